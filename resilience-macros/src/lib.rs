@@ -1,0 +1,1 @@
+//! The attribute macros of `resilience-runtime`, which re-exports them.

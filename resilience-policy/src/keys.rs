@@ -1,0 +1,75 @@
+//! What someone wrote about one function: in its attribute, a named policy, `[defaults]` or a builder.
+
+use std::time::Duration;
+
+use crate::ErrorKind;
+
+/// The keys that hold plain values. `None` means that nobody wrote the key.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Keys {
+    pub model: Option<String>,
+    pub fallback: Option<Vec<String>>,
+    pub fallback_on: Option<Vec<ErrorKind>>,
+    pub stop_on: Option<Vec<ErrorKind>>,
+    pub system: Option<String>,
+    pub temperature: Option<f64>,
+    pub max_tokens: Option<u32>,
+    pub allow_truncated: Option<bool>,
+    pub timeout_connect: Option<Duration>,
+    pub timeout_first_token: Option<Duration>,
+    pub timeout_idle: Option<Duration>,
+    pub timeout_attempt: Option<Duration>,
+    pub deadline: Option<Duration>,
+    pub retries: Option<u32>,
+    pub backoff: Option<Duration>,
+    pub backoff_max: Option<Duration>,
+    pub repairs: Option<u32>,
+    pub local_repair: Option<bool>,
+    pub max_steps: Option<u32>,
+    pub max_concurrency: Option<u32>,
+    pub max_queue: Option<u32>,
+    pub bulkhead: Option<String>,
+    pub when_busy: Option<WhenBusy>,
+    pub hedge_after: Option<Duration>,
+    pub cache: Option<Duration>,
+    pub stale_if_error: Option<Duration>,
+    pub dimensions: Option<u32>,
+    pub same_vector_space: Option<bool>,
+    pub policy: Option<String>,
+    pub name: Option<String>,
+    /// Pairs of a rule's name and the reason why it does not bind this function.
+    pub exempt: Vec<(String, String)>,
+}
+
+/// What a call does when a bulkhead, breaker, rate limit or retry budget has no room for it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WhenBusy {
+    /// Try the next model, or fail at once. Right when a person is waiting.
+    #[default]
+    MoveOn,
+    /// Wait for room, within the deadline. Right for batch work.
+    Wait,
+}
+
+/// What the checks need to know of a function beyond its plain keys.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Traits {
+    pub mode: Mode,
+    /// The output is known to be something other than plain text.
+    pub structured: bool,
+    pub degrade: bool,
+    pub tools: bool,
+    /// One of the tools is known to have a side effect.
+    pub side_effects: bool,
+    pub idempotency_key: bool,
+}
+
+/// What the function returns.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Mode {
+    #[default]
+    Value,
+    Stream,
+    Embed,
+}

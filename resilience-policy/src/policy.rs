@@ -1,0 +1,59 @@
+//! A function's policy with every layer merged and every default filled in.
+
+use std::time::Duration;
+
+use crate::{BreakerSettings, ErrorKind, ModelSpec, WhenBusy};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Policy {
+    /// The first model, then the fallbacks. Never empty.
+    pub chain: Vec<Link>,
+    pub fallback_on: Vec<ErrorKind>,
+    pub stop_on: Vec<ErrorKind>,
+    pub system: Option<String>,
+    pub temperature: Option<f64>,
+    pub max_tokens: Option<u32>,
+    pub allow_truncated: bool,
+    pub deadline: Duration,
+    pub backoff: Duration,
+    pub backoff_max: Duration,
+    pub repairs: u32,
+    pub local_repair: bool,
+    /// 1 without tools.
+    pub max_steps: u32,
+    pub bulkhead: Option<Bulkhead>,
+    pub when_busy: WhenBusy,
+    pub hedge_after: Option<Duration>,
+    pub cache: Option<Duration>,
+    pub stale_if_error: Option<Duration>,
+    pub dimensions: Option<u32>,
+    pub name: Option<String>,
+}
+
+/// One model of a chain, with the clocks that this function has on it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Link {
+    /// The alias, or `"provider/name"`.
+    pub label: String,
+    /// The model, or a message that says why there is none and how to mend that.
+    pub spec: Result<ModelSpec, String>,
+    pub clocks: Clocks,
+    pub retries: u32,
+    pub breaker: BreakerSettings,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Clocks {
+    pub connect: Duration,
+    pub first_token: Duration,
+    pub idle: Duration,
+    pub attempt: Option<Duration>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Bulkhead {
+    /// Set when the bulkhead is a named one that functions share.
+    pub shared: Option<String>,
+    pub max_concurrency: u32,
+    pub max_queue: u32,
+}

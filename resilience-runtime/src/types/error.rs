@@ -1,0 +1,89 @@
+use std::fmt;
+use std::time::Duration;
+
+use super::{Failure, Report};
+use crate::ErrorKind;
+
+/// Why a call failed. Its `Display` names every model that was tried, with the cause.
+///
+/// Neither `Display` nor `Debug` holds a credential, or more than an excerpt of what a provider sent.
+#[derive(Clone)]
+pub struct Error(Box<Inner>);
+
+#[derive(Clone)]
+struct Inner {
+    failure: Failure,
+    report: Report,
+    output: Option<String>,
+}
+
+impl Error {
+    /// An error with an empty report: for early returns, tests and providers of your own.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Failure::new(kind, message).into()
+    }
+
+    pub(crate) fn of_call(failure: Failure, report: Report, output: Option<String>) -> Self {
+        Self(Box::new(Inner { failure, report, output }))
+    }
+
+    /// Adds the wait that a provider asked for.
+    #[must_use]
+    pub fn with_retry_after(mut self, wait: Duration) -> Self {
+        self.0.failure.hint = Some(wait);
+        self
+    }
+
+    /// What stopped the call, or else how the last real attempt failed.
+    #[must_use]
+    pub fn kind(&self) -> ErrorKind {
+        self.0.failure.kind
+    }
+
+    /// Every attempt and wait of the call, and the side effects that it started.
+    #[must_use]
+    pub fn report(&self) -> &Report {
+        &self.0.report
+    }
+
+    /// The whole text of the last answer that was refused as invalid, truncated or filtered.
+    #[must_use]
+    pub fn output(&self) -> Option<&str> {
+        self.0.output.as_deref()
+    }
+
+    /// How long the provider asked callers to wait, if it said.
+    #[must_use]
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.0.failure.hint
+    }
+
+    pub(crate) fn into_failure(self) -> Failure {
+        self.0.failure
+    }
+
+    pub(crate) fn into_report(self) -> Report {
+        self.0.report
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        Self::of_call(failure, Report::default(), None)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.kind(), self.0.failure.message)
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let message = &self.0.failure.message;
+        f.debug_struct("Error").field("kind", &self.kind()).field("message", message).finish_non_exhaustive()
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,30 @@
+//! The vocabulary that every other module speaks: plain data, with no I/O and no decisions.
+
+mod answer;
+mod attachment;
+mod digest;
+mod error;
+mod failure;
+mod message;
+mod prompt;
+mod report;
+mod secret;
+mod tool;
+pub(crate) mod wrapping;
+
+pub use answer::Answer;
+pub use attachment::Attachment;
+pub(crate) use digest::{Digest, unique_id};
+pub use error::Error;
+pub(crate) use failure::{Clock, Failure, excerpt};
+pub(crate) use message::Native;
+pub use message::{Message, Part, Role, ToolCall, ToolResult};
+pub use prompt::Prompt;
+pub use report::{Attempt, Effect, EffectState, Outcome, Repair, Report, Source, Usage, Wait, WaitCause};
+pub(crate) use secret::Secret;
+pub use tool::{IdempotencyKey, ToolError};
+
+/// Locks a mutex whose data stays sound if a holder panicked, which is true of all of ours.
+pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,1 @@
+//! Owns the examples, benchmarks and end-to-end tests of `resilience-runtime`.
