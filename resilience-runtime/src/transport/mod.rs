@@ -1,0 +1,41 @@
+//! Carries one request to a provider and its reply back, knowing nothing of what the bytes mean.
+
+mod body;
+mod cause;
+mod connect;
+mod pools;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_core::future::BoxFuture;
+use http::HeaderMap;
+
+use crate::types::Failure;
+
+pub(crate) use body::Body;
+pub(crate) use pools::Http;
+
+/// One POST. It has no `Debug`, since the URL and the headers can hold credentials.
+pub(crate) struct Request {
+    pub(crate) url: reqwest::Url,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: Bytes,
+    /// Covers DNS, TCP and TLS, when no pooled connection is free.
+    pub(crate) connect_timeout: Duration,
+}
+
+/// A reply of any status, whose body is still to be read.
+pub(crate) struct Response {
+    pub(crate) status: u16,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: Body,
+}
+
+/// The seam between the driver and the network, where tests put a scripted provider.
+pub(crate) trait Transport: Send + Sync {
+    /// Sends the request once, and resolves when the reply's headers arrive. Dropping the future hangs up.
+    fn send(&self, request: Request) -> BoxFuture<'static, Result<Response, Failure>>;
+}
