@@ -1,5 +1,6 @@
 //! Calls to language models that survive hangs, rate limits, outages and malformed output.
 
+mod store;
 mod transport;
 mod types;
 

@@ -1,0 +1,79 @@
+//! A journal is a log of opaque text entries that one owner at a time may extend, under a lease.
+
+use super::Fut;
+
+/// Whose journal this is, for the person who has to settle it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Label {
+    pub(crate) tenant: Option<String>,
+    pub(crate) function: String,
+    pub(crate) key: String,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Claimant<'a> {
+    /// 32 hex digits.
+    pub(crate) id: &'a str,
+    /// Unique to this claim: the fencing token.
+    pub(crate) token: &'a str,
+    pub(crate) label: &'a Label,
+    /// `None` matches any journal, and never creates one.
+    pub(crate) fingerprint: Option<&'a str>,
+    /// Take the lease even if the journal is finished.
+    pub(crate) reopen: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Claim {
+    Granted(Vec<String>),
+    Finished(Vec<String>),
+    /// Another token holds a live lease, be it on a finished journal that it reopened.
+    Busy,
+    /// The journal has another fingerprint. Reported even while it is busy.
+    Conflict,
+    Missing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Status {
+    Open,
+    InDoubt,
+    Finished,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Doubt {
+    pub(crate) id: String,
+    pub(crate) label: Label,
+    pub(crate) entries: Vec<String>,
+}
+
+pub(crate) trait Journals: Send + Sync {
+    fn ping(&self) -> Fut<'_, ()>;
+
+    /// Takes the lease, creating the journal if it is absent or past retention. The holder is granted it again.
+    fn claim<'a>(&'a self, claimant: Claimant<'a>) -> Fut<'a, Claim>;
+
+    /// One atomic, durable write that also renews the lease and the retention. `Finished` releases the lease, and
+    /// `InDoubt` never expires.
+    ///
+    /// False means fenced: another token has claimed since, or this one has released. A lapsed lease that nobody took
+    /// may still write. `at` is the index of the first entry, so that repeating an append is harmless and true.
+    /// Entries are never replaced: an append that contradicts them, or leaves a gap, fails.
+    fn append<'a>(
+        &'a self,
+        id: &'a str,
+        token: &'a str,
+        at: usize,
+        entries: &'a [String],
+        status: Status,
+    ) -> Fut<'a, bool>;
+
+    /// False means fenced. A leased journal never expires under its owner.
+    fn renew<'a>(&'a self, id: &'a str, token: &'a str) -> Fut<'a, bool>;
+
+    fn release<'a>(&'a self, id: &'a str, token: &'a str) -> Fut<'a, ()>;
+
+    /// The journals of all tenants that are in doubt and have no live lease, ordered by id.
+    fn in_doubt(&self) -> Fut<'_, Vec<Doubt>>;
+}
