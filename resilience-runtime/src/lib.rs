@@ -1,5 +1,6 @@
 //! Calls to language models that survive hangs, rate limits, outages and malformed output.
 
+mod output;
 mod store;
 mod transport;
 mod types;
