@@ -4,15 +4,28 @@
 //! attribute, loaded from a file or built in code. It is internal to them, and its API may change in any release.
 
 mod config;
+mod describe;
+mod file;
 mod keys;
 mod kind;
 mod policy;
 mod presets;
+mod problem;
+mod range;
+mod resolve;
+mod text;
+mod value;
 
 pub use config::{
     BreakerKeys, BreakerSettings, BulkheadSpec, Config, Limits, ModelSpec, Price, RetryBudget, Rules, StoreSpec,
 };
+pub use keys::names::unknown_key;
 pub use keys::{Keys, Mode, Traits, WhenBusy};
 pub use kind::{ERROR_KINDS, ErrorKind, ends_the_call, is_own_mistake, is_transient};
 pub use policy::{Bulkhead, Clocks, Link, Policy};
 pub use presets::*;
+pub use problem::Problem;
+pub use resolve::{Context, Stage, resolve, side_effects_need_key};
+pub use text::duration::{parse_duration, show_duration};
+pub use text::suggest::nearest;
+pub use value::Value;

@@ -1,5 +1,8 @@
 //! What someone wrote about one function: in its attribute, a named policy, `[defaults]` or a builder.
 
+pub(crate) mod names;
+pub(crate) mod table;
+
 use std::time::Duration;
 
 use crate::ErrorKind;

@@ -1,5 +1,9 @@
 //! The content of `resilience.toml`, or of a client built in code.
 
+pub(crate) mod check;
+pub(crate) mod model;
+pub(crate) mod url;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -20,7 +24,7 @@ pub struct Config {
 }
 
 /// One `[models.ALIAS]` table, or what `"provider/name"` stands for.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct ModelSpec {
     /// A preset's name in lower case, or `custom:NAME`.
     pub provider: String,
@@ -51,6 +55,13 @@ pub struct ModelSpec {
     pub tokens_per_minute: Option<u32>,
     pub breaker: BreakerKeys,
     pub price: Option<Price>,
+}
+
+impl std::fmt::Debug for ModelSpec {
+    // A URL, header or body field given in code may hold a credential.
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("ModelSpec").field("provider", &self.provider).field("name", &self.name).finish_non_exhaustive()
+    }
 }
 
 /// What a million tokens cost, in any one currency.
@@ -172,4 +183,16 @@ pub struct Rules {
     pub require_idempotency_key: bool,
     pub distinct_providers: bool,
     pub allowed_providers: Option<Vec<String>>,
+}
+
+impl Rules {
+    pub(crate) const NAMES: [&str; 7] = [
+        "max_deadline",
+        "max_attempts",
+        "require_fallback",
+        "require_degrade",
+        "require_idempotency_key",
+        "distinct_providers",
+        "allowed_providers",
+    ];
 }

@@ -1,0 +1,62 @@
+//! Turns the name of a model or a provider into what it stands for.
+
+use crate::text::{shown, suggest};
+use crate::{Config, ModelSpec, provider_names};
+
+const CUSTOM: &str = "custom:";
+
+/// The provider as it is stored: in lower case, apart from the NAME of `custom:NAME`.
+pub(crate) fn normal_provider(text: &str) -> String {
+    let text = text.trim();
+    match text.split_at_checked(CUSTOM.len()) {
+        Some((prefix, name)) if prefix.eq_ignore_ascii_case(CUSTOM) => format!("{CUSTOM}{}", name.trim()),
+        _ => text.to_ascii_lowercase(),
+    }
+}
+
+/// What is wrong with the name of a provider, if anything.
+pub(crate) fn unknown_provider(text: &str) -> Option<String> {
+    let provider = normal_provider(text);
+    match provider.as_str() {
+        "custom" | CUSTOM => Some("a custom provider needs the name it is registered under: `custom:NAME`".to_owned()),
+        "google" => Some("unknown provider `google`: did you mean `gemini`?".to_owned()),
+        name if name.starts_with(CUSTOM) || provider_names().any(|known| known == name) => None,
+        _ => Some(suggest::unknown("provider", text, provider_names())),
+    }
+}
+
+impl ModelSpec {
+    /// Reads `"provider/name"` or `"custom:NAME/name"`. The model's name may hold further slashes.
+    ///
+    /// # Errors
+    /// A message with the fix, when either part is missing or the provider is unknown.
+    pub fn from_shorthand(text: &str) -> Result<Self, String> {
+        let parts = text.split_once('/').map(|(provider, name)| (provider.trim(), name.trim()));
+        let Some((provider, name)) = parts.filter(|(provider, name)| !provider.is_empty() && !name.is_empty()) else {
+            return Err(format!(
+                "`{}` does not name a model: write \"provider/name\", as in \"openai/gpt-4o-mini\"",
+                shown(text)
+            ));
+        };
+        match unknown_provider(provider) {
+            Some(message) => Err(message),
+            None => Ok(Self { provider: normal_provider(provider), name: name.to_owned(), ..Self::default() }),
+        }
+    }
+}
+
+impl Config {
+    /// The model that an alias or `"provider/name"` stands for.
+    pub(crate) fn model(&self, label: &str) -> Result<ModelSpec, String> {
+        if let Some(spec) = self.models.get(label) {
+            return Ok(ModelSpec { provider: normal_provider(&spec.provider), ..spec.clone() });
+        }
+        if label.contains('/') {
+            return ModelSpec::from_shorthand(label);
+        }
+        Err(format!(
+            "{} A model is a `[models.NAME]` table of resilience.toml, a model added to the client, or \"provider/name\"",
+            suggest::unknown("model", label, self.models.keys().map(String::as_str)),
+        ))
+    }
+}

@@ -1,0 +1,117 @@
+//! Turns what was written about a function into its policy, or into all of its mistakes.
+
+mod bulkhead;
+mod chain;
+mod clocks;
+mod conflicts;
+mod draft;
+mod rules;
+
+use std::time::Duration;
+
+use self::draft::Draft;
+use crate::{Config, Keys, Link, Mode, Policy, Problem, Rules, Traits};
+
+const RETRIES: u32 = 2;
+const REPAIRS: u32 = 1;
+const MAX_STEPS: u32 = 8;
+const BACKOFF: Duration = Duration::from_millis(500);
+const BACKOFF_MAX: Duration = Duration::from_secs(8);
+
+/// What a function's keys are resolved against.
+#[derive(Clone, Copy, Debug)]
+pub struct Context<'a> {
+    /// The file or the client's configuration, which must have passed [`Config::check`].
+    pub config: Option<&'a Config>,
+    /// The rules of the workspace's root, which hold beside those of `config`.
+    pub workspace_rules: Option<&'a Rules>,
+    pub stage: Stage<'a>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Stage<'a> {
+    Compile {
+        /// The keys that were written but whose values are not known: expressions, and values that
+        /// [`Keys::set`] refused. Checks that need one of them are skipped.
+        expressions: &'a [&'a str],
+    },
+    Run {
+        /// The value of `RESILIENCE_MODEL`.
+        env_model: Option<&'a str>,
+    },
+}
+
+/// Merges a function's keys over its named policy, `[defaults]` and the built-in values, and checks the result.
+///
+/// # Errors
+/// Every mistake, once each. At run time a model that does not exist is no mistake here: its [`Link`] says so.
+pub fn resolve(keys: &Keys, traits: Traits, context: &Context<'_>) -> Result<Policy, Vec<Problem>> {
+    let mut draft = Draft::merge(keys, traits.mode, context);
+    let rules = rules::binding(keys, context, &mut draft.problems);
+    let models = chain::models(&mut draft, traits.mode, context);
+    let bulkhead = bulkhead::bulkhead(&mut draft, context);
+    conflicts::kinds(&mut draft);
+    conflicts::with_traits(&mut draft, traits);
+    conflicts::hedge(&mut draft, &models);
+    conflicts::clocks(&mut draft, models.list.len());
+
+    let keys = &draft.keys;
+    let deadline = clocks::deadline(keys, traits.mode, &models.list, rules.max_deadline);
+    let count = models.list.len();
+    let client_breaker = context.config.map(|config| config.breaker).unwrap_or_default();
+    let link = |model: chain::Model| {
+        let spec = model.spec.as_ref().ok();
+        Link {
+            clocks: clocks::of_model(keys, traits.mode, spec, deadline, count),
+            retries: keys.retries.unwrap_or(RETRIES).min(spec.and_then(|spec| spec.retries).unwrap_or(u32::MAX)),
+            breaker: spec.map(|spec| spec.breaker).unwrap_or_default().over(&client_breaker),
+            label: model.label,
+            spec: model.spec,
+        }
+    };
+    let items: Vec<_> = models.list.iter().map(|model| model.item).collect();
+    let backoff_max = keys.backoff_max.unwrap_or_else(|| BACKOFF_MAX.max(keys.backoff.unwrap_or_default()));
+    let policy = Policy {
+        chain: models.list.into_iter().map(link).collect(),
+        fallback_on: keys.fallback_on.clone().unwrap_or_default(),
+        stop_on: keys.stop_on.clone().unwrap_or_default(),
+        system: keys.system.clone(),
+        temperature: keys.temperature,
+        max_tokens: keys.max_tokens,
+        allow_truncated: keys.allow_truncated.unwrap_or(false),
+        deadline,
+        backoff: keys.backoff.unwrap_or(BACKOFF.min(backoff_max)),
+        backoff_max,
+        repairs: if traits.mode == Mode::Embed { 0 } else { keys.repairs.unwrap_or(REPAIRS) },
+        local_repair: keys.local_repair.unwrap_or(true),
+        max_steps: if traits.tools { keys.max_steps.unwrap_or(MAX_STEPS) } else { 1 },
+        bulkhead,
+        when_busy: keys.when_busy.unwrap_or_default(),
+        hedge_after: keys.hedge_after,
+        cache: keys.cache,
+        stale_if_error: keys.stale_if_error,
+        dimensions: keys.dimensions,
+        name: keys.name.clone(),
+    };
+    rules::enforce(&rules, &rules::Subject { policy: &policy, traits, items: &items, whole: models.whole }, &mut draft);
+    if draft.problems.is_empty() { Ok(policy) } else { Err(draft.problems) }
+}
+
+/// Whether `require_idempotency_key` binds this function, should one of its tools have a side effect.
+#[must_use]
+pub fn side_effects_need_key(keys: &Keys, context: &Context<'_>) -> bool {
+    rules::binding(keys, context, &mut Vec::new()).require_idempotency_key
+}
+
+/// The mistakes that `[defaults]` or a named policy has by itself, whichever function uses it.
+pub(crate) fn check_table(keys: &Keys, config: &Config) -> Vec<Problem> {
+    let context = Context { config: Some(config), workspace_rules: None, stage: Stage::Compile { expressions: &[] } };
+    let mut draft = Draft::of_table(keys);
+    let models = chain::models(&mut draft, Mode::Value, &context);
+    bulkhead::bulkhead(&mut draft, &context);
+    conflicts::kinds(&mut draft);
+    conflicts::hedge(&mut draft, &models);
+    // Without `model`, one of the fallbacks may turn out to be the function's first model.
+    conflicts::clocks(&mut draft, models.list.len() - usize::from(keys.model.is_none()));
+    draft.problems
+}

@@ -1,0 +1,162 @@
+//! Enforces a team's `[rules]`.
+
+use super::Context;
+use super::conflicts::stated;
+use super::draft::Draft;
+use crate::config::model::normal_provider;
+use crate::text::{counted, listed, shown, suggest};
+use crate::{Keys, Mode, ModelSpec, Policy, Problem, Rules, Traits, nearest, show_duration};
+
+/// The function that the rules judge.
+pub(super) struct Subject<'a> {
+    pub policy: &'a Policy,
+    pub traits: Traits,
+    /// For each link of the chain, its place in `fallback`.
+    pub items: &'a [Option<usize>],
+    /// No fallback is missing from the chain.
+    pub whole: bool,
+}
+
+/// The stricter of the file's and the workspace's rules, less those from which the function is exempt.
+pub(super) fn binding(keys: &Keys, context: &Context<'_>, problems: &mut Vec<Problem>) -> Rules {
+    let mut rules = Rules::default();
+    for more in context.config.map(|config| &config.rules).into_iter().chain(context.workspace_rules) {
+        tighten(&mut rules, more);
+    }
+    for (item, (rule, reason)) in keys.exempt.iter().enumerate() {
+        let mistake = if Rules::NAMES.contains(&rule.as_str()) {
+            reason.trim().is_empty().then(|| format!("an exemption from `{rule}` needs a reason: say why it is safe"))
+        } else {
+            Some(suggest::unknown("rule", rule, Rules::NAMES))
+        };
+        problems.extend(mistake.map(|message| Problem { item: Some(item), ..Problem::new(Some("exempt"), message) }));
+        // A faulty exemption is already an error, so the rule that it meant need not add a second.
+        let exact = Rules::NAMES.into_iter().find(|name| name == rule);
+        match exact.or_else(|| nearest(rule, Rules::NAMES)) {
+            Some("max_deadline") => rules.max_deadline = None,
+            Some("max_attempts") => rules.max_attempts = None,
+            Some("require_fallback") => rules.require_fallback = false,
+            Some("require_degrade") => rules.require_degrade = false,
+            Some("require_idempotency_key") => rules.require_idempotency_key = false,
+            Some("distinct_providers") => rules.distinct_providers = false,
+            Some("allowed_providers") => rules.allowed_providers = None,
+            _ => {}
+        }
+    }
+    rules
+}
+
+fn tighten(rules: &mut Rules, more: &Rules) {
+    rules.max_deadline = rules.max_deadline.into_iter().chain(more.max_deadline).min();
+    rules.max_attempts = rules.max_attempts.into_iter().chain(more.max_attempts).min();
+    rules.require_fallback |= more.require_fallback;
+    rules.require_degrade |= more.require_degrade;
+    rules.require_idempotency_key |= more.require_idempotency_key;
+    rules.distinct_providers |= more.distinct_providers;
+    if let Some(allowed) = &more.allowed_providers {
+        let allowed: Vec<String> = allowed.iter().map(|provider| normal_provider(provider)).collect();
+        rules.allowed_providers.get_or_insert_with(|| allowed.clone()).retain(|provider| allowed.contains(provider));
+    }
+}
+
+pub(super) fn enforce(rules: &Rules, subject: &Subject<'_>, draft: &mut Draft) {
+    if let Some(most) = rules.max_deadline.filter(|most| subject.policy.deadline > *most) {
+        let deadline = stated(draft, ("deadline", Some(subject.policy.deadline)));
+        let fact = format!("{deadline} is over {}", show_duration(most));
+        draft.report(&["deadline"], broken("max_deadline", &fact, "shorten it"));
+    }
+    if let Some(most) = rules.max_attempts {
+        max_attempts(most, subject.policy, draft);
+    }
+    if let Some(allowed) = &rules.allowed_providers {
+        allowed_providers(allowed, subject, draft);
+    }
+    // An embedding has no safe stand-in: another model's vectors, or made-up ones, would spoil an index.
+    if subject.traits.mode == Mode::Embed {
+        return;
+    }
+    if subject.whole {
+        spare_models(rules, subject.policy, draft);
+    }
+    if rules.require_degrade && !subject.traits.degrade {
+        draft.report(
+            &[],
+            broken("require_degrade", "this function has no answer of last resort", "add `degrade = ...`"),
+        );
+    }
+    if rules.require_idempotency_key && subject.traits.side_effects && !subject.traits.idempotency_key {
+        let fact = "a tool has a side effect that a repeated call would run again";
+        draft.report(&[], broken("require_idempotency_key", fact, "add `idempotency_key = ...`"));
+    }
+}
+
+fn broken(rule: &str, fact: &str, fix: &str) -> String {
+    format!("{fact}, which the rule `{rule}` forbids: {fix}, or give a reason in `exempt({rule} = \"...\")`")
+}
+
+fn max_attempts(most: u32, policy: &Policy, draft: &mut Draft) {
+    let attempts = policy.attempts_per_step();
+    if attempts <= u64::from(most) || !draft.knows("retries") || !draft.knows("repairs") {
+        return;
+    }
+    let count = |key, count: u32, one| counted(count.into(), one, key) + &draft.origin(key);
+    let one_model = |retries| match policy.repairs {
+        0 => format!("(1 + {})", count("retries", retries, "retry")),
+        repairs => format!("(1 + {} + {})", count("retries", retries, "retry"), count("repairs", repairs, "repair")),
+    };
+    let terms: Vec<String> = policy.chain.iter().map(|link| one_model(link.retries)).collect();
+    let sum = match terms.first() {
+        Some(term) if terms.iter().all(|other| other == term) => {
+            format!("{}{} × {term}", counted(terms.len() as u64, "model", "models"), draft.origin("fallback"))
+        }
+        _ => terms.join(" + "),
+    };
+    let fact = format!("{sum} = {attempts} attempts is over {most}");
+    let message = broken("max_attempts", &fact, "lower `retries` or `repairs`, drop a fallback");
+    draft.report(&["retries", "repairs", "fallback"], message);
+}
+
+fn allowed_providers(allowed: &[String], subject: &Subject<'_>, draft: &mut Draft) {
+    for (link, item) in subject.policy.chain.iter().zip(subject.items) {
+        let Some(spec) = link.spec.as_ref().ok().filter(|spec| !allowed.contains(&spec.provider)) else { continue };
+        let origin = draft.origin(if item.is_some() { "fallback" } else { "model" });
+        let fact = format!("`{}`{origin} sends prompts to `{}`", shown(&link.label), shown(&spec.provider));
+        let fix = match allowed {
+            [] => "make the file's list and the workspace's share a provider".to_owned(),
+            _ => format!("use a model of {}", listed(allowed.iter().map(String::as_str))),
+        };
+        let message = broken("allowed_providers", &fact, &fix);
+        match item {
+            Some(item) => draft.report_item("fallback", *item, message),
+            None => draft.report(&["model"], message),
+        }
+    }
+}
+
+/// `require_fallback` and `distinct_providers`. One fallback can mend both, so they give one error.
+fn spare_models(rules: &Rules, policy: &Policy, draft: &mut Draft) {
+    let Some((first, later)) = policy.chain.split_first() else { return };
+    let another = "add a `fallback` on another provider";
+    let message = if later.is_empty() {
+        let (rule, fix) = match (rules.require_fallback, rules.distinct_providers) {
+            (true, false) => ("require_fallback", "add `fallback = [...]`"),
+            (true, true) => ("require_fallback", another),
+            (false, true) => ("distinct_providers", another),
+            (false, false) => return,
+        };
+        broken(rule, "this function has only one model", fix)
+    } else {
+        let Some(first) = first.spec.as_ref().ok().filter(|_| rules.distinct_providers) else { return };
+        if !later.iter().all(|link| link.spec.as_ref().is_ok_and(|spec| same_provider(first, spec))) {
+            return;
+        }
+        let fact = format!("every model of the chain{} is on `{}`", draft.origin("fallback"), shown(&first.provider));
+        broken("distinct_providers", &fact, another)
+    };
+    draft.report(&["fallback"], message);
+}
+
+/// `compatible` names no company, so there the address tells two providers apart.
+fn same_provider(one: &ModelSpec, other: &ModelSpec) -> bool {
+    one.provider == other.provider && (one.provider != "compatible" || one.base_url == other.base_url)
+}
