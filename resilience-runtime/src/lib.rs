@@ -2,6 +2,8 @@
 
 mod output;
 mod store;
+#[cfg(feature = "testing")]
+pub mod testing;
 mod transport;
 mod types;
 

@@ -1,0 +1,99 @@
+//! The fake on a loopback port.
+
+mod reading;
+mod writing;
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::task::{JoinHandle, JoinSet};
+
+use self::reading::Incoming;
+use super::FakeModel;
+
+/// Room for a burst of connects. The system lowers it to its own limit.
+const BACKLOG: u32 = 16_384;
+const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(10);
+
+/// A [`FakeModel`] serving HTTP/1.1 on a loopback port. Dropping it closes the port and every connection.
+#[derive(Debug)]
+#[must_use = "the server stops when dropped"]
+pub struct Server {
+    address: SocketAddr,
+    connections: Arc<AtomicUsize>,
+    accepting: JoinHandle<()>,
+}
+
+impl Server {
+    pub(super) fn start(fake: FakeModel) -> io::Result<Self> {
+        let socket = TcpSocket::new_v4()?;
+        socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
+        let listener = socket.listen(BACKLOG)?;
+        let address = listener.local_addr()?;
+        let connections = Arc::<AtomicUsize>::default();
+        let accepting = tokio::spawn(accept(listener, fake, connections.clone()));
+        Ok(Self { address, connections, accepting })
+    }
+
+    /// `http://127.0.0.1:PORT/v1`: the base URL for OpenAI and compatible providers.
+    pub fn base_url(&self) -> String {
+        format!("{}/v1", self.origin())
+    }
+
+    /// `http://127.0.0.1:PORT`: the base URL for Anthropic and Gemini.
+    pub fn origin(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    /// How many connections it has accepted so far, closed ones included.
+    pub fn connections(&self) -> usize {
+        self.connections.load(Ordering::Relaxed)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.accepting.abort();
+    }
+}
+
+async fn accept(listener: TcpListener, fake: FakeModel, connections: Arc<AtomicUsize>) {
+    let mut serving = JoinSet::new();
+    loop {
+        match listener.accept().await {
+            Ok((socket, _)) => {
+                connections.fetch_add(1, Ordering::Relaxed);
+                serving.spawn(serve(socket, fake.clone()));
+            }
+            // Most likely out of file descriptors, until some connection closes.
+            Err(_) => tokio::time::sleep(PAUSE_AFTER_FAILED_ACCEPT).await,
+        }
+        while serving.try_join_next().is_some() {}
+    }
+}
+
+/// Serves one connection until either side ends it.
+async fn serve(mut socket: TcpStream, fake: FakeModel) -> io::Result<()> {
+    socket.set_nodelay(true)?;
+    let mut unread = bytes::BytesMut::new();
+    loop {
+        let request = match reading::next_request(&mut socket, &mut unread).await? {
+            Incoming::Request(request) => request,
+            Incoming::Refused(status, why) => return writing::refuse(&mut socket, status, why).await,
+        };
+        let is_last = request.header("connection").is_some_and(|value| value.eq_ignore_ascii_case("close"));
+        let (mut reader, mut writer) = socket.split();
+        tokio::select! {
+            biased;
+            played = writing::play(&mut writer, fake.receive(request)) => played?,
+            () = reading::hang_up(&mut reader) => return Ok(()),
+        }
+        if is_last {
+            return Ok(());
+        }
+    }
+}
