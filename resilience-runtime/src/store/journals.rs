@@ -41,6 +41,18 @@ pub(crate) enum Status {
     Finished,
 }
 
+#[cfg(any(feature = "sqlite", feature = "redis"))]
+impl Status {
+    /// As stored.
+    pub(super) fn as_str(self) -> &'static str {
+        match self {
+            Self::Open => "open",
+            Self::InDoubt => "in_doubt",
+            Self::Finished => "finished",
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Doubt {
     pub(crate) id: String,

@@ -93,7 +93,7 @@ impl Table for Map {
         Ok(self.journals.get(id).map(|journal| journal.head.clone()))
     }
 
-    fn entries(&self, id: &str, _: &Head, from: usize) -> Result<Vec<String>, Failure> {
+    fn entries(&self, id: &str, from: usize, _: usize) -> Result<Vec<String>, Failure> {
         Ok(self.journals.get(id).and_then(|journal| journal.entries.get(from..)).unwrap_or_default().to_vec())
     }
 

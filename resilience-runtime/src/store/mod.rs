@@ -3,7 +3,13 @@
 mod fleet;
 mod journals;
 mod memory;
+#[cfg(feature = "redis")]
+mod redis;
 mod rules;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
@@ -28,9 +34,35 @@ pub(crate) struct Store {
 impl Store {
     /// Chooses the store that `spec` names. Nothing is opened or connected until its first use.
     pub(crate) fn open(spec: &StoreSpec, env: &dyn Fn(&str) -> Option<String>) -> Result<Self, Failure> {
-        match spec.url.clone().or_else(|| env(spec.url_env.as_ref()?)).as_deref() {
-            None | Some("memory") => Ok(Self::memory(spec)),
-            Some(_) => Err(Failure::config("the store's URL must be `memory`")),
+        let url = match (&spec.url, &spec.url_env) {
+            (Some(url), _) => url.clone(),
+            (None, Some(name)) => env(name).filter(|url| !url.trim().is_empty()).ok_or_else(|| {
+                Failure::config(format!("set the environment variable {name}, which the store's `url_env` names"))
+            })?,
+            (None, None) => return Ok(Self::memory(spec)),
+        };
+        let url = url.trim_start_matches('\u{feff}').trim();
+        let (scheme, rest) = url.split_once("://").unwrap_or((url, ""));
+        match (scheme.to_ascii_lowercase().as_str(), rest) {
+            ("memory", "") => Ok(Self::memory(spec)),
+            #[cfg(feature = "sqlite")]
+            ("sqlite", path) => {
+                Ok(Self { journals: Arc::new(sqlite::Sqlite::new(path, spec.into())?), fleet: None, durable: true })
+            }
+            #[cfg(feature = "redis")]
+            (scheme @ ("redis" | "rediss" | "valkey" | "valkeys"), address) => {
+                let tls = matches!(scheme, "rediss" | "valkeys");
+                let redis = Arc::new(redis::Redis::new(redis::Endpoint::parse(address, tls, env)?, spec)?);
+                Ok(Self { journals: redis.clone(), fleet: Some(redis), durable: true })
+            }
+            // The URL is never quoted: it may hold a password.
+            (scheme, _) => Err(Failure::config(match scheme {
+                "sqlite" => "a SQLite store needs the Cargo feature `sqlite` of resilience-runtime",
+                "redis" | "rediss" | "valkey" | "valkeys" => {
+                    "a Redis or Valkey store needs the Cargo feature `redis` of resilience-runtime"
+                }
+                _ => "the store's URL must be `memory`, `sqlite://PATH`, `redis://HOST` or, for TLS, `rediss://HOST`",
+            })),
         }
     }
 

@@ -58,8 +58,8 @@ impl Head {
 pub(super) trait Table {
     fn head(&self, id: &str) -> Result<Option<Head>, Failure>;
 
-    /// The entries from index `from` to `head.length`.
-    fn entries(&self, id: &str, head: &Head, from: usize) -> Result<Vec<String>, Failure>;
+    /// The entries from index `from` on, of a journal that should hold `length`.
+    fn entries(&self, id: &str, from: usize, length: usize) -> Result<Vec<String>, Failure>;
 
     /// Replaces any journal of this id with an empty one, and does a share of the purging.
     fn create(&mut self, id: &str, label: &Label, head: &Head, now: i64) -> Result<(), Failure>;
@@ -99,7 +99,7 @@ impl<T: Table> Ledger<'_, T> {
         if !owner && head.is_leased(self.now) {
             return Ok(Claim::Busy);
         }
-        let entries = self.table.entries(id, &head, 0)?;
+        let entries = self.table.entries(id, 0, head.length)?;
         if !owner && !reopen && head.status == Status::Finished {
             return Ok(Claim::Finished(entries));
         }
@@ -118,7 +118,7 @@ impl<T: Table> Ledger<'_, T> {
         status: Status,
     ) -> Result<bool, Failure> {
         let Some(mut head) = self.live(id)?.filter(|head| head.token == token) else { return Ok(false) };
-        let stored = if at < head.length { self.table.entries(id, &head, at)? } else { Vec::new() };
+        let stored = if at < head.length { self.table.entries(id, at, head.length)? } else { Vec::new() };
         if head.lease_until.is_none() {
             let repeats_finish = status == Status::Finished && head.status == Status::Finished;
             return Ok(repeats_finish && at <= head.length && stored == entries);

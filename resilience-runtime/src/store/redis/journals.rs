@@ -1,0 +1,90 @@
+//! Journals fall into 256 groups by the first two digits of their id. A group shares a slot with its own index of
+//! journals in doubt, so one script changes both and no crash can set them at odds.
+
+use futures_util::future::try_join_all;
+use redis::FromRedisValue;
+
+use super::Redis;
+use super::link::PATIENT;
+use super::script::{Call, JOURNAL};
+use crate::store::rules::misplaced;
+use crate::store::{Claim, Claimant, Doubt, Fut, Journals, Label, Status};
+
+impl Redis {
+    fn journal_call(&self, operation: &str, id: &str, token: &str) -> Call {
+        let group = id.get(..2).unwrap_or(id);
+        let keys = [self.key(group, &format!("journal:{id}")), self.key(group, "doubts")];
+        Call::new(&JOURNAL, operation, keys).with((id, token, self.terms.lease, self.terms.retention))
+    }
+
+    fn patiently<T: FromRedisValue + Send + 'static>(&self, call: Call) -> Fut<'_, T> {
+        Box::pin(self.run(|link| async move { link.send(&call, PATIENT).await }))
+    }
+}
+
+impl Journals for Redis {
+    fn ping(&self) -> Fut<'_, ()> {
+        self.patiently(self.link.greeting())
+    }
+
+    fn claim<'a>(&'a self, claimant: Claimant<'a>) -> Fut<'a, Claim> {
+        let Claimant { id, token, label, fingerprint, reopen } = claimant;
+        let call = (self.journal_call("claim", id, token))
+            .with((reopen, fingerprint.is_some(), fingerprint.unwrap_or_default()))
+            .with((&label.function, &label.key, &label.tenant));
+        Box::pin(async move {
+            let (verdict, entries): (String, _) = self.patiently(call).await?;
+            Ok(match verdict.as_str() {
+                "granted" => Claim::Granted(entries),
+                "finished" => Claim::Finished(entries),
+                "conflict" => Claim::Conflict,
+                "missing" => Claim::Missing,
+                _ => Claim::Busy,
+            })
+        })
+    }
+
+    fn append<'a>(
+        &'a self,
+        id: &'a str,
+        token: &'a str,
+        at: usize,
+        entries: &'a [String],
+        status: Status,
+    ) -> Fut<'a, bool> {
+        let call = self.journal_call("append", id, token).with((at, status.as_str(), entries));
+        Box::pin(async move { self.patiently::<Option<bool>>(call).await?.ok_or_else(|| misplaced(id, at)) })
+    }
+
+    fn renew<'a>(&'a self, id: &'a str, token: &'a str) -> Fut<'a, bool> {
+        self.patiently(self.journal_call("keep_lease", id, token).with(true))
+    }
+
+    fn release<'a>(&'a self, id: &'a str, token: &'a str) -> Fut<'a, ()> {
+        self.patiently(self.journal_call("keep_lease", id, token).with(false))
+    }
+
+    fn in_doubt(&self) -> Fut<'_, Vec<Doubt>> {
+        Box::pin(async move {
+            let groups = (0..=u8::MAX).map(|group| {
+                let index = self.key(&format!("{group:02x}"), "doubts");
+                self.patiently::<Vec<String>>(Call::new(&JOURNAL, "list_doubts", [index]))
+            });
+            let mut ids = try_join_all(groups).await?.concat();
+            ids.sort();
+            let mut doubts = Vec::new();
+            // In pieces, so that a long list neither runs out of time nor holds up other calls.
+            for ids in ids.chunks(256) {
+                let reads = ids.iter().map(|id| self.patiently::<Option<_>>(self.journal_call("read_doubt", id, "")));
+                for (id, found) in ids.iter().zip(try_join_all(reads).await?) {
+                    doubts.extend(found.map(|(tenant, function, key, entries)| Doubt {
+                        id: id.clone(),
+                        label: Label { tenant, function, key },
+                        entries,
+                    }));
+                }
+            }
+            Ok(doubts)
+        })
+    }
+}

@@ -1,0 +1,102 @@
+//! A `redis-server` of the test's own, on a free loopback port.
+
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use tempfile::TempDir;
+
+pub(super) struct Server {
+    pub(super) url: String,
+    pub(super) port: u16,
+    options: String,
+    process: Child,
+    folder: TempDir,
+}
+
+impl Server {
+    pub(super) fn start() -> Self {
+        Self::with("")
+    }
+
+    pub(super) fn with(options: &str) -> Self {
+        Self::start_in(tempfile::tempdir().unwrap(), format!("--port PORT {options}"))
+    }
+
+    /// With a new certificate for 127.0.0.1, which is the file `cert.pem`.
+    pub(super) fn with_tls() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let request = "req -x509 -newkey rsa:2048 -nodes -days 1 -keyout key.pem -out cert.pem -subj /CN=test \
+                       -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE";
+        let made = Command::new("openssl").args(request.split(' ')).current_dir(&folder).output().unwrap();
+        assert!(made.status.success(), "{made:?}");
+        let options = "--port 0 --tls-port PORT --tls-cert-file cert.pem --tls-key-file key.pem --tls-auth-clients no";
+        Self::start_in(folder, options.to_owned())
+    }
+
+    fn start_in(folder: TempDir, options: String) -> Self {
+        // Another test may take the port before the server does.
+        let started = (0..5).find_map(|_| {
+            let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+            launch(folder.path(), &options, port).map(|process| (port, process))
+        });
+        let (port, process) = started.expect("redis-server to start");
+        Self { url: format!("redis://127.0.0.1:{port}"), port, options, process, folder }
+    }
+
+    pub(super) fn file(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub(super) fn kill(&mut self) {
+        self.process.kill().unwrap();
+        self.process.wait().unwrap();
+    }
+
+    pub(super) fn revive(&mut self) {
+        self.process = launch(self.folder.path(), &self.options, self.port).expect("redis-server to start again");
+    }
+
+    pub(super) fn signal(&self, name: &str) {
+        let sent = Command::new("sh").args(["-c", &format!("kill -{name} {}", self.process.id())]).status();
+        assert!(sent.unwrap().success());
+    }
+
+    pub(super) fn ask<T: redis::FromRedisValue>(&self, command: &str) -> T {
+        let mut connection = redis::Client::open(self.url.as_str()).unwrap().get_connection().unwrap();
+        redis::Cmd::new().arg(command.split_whitespace().collect::<Vec<_>>()).query(&mut connection).unwrap()
+    }
+}
+
+/// `None` if the server exits instead of listening.
+fn launch(folder: &Path, options: &str, port: u16) -> Option<Child> {
+    let log = folder.join("log");
+    let mut process = Command::new("redis-server")
+        .args(["--bind", "127.0.0.1", "--save", ""])
+        .args(options.replace("PORT", &port.to_string()).split_whitespace())
+        .current_dir(folder)
+        .stdin(Stdio::null())
+        .stdout(std::fs::File::create(&log).unwrap())
+        .spawn()
+        .expect("redis-server on PATH");
+    while process.try_wait().unwrap().is_none() {
+        if std::fs::read_to_string(&log).unwrap().contains("Ready to accept connections") {
+            return Some(process);
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    None
+}
+
+impl AsRef<str> for Server {
+    fn as_ref(&self) -> &str {
+        &self.url
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
