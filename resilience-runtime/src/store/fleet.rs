@@ -21,7 +21,7 @@ pub(crate) struct SharedOpen {
 }
 
 /// Limits for one minute.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Rate {
     pub(crate) requests: Option<u32>,
     pub(crate) tokens: Option<u32>,

@@ -74,7 +74,8 @@ impl Table for Tables<'_> {
         let Label { tenant, function, key } = label;
         let Head { fingerprint, status, length, token, lease_until, expires_at } = head;
         self.execute(
-            "INSERT INTO journals (id, tenant, function, key, fingerprint, status, length, token, lease_until, expires_at)
+            "INSERT INTO journals
+             (id, tenant, function, key, fingerprint, status, length, token, lease_until, expires_at)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",
             params![id, tenant, function, key, fingerprint, status.as_str(), length, token, lease_until, expires_at],
         )
