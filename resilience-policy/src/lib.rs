@@ -13,6 +13,8 @@ mod presets;
 mod problem;
 mod range;
 mod resolve;
+#[cfg(test)]
+mod tests;
 mod text;
 mod value;
 

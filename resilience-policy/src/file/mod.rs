@@ -2,7 +2,7 @@
 
 mod json;
 mod model;
-mod reader;
+pub(crate) mod reader;
 mod tables;
 
 use toml::de::DeTable;

@@ -7,7 +7,7 @@ use toml::de::{DeTable, DeValue};
 use crate::config::check::Fault;
 use crate::keys::names::shared_keys;
 use crate::text::{secret, shown, suggest};
-use crate::{Problem, Value, nearest};
+use crate::{Problem, Value, nearest, parse_duration};
 
 /// One key of the file, with its value.
 pub(super) struct Entry<'a> {
@@ -124,7 +124,9 @@ impl Reader {
     /// Reports a key that its table does not have.
     pub fn unknown(&mut self, entry: &Entry<'_>, known: &[&str]) {
         let key = entry.key;
-        if secret::names_a_secret(key) || entry.value.as_str().is_some_and(secret::is_key) {
+        // A misspelt `timeout_first_token` also ends in "token".
+        let is_secret = |text| secret::is_key(text) || (secret::names_a_secret(key) && parse_duration(text).is_err());
+        if entry.value.as_str().is_some_and(is_secret) {
             return self.refuse_secret(entry);
         }
         let message = if key == "default" {
@@ -148,7 +150,7 @@ impl Reader {
 }
 
 /// The value, or what it is instead of a plain one. The TOML parser bounds the depth.
-fn plain(value: &DeValue<'_>) -> Result<Value, &'static str> {
+pub(crate) fn plain(value: &DeValue<'_>) -> Result<Value, &'static str> {
     const TOO_LARGE: &str = "so large a number";
     match value {
         DeValue::String(text) => Ok(Value::Str(text.replace("\r\n", "\n"))),

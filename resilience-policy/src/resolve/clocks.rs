@@ -17,11 +17,13 @@ pub(super) fn deadline(keys: &Keys, mode: Mode, models: &[Model], max_deadline: 
         return written;
     }
     let usual = if mode == Mode::Stream { STREAM_DEADLINE } else { DEADLINE };
-    let windows: Vec<Duration> = models.iter().map(|model| longest_written(keys, model.spec.as_ref().ok())).collect();
+    let specs = || models.iter().map(|model| model.spec.as_ref().ok());
+    let windows: Vec<Duration> = specs().map(|spec| written_window(keys, spec)).collect();
+    let idle = specs().filter_map(|spec| spec?.timeout_idle).chain(keys.timeout_idle).max().unwrap_or_default();
     let before_last: Duration = windows.iter().rev().skip(1).sum();
     let mut deadline = usual;
-    if before_last >= usual || windows.iter().any(|window| *window >= usual) {
-        deadline += windows.iter().sum::<Duration>();
+    if windows.iter().chain([&idle, &before_last]).any(|needed| *needed >= usual) {
+        deadline += windows.iter().sum::<Duration>().max(idle);
     }
     if keys.timeout_first_token.is_none() && before_first_token(keys) >= share(deadline, models.len()) {
         deadline = times(before_first_token(keys) * 2, models.len());
@@ -45,10 +47,10 @@ pub(super) fn of_model(keys: &Keys, mode: Mode, spec: Option<&ModelSpec>, deadli
     Clocks { connect, first_token, idle, attempt: keys.timeout_attempt }
 }
 
-/// The longest clock that someone wrote for one attempt on this model.
-fn longest_written(keys: &Keys, spec: Option<&ModelSpec>) -> Duration {
-    let models_own = spec.and_then(|spec| spec.timeout_first_token.max(spec.timeout_idle));
-    keys.timeout_attempt.or(keys.timeout_first_token.max(keys.timeout_idle).max(models_own)).unwrap_or_default()
+/// How long one attempt on this model may hang, going by the clocks that someone wrote.
+fn written_window(keys: &Keys, spec: Option<&ModelSpec>) -> Duration {
+    let models_own = spec.and_then(|spec| spec.timeout_first_token);
+    keys.timeout_attempt.or(keys.timeout_first_token).max(models_own).unwrap_or_default()
 }
 
 /// The longest written clock that has to run out before the first-token clock does.

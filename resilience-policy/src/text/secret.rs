@@ -42,8 +42,9 @@ pub(crate) fn names_a_secret(name: &str) -> bool {
 
 /// Whether a URL has a user and password, or a credential in its query.
 pub(crate) fn url_holds_secret(url: &str) -> bool {
-    let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
-    let authority = rest.split(['/', '?', '#']).next().unwrap_or(rest);
+    let (scheme, rest) = url.split_once("://").unwrap_or(("", url));
+    // Only a web address has a use for `@` in its path. Elsewhere one ends a password that holds a slash.
+    let authority = rest.split(['/', '?', '#']).next().filter(|_| scheme.starts_with("http")).unwrap_or(rest);
     let query = rest.split_once('?').map_or("", |(_, query)| query);
     authority.contains('@')
         || query.split('&').filter_map(|pair| pair.split_once('=')).any(|(name, _)| names_a_secret(name))

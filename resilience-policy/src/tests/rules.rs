@@ -1,0 +1,97 @@
+use super::*;
+use crate::side_effects_need_key;
+
+fn exempt(f: Function, rule: &str, reason: &str) -> Function {
+    f.with(|f| f.keys.exempt.push((rule.to_owned(), reason.to_owned())))
+}
+
+#[test]
+fn max_deadline_refuses_a_written_deadline_and_cuts_the_built_in_one() {
+    let file = "rules.max_deadline = '20s'";
+    function("deadline = '10m'").file(file).fails("deadline", &["max_deadline", "10m", "20s"]);
+    let policy = function("").file(file).policy();
+    assert_eq!((policy.deadline, policy.chain[0].clocks.first_token), (time("20s"), time("18s")));
+}
+
+#[test]
+fn max_attempts_shows_its_arithmetic() {
+    let file = "rules.max_attempts = 12";
+    function("retries = 4, fallback = ['b', 'c']")
+        .file(file)
+        .fails("retries", &["max_attempts", "3 models × (1 + 4 retries + 1 repair) = 18"]);
+    assert!(function("fallback = ['b', 'c']").file(file).resolve().is_ok());
+}
+
+#[test]
+fn a_missing_fallback_is_one_error_under_both_rules() {
+    let file = "rules = { require_fallback = true, distinct_providers = true }";
+    function("").file(file).fails("", &["require_fallback", "another provider"]);
+    function("fallback = ['b']").file(file).fails("fallback", &["distinct_providers", "`openai`"]);
+    function("fallback = ['cc']").file(file).fails("fallback", &["unknown model"]);
+    assert!(function("fallback = ['b', 'c']").file(file).resolve().is_ok());
+    assert!(function("").file(file).at(Stage::Compile { expressions: &["fallback"] }).resolve().is_ok());
+}
+
+#[test]
+fn compatible_servers_at_two_addresses_are_distinct() {
+    let file = "rules.distinct_providers = true
+                models.x = { provider = 'compatible', name = 'm', base_url = 'http://127.0.0.1:1' }
+                models.y = { provider = 'compatible', name = 'm', base_url = 'http://127.0.0.1:2' }";
+    assert!(function("model = 'x', fallback = ['y']").file(file).resolve().is_ok());
+}
+
+#[test]
+fn allowed_providers_binds_every_model_however_it_was_chosen() {
+    let file = "rules.allowed_providers = ['OpenAI']";
+    assert_eq!(function("fallback = ['b', 'c']").file(file).fails("fallback", &["`anthropic`"]).item, Some(1));
+    function("model = 'groq/e'").file(file).embed().fails("model", &["allowed_providers"]);
+    let from_env = function("").no_file().at(Stage::Run { env_model: Some("groq/m") });
+    from_env.with(|f| f.workspace = Some(config(file))).fails("", &["allowed_providers", "`groq`"]);
+}
+
+#[test]
+fn require_degrade_wants_the_key() {
+    let strict = || function("").file("rules.require_degrade = true");
+    strict().fails("", &["require_degrade"]);
+    assert!(strict().with(|f| f.traits.degrade = true).resolve().is_ok());
+}
+
+#[test]
+fn require_idempotency_key_binds_only_side_effects() {
+    let strict = || function("").file("rules.require_idempotency_key = true").tools();
+    let effect = || strict().with(|f| f.traits.side_effects = true);
+    effect().fails("", &["require_idempotency_key"]);
+    assert!(strict().resolve().is_ok());
+    assert!(effect().with(|f| f.traits.idempotency_key = true).resolve().is_ok());
+    let needs_key = |f: Function| side_effects_need_key(&f.keys, &f.context());
+    assert!(needs_key(strict()));
+    assert!(!needs_key(function("")));
+    assert!(!needs_key(exempt(strict(), "require_idempotency_key", "the tool only logs")));
+}
+
+#[test]
+fn embeddings_need_no_stand_in() {
+    let file = "rules = { require_fallback = true, distinct_providers = true, require_degrade = true }";
+    assert!(function("model = 'a'").file(file).embed().resolve().is_ok());
+}
+
+#[test]
+fn the_stricter_of_the_files_and_the_workspaces_rule_holds_once() {
+    for (file, workspace) in [("1m", "5m"), ("5m", "1m"), ("1m", "1m")] {
+        function("deadline = '10m'")
+            .file(&format!("rules.max_deadline = '{file}'"))
+            .with(|f| f.workspace = Some(config(&format!("rules.max_deadline = '{workspace}'"))))
+            .fails("deadline", &["over 60s"]);
+    }
+    let wider = function("model = 'c'").file("rules.allowed_providers = ['openai', 'anthropic']");
+    wider.with(|f| f.workspace = Some(config("rules.allowed_providers = ['openai']"))).fails("model", &["`anthropic`"]);
+}
+
+#[test]
+fn an_exemption_needs_a_real_rule_and_a_reason() {
+    let slow = || function("deadline = '10m'").file("rules.max_deadline = '2m'");
+    assert_eq!(exempt(slow(), "max_deadline", "a nightly job").policy().deadline, time("10m"));
+    exempt(slow(), "max_attempts", "a nightly job").fails("deadline", &["max_deadline"]);
+    assert_eq!(exempt(slow(), "max_deadline", " ").fails("exempt", &["reason"]).item, Some(0));
+    exempt(slow(), "max_dedline", "a nightly job").fails("exempt", &["`max_deadline`"]);
+}
