@@ -24,6 +24,12 @@ impl Policy {
     /// Markdown that gives the chain, the clocks and the worst case. It has no heading.
     #[must_use]
     pub fn describe(&self) -> String {
+        self.describe_with(&[])
+    }
+
+    /// As [`Self::describe`], for a function in which these keys are expressions, so that no figure is made up for them.
+    #[must_use]
+    pub fn describe_with(&self, expressions: &[&str]) -> String {
         let mut lines = vec![
             "| model | connect | first token | idle | attempt | retries |".to_owned(),
             "| --- | --- | --- | --- | --- | --- |".to_owned(),
@@ -31,19 +37,25 @@ impl Policy {
         lines.extend(self.chain.iter().map(row));
         lines.push(String::new());
         lines.extend(self.notes().into_iter().flatten().map(|note| format!("- {note}")));
+        lines.push(format!("- Worst case: {}.", self.worst_case(expressions.contains(&"deadline"))));
         lines.join("\n") + "\n"
     }
 
-    fn notes(&self) -> [Option<String>; 10] {
+    fn worst_case(&self, deadline_varies: bool) -> String {
+        let steps = if self.max_steps > 1 { format!(" over {} steps", self.max_steps) } else { String::new() };
+        let requests = |policy: &Self| counted(policy.worst_case_requests(), "request", "requests") + &steps;
+        if !deadline_varies {
+            return format!("{} and {} seconds (the deadline)", requests(self), self.deadline.as_secs_f64());
+        }
+        let trials = if self.when_busy == WhenBusy::Wait { ", plus one for each model and cooldown," } else { "" };
+        let requests = requests(&Self { when_busy: WhenBusy::MoveOn, ..self.clone() });
+        format!("{requests}{trials} within the deadline that the call gives. Built-in clocks are cut to fit it")
+    }
+
+    fn notes(&self) -> [Option<String>; 9] {
         let timed = |words: &str, duration: Option<Duration>| Some(format!("{words} {}.", show_duration(duration?)));
         let retries = self.chain.iter().any(|link| link.retries > 0);
         let (backoff, backoff_max) = (show_duration(self.backoff), show_duration(self.backoff_max));
-        let worst = format!(
-            "Worst case: {} and {} seconds (the deadline){}.",
-            counted(self.worst_case_requests(), "request", "requests"),
-            self.deadline.as_secs_f64(),
-            if self.max_steps > 1 { format!(", over {} steps", self.max_steps) } else { String::new() },
-        );
         [
             retries.then(|| format!("Retries back off from {backoff} to {backoff_max}, with full jitter.")),
             (self.repairs > 0).then(|| {
@@ -60,7 +72,6 @@ impl Policy {
             (self.when_busy == WhenBusy::Wait).then(|| "Waits for room when a limit or a breaker has none.".to_owned()),
             timed("An answer is reused for", self.cache),
             timed("An expired answer stands in for a failure for", self.stale_if_error),
-            Some(worst),
         ]
     }
 }

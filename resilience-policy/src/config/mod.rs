@@ -26,7 +26,7 @@ pub struct Config {
 /// One `[models.ALIAS]` table, or what `"provider/name"` stands for.
 #[derive(Clone, Default, PartialEq)]
 pub struct ModelSpec {
-    /// A preset's name in lower case, or `custom:NAME`.
+    /// A preset's name or `custom:NAME`, in lower case.
     pub provider: String,
     pub name: String,
     pub api: Option<Api>,

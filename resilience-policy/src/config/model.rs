@@ -5,13 +5,9 @@ use crate::{Config, ModelSpec, provider_names};
 
 const CUSTOM: &str = "custom:";
 
-/// The provider as it is stored: in lower case, apart from the NAME of `custom:NAME`.
+/// The provider as it is stored.
 pub(crate) fn normal_provider(text: &str) -> String {
-    let text = text.trim();
-    match text.split_at_checked(CUSTOM.len()) {
-        Some((prefix, name)) if prefix.eq_ignore_ascii_case(CUSTOM) => format!("{CUSTOM}{}", name.trim()),
-        _ => text.to_ascii_lowercase(),
-    }
+    text.trim().to_lowercase()
 }
 
 /// What is wrong with the name of a provider, if anything.

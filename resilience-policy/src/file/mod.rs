@@ -24,13 +24,8 @@ impl Config {
             return Err(vec![format!("{file_name}:1: the file has {} bytes, over the limit of 1 MiB", text.len())]);
         }
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        let root = match DeTable::parse(text) {
-            Ok(root) => root.into_inner(),
-            Err(error) => {
-                let message = format!("this is not valid TOML: {}", error.message());
-                return Err(with_lines(vec![(error.span().map_or(0, |span| span.start), message)], text, file_name));
-            }
-        };
+        let root =
+            DeTable::parse(text).map_err(|error| with_lines(vec![syntax(&error, text)], text, file_name))?.into_inner();
         let mut reader = Reader::default();
         let config = tables::config(&mut reader, &Entry::all(&root, &[]));
         let mut faults = config.faults();
@@ -41,6 +36,16 @@ impl Config {
         }
         Err(with_lines(faults.iter().map(|fault| (offset(&root, fault), fault.text())).collect(), text, file_name))
     }
+}
+
+/// A syntax error with its offset.
+fn syntax(error: &toml::de::Error, text: &str) -> (usize, String) {
+    let offset = error.span().map_or(0, |span| span.start);
+    let line = text.get(offset..).and_then(|rest| rest.lines().next()).unwrap_or_default();
+    // Text pasted from a web page brings these, and they look like the real thing.
+    let pasted = line.contains(['\u{a0}', '“', '”', '‘', '’']);
+    let hint = if pasted { ". The line has a curly quote or a non-breaking space: type a plain one" } else { "" };
+    (offset, format!("this is not valid TOML: {}{hint}", error.message()))
 }
 
 /// Where the faulty key or item stands, or for a missing key, its table.

@@ -5,7 +5,7 @@ use crate::ModelSpec;
 fn a_shorthand_splits_at_its_first_slash() {
     let parts = |text| ModelSpec::from_shorthand(text).map(|spec| format!("{} {}", spec.provider, spec.name));
     assert_eq!(parts("OpenRouter/Meta/Llama").unwrap(), "openrouter Meta/Llama");
-    assert_eq!(parts("Custom:Acme/m").unwrap(), "custom:Acme m");
+    assert_eq!(parts("Custom:Acme/m").unwrap(), "custom:acme m");
     assert_says(&parts("antropic/claude").unwrap_err(), &["`anthropic`"]);
     assert_says(&parts("custom:/m").unwrap_err(), &["custom:NAME"]);
     for incomplete in ["openai", "openai/", "/m"] {

@@ -22,3 +22,9 @@ fn a_models_name_cannot_break_out_of_its_cell() {
     let text = function(r#"model = "openai/a|`b\n<c>""#).policy().describe();
     assert_says(&text, &[r"| `openai/a\| b <c>` |"]);
 }
+
+#[test]
+fn a_deadline_that_is_an_expression_gets_no_figure() {
+    let text = function("when_busy = 'wait'").policy().describe_with(&["deadline"]);
+    assert_says(&text, &["4 requests, plus one for each model and cooldown, within the deadline that the call gives"]);
+}

@@ -52,6 +52,8 @@ fn a_mistake_is_one_message_with_its_line_and_fix() {
         ("[breaker]\nfailure_rate = 50", 2, "0 to 1"),
         ("[breaker]\ncooldown = 30", 2, "\"30s\""),
         ("[breaker]\ncooldown = 30s", 2, "TOML"),
+        ("default =\u{a0}'a'", 1, "non-breaking space"),
+        ("default = “a”", 1, "curly quote"),
         ("breaker = false", 1, "[breaker]"),
         ("default = 'a'\n[model.a]\nprovider = 'openai'", 2, "`models`"),
         ("default = 'a'", 1, "unknown model `a`"),
