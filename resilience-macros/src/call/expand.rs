@@ -1,0 +1,131 @@
+//! The code that replaces the user's block: a `static` of the keys, the user's statements, and one call.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+
+use super::body::Body;
+use super::check::Checked;
+use super::keys::Written;
+use super::returns::Returns;
+use super::{Attribute, hooks, tools};
+use crate::file::Files;
+use crate::literal;
+use crate::tokens::{blaming, borrowed, local};
+
+pub(super) struct Call<'a> {
+    pub(super) attribute: Attribute,
+    pub(super) written: &'a Written<'a>,
+    pub(super) returns: &'a Returns,
+    pub(super) checked: &'a Checked,
+    pub(super) files: &'a Files,
+    pub(super) private: TokenStream,
+}
+
+impl Call<'_> {
+    pub(super) fn expand(&self, Body { statements, tail }: &Body) -> TokenStream {
+        let Self { private, returns: Returns { whole, .. }, .. } = self;
+        let [call, probe, finish, tag, route, wrap, input, output, count, outcome] =
+            ["call", "probe", "finish", "tag", "route", "wrap", "input", "output", "count", "outcome"].map(local);
+        let (site, arguments) = (self.site(), self.arguments());
+        let returned = self.tag_of(whole);
+        let degrader = hooks::degrader(self.written.degrade.as_ref(), private);
+
+        let (shape, prepare, convert, run) = match self.attribute {
+            Attribute::Call => {
+                let (codec, validator) = (self.codec(), hooks::validator(self.written.validate.as_ref(), private));
+                (
+                    quote!(any_shape),
+                    quote!(let #output = #codec;),
+                    tail.as_ref().map(|tail| quote!(#private::prompt(#tail))),
+                    quote!(#call.answer(#input, #output, #validator, #degrader)),
+                )
+            }
+            Attribute::Embed => {
+                let value = blaming(&self.returns.value, &tag);
+                (
+                    quote!(whole_shape),
+                    quote!(let (#count, #output) = #private::vectors(#value);),
+                    tail.as_ref().map(|tail| quote!(#private::texts(#count, #tail))),
+                    quote!(#call.embed(#input, #output, #degrader)),
+                )
+            }
+        };
+        let convert = convert.unwrap_or_else(|| quote!(#private::absent()));
+        // The body has a block of its own, so that its locals end before the first await and need not be `Send`.
+        // The last block owns just the arguments that the hooks name.
+        quote! {
+            let mut #call = #private::Invocation::new(#site);
+            #arguments
+            let (#probe, #finish) = #private::returning(#returned);
+            let (#tag, #route, #wrap) = #probe.#shape(&mut #call);
+            #prepare
+            let #input = { #statements #convert };
+            let #outcome = #route.start(async move { #run.await }).await;
+            #finish(#outcome.map(#wrap))
+        }
+    }
+
+    /// In a block, since items are not hygienic.
+    fn site(&self) -> TokenStream {
+        let Self { private, written, .. } = self;
+        let values = written.values.iter().map(|(key, value)| {
+            let value = literal::expand(value, private);
+            quote!((#key, #value))
+        });
+        let exemptions = written.keys.exempt.iter().map(|(rule, reason)| quote!((#rule, #reason)));
+        let files = self.files.embed(private);
+        quote! {{
+            fn path() -> &'static ::core::primitive::str {
+                ::core::any::type_name_of_val(&path)
+            }
+            fn keys() -> #private::Keys {
+                #private::keys(&[#(#values),*], &[#(#exemptions),*])
+            }
+            static SITE: #private::Site = #private::Site { path, keys, files: #files };
+            &SITE
+        }}
+    }
+
+    /// The keys that are expressions. They come before the body, which may move what they name.
+    fn arguments(&self) -> TokenStream {
+        let Self { private, written, checked, .. } = self;
+        let call = local("call");
+        let client = written.client.map(borrowed).map(|client| quote!(#call.client(#client);));
+        let key = written.idempotency_key.map(|key| ("idempotency_key", key));
+        let setters = written.computed.iter().copied().chain(key).map(|(key, expr)| {
+            let (setter, value) = (format_ident!("set_{key}"), borrowed(expr));
+            quote!(#private::#setter(&mut #call, #value);)
+        });
+        let tools = (!written.tools.is_empty() && !written.lost("context"))
+            .then(|| tools::bind(&written.tools, written.context, checked.forbids_side_effects, private));
+        quote!(#client #(#setters)* #tools)
+    }
+
+    fn codec(&self) -> TokenStream {
+        let Self { private, written, .. } = self;
+        let tag = local("tag");
+        let (codec, asked_for) = match written.output {
+            Some(output) => {
+                let (value, asked_for) = (blaming(output, &tag), self.tag_of(output));
+                (quote!(#private::converting_codec(#value, #asked_for)), quote!(#private::Tag::<#output>::NEW))
+            }
+            None if written.lost("output") => return quote!(#private::absent()),
+            None => {
+                let value = blaming(&self.returns.value, &tag);
+                (quote!(#private::codec(#value)), quote!(#tag))
+            }
+        };
+        match written.entry("allow_truncated").filter(|_| self.checked.must_be_text) {
+            Some(entry) => {
+                let asked_for = blaming(&entry.key, asked_for);
+                quote!({ #private::require_text(#asked_for); #codec })
+            }
+            None => codec,
+        }
+    }
+
+    fn tag_of(&self, ty: &syn::Type) -> TokenStream {
+        let private = &self.private;
+        blaming(ty, quote!(#private::Tag::<#ty>::NEW))
+    }
+}

@@ -1,0 +1,75 @@
+//! Turns `validate` and `degrade` into the closures that the runtime takes.
+//!
+//! Each becomes a plain closure around an `async` block, so that it can await and borrow the function's arguments.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::{Expr, ExprClosure, Pat, ReturnType};
+
+use crate::errors::Errors;
+use crate::tokens::{bare_expr, blaming, local};
+
+/// An expression, with the parameter and the result type that it had as a closure.
+pub(super) struct Hook {
+    parameter: Option<Pat>,
+    result: ReturnType,
+    body: Expr,
+}
+
+impl Hook {
+    /// `usage` shows how the hook is written. A closure may leave its parameter out only if that is `optional`.
+    pub(super) fn parse(expr: &Expr, optional: bool, usage: &str, errors: &mut Errors) -> Option<Self> {
+        let Expr::Closure(ExprClosure { inputs_begin, inputs, inputs_end, output, body, .. }) = bare_expr(expr) else {
+            return Some(Self { parameter: None, result: ReturnType::Default, body: expr.clone() });
+        };
+        if inputs.len() > 1 || (inputs.is_empty() && !optional) {
+            errors.at(quote!(#inputs_begin #inputs #inputs_end), format!("this closure takes one parameter: {usage}"));
+            return None;
+        }
+        Some(Self { parameter: inputs.first().cloned(), result: output.clone(), body: (**body).clone() })
+    }
+
+    fn annotation(&self) -> Option<TokenStream> {
+        match &self.result {
+            ReturnType::Type(_, ty) => Some(quote!(: #ty)),
+            ReturnType::Default => None,
+        }
+    }
+}
+
+pub(super) fn validator(hook: Option<&Hook>, private: &TokenStream) -> TokenStream {
+    let [tag, candidate, value, result, verdict] = ["tag", "candidate", "value", "result", "verdict"].map(local);
+    let Some(hook) = hook else { return quote!(#private::no_validator(#tag)) };
+    let (body, annotation) = (&hook.body, hook.annotation());
+    let check = match &hook.parameter {
+        Some(parameter) => quote!(let #parameter = &#value; #body),
+        None => quote!((#body)(&#value)),
+    };
+    let blamed = blaming(body, &result);
+    // The result ends before the value moves, since its error may borrow from the value.
+    quote! {
+        #private::validator(#tag, |#candidate| async {
+            let #value = #private::Candidate::into_value(#candidate);
+            let #verdict = {
+                let #result #annotation = async { #check }.await;
+                #private::verdict(#blamed)
+            };
+            (#value, #verdict)
+        })
+    }
+}
+
+pub(super) fn degrader(hook: Option<&Hook>, private: &TokenStream) -> TokenStream {
+    let [tag, error, value] = ["tag", "error", "value"].map(local);
+    let Some(hook) = hook else { return quote!(#private::no_degrader(#tag)) };
+    let (body, annotation) = (&hook.body, hook.annotation());
+    let parameter = hook.parameter.as_ref().map_or_else(|| quote!(_), ToTokens::to_token_stream);
+    let substitute =
+        if annotation.is_some() { quote!({ let #value #annotation = #body; #value }) } else { quote!(#body) };
+    quote! {
+        #private::degrader(#tag, |#error| async {
+            let #parameter = ::core::convert::identity(#error);
+            #private::substitute(#tag, #substitute)
+        })
+    }
+}

@@ -1,0 +1,79 @@
+//! `#[llm_call]` and `#[llm_embed]`: the body becomes the input of one call into the runtime.
+
+mod body;
+mod check;
+mod expand;
+mod hooks;
+mod keys;
+mod returns;
+mod tools;
+
+use proc_macro2::TokenStream;
+use quote::ToTokens;
+use syn::{Expr, Stmt, parse_quote};
+
+use self::body::Body;
+use self::expand::Call;
+use self::keys::Written;
+use self::returns::Returns;
+use crate::errors::Errors;
+use crate::file::Files;
+use crate::{entries, function, tokens};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Attribute {
+    Call,
+    Embed,
+}
+
+impl Attribute {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Call => "llm_call",
+            Self::Embed => "llm_embed",
+        }
+    }
+
+    fn input(self) -> &'static str {
+        match self {
+            Self::Call => "the prompt",
+            Self::Embed => "the text to embed",
+        }
+    }
+}
+
+pub(crate) fn expand(attribute: Attribute, mut keys: TokenStream, item: TokenStream) -> TokenStream {
+    let mut function = match function::parse(attribute.name(), &item) {
+        Ok(function) => function,
+        Err(refusal) => return refusal,
+    };
+    if let Some(name) = body::renamed_self(&function.sig) {
+        keys = tokens::rename_self(keys, &name);
+    }
+    let mut errors = Errors::default();
+    let mut entries = entries::parse(keys, &mut errors);
+    let private = entries::take_private_path(&mut entries, &mut errors);
+    let written = Written::read(attribute, &entries, &mut errors);
+    let returns = Returns::of(&function.sig, &mut errors);
+
+    if !body::is_async_trait(&function.sig) {
+        function::require_async(attribute.name(), &mut function.sig, &mut errors);
+    }
+    let files = Files::find();
+    let checked = check::policy(attribute, &written, &returns, &function.sig, &files, &mut errors);
+
+    body::edit(&mut function, |block| {
+        let body = Body::split(block, attribute.input(), &mut errors);
+        let call = Call { attribute, written: &written, returns: &returns, checked: &checked, files: &files, private };
+        let mut statements = errors.to_token_stream();
+        statements.extend(call.expand(&body));
+        block.stmts = vec![Stmt::Expr(Expr::Verbatim(statements), None)];
+    });
+    if let Some(description) = &checked.description {
+        // Indented as `///` lines are, so that rustdoc strips the same margin from both.
+        let section = format!("\n# Resilience policy\n\n{description}");
+        let text: String = section.lines().flat_map(|line| ["\n ", line]).collect();
+        function.attrs.push(parse_quote!(#[doc = #text]));
+    }
+    function.into_token_stream()
+}

@@ -1,0 +1,73 @@
+//! The `tools` list: binding each tool to the context, and the checks that span two macros.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Expr, Path};
+
+use crate::errors::Errors;
+use crate::tokens::{bare_expr, blaming, generated_at, local};
+
+pub(super) fn parse(list: &Expr, errors: &mut Errors) -> Vec<Path> {
+    let Expr::Array(array) = bare_expr(list) else {
+        errors.at(list, "`tools` takes a list of `#[tool]` functions, as in `tools = [search, place_order]`");
+        return Vec::new();
+    };
+    let path = |item: &Expr| match bare_expr(item) {
+        Expr::Path(item) if item.qself.is_none() => Some(item.path.clone()),
+        _ => {
+            errors.at(item, "a tool is named by the path of its `#[tool]` function, without quotes or arguments");
+            None
+        }
+    };
+    array.elems.iter().filter_map(path).collect()
+}
+
+/// A statement that gives the call its tools.
+pub(super) fn bind(
+    tools: &[Path],
+    context: Option<&Expr>,
+    forbids_side_effects: bool,
+    private: &TokenStream,
+) -> TokenStream {
+    let [call, shared] = ["call", "context"].map(local);
+    // Each path is named once, so that one which is no tool is reported once.
+    let aliases: Vec<_> = (0..tools.len()).map(|at| format_ident!("__Tool{at}")).collect();
+    let checks = tools.iter().zip(&aliases).enumerate().map(|(at, (tool, alias))| {
+        let written = tool.to_token_stream().to_string().replace(' ', "");
+        let repeat = format!(
+            "`{written}` has the same name as an earlier tool of this list, so the model could not tell them apart: \
+             remove it, or rename it with `#[tool(name = \"...\")]`"
+        );
+        let unique = (at > 0).then(|| refuse(tool, &quote!(#private::repeats_a_name(__TOOLS, #at)), &repeat));
+        let keyed = forbids_side_effects.then(|| {
+            let has_effect = quote!(<#alias as #private::Declared>::INFO.side_effect);
+            let unkeyed = format!(
+                "`{written}` has a side effect that a repeated call would run again, which the rule \
+                 `require_idempotency_key` forbids: add `idempotency_key = ...`, or give a reason in \
+                 `exempt(require_idempotency_key = \"...\")`"
+            );
+            refuse(tool, &has_effect, &unkeyed)
+        });
+        quote!(#unique #keyed)
+    });
+    let bound = tools.iter().zip(&aliases).map(|(tool, alias)| {
+        let blamed = blaming(tool, quote!(#private::Tag::<#alias>::NEW));
+        quote!(#private::bind(#blamed, &#shared))
+    });
+    let context = context.map_or_else(|| quote!(#private::NoContext), ToTokens::to_token_stream);
+    quote! {{
+        #(type #aliases = #tools;)*
+        const __TOOLS: &[#private::ToolInfo] = &[#(<#aliases as #private::Declared>::INFO),*];
+        #(#checks)*
+        let #shared = #private::share(#context);
+        #call.tools(::std::vec::Vec::from([#(#bound),*]));
+    }}
+}
+
+/// An item rather than an inline `const`, which `cargo check` would not evaluate.
+fn refuse(tool: &Path, condition: &TokenStream, message: &str) -> TokenStream {
+    let name = tool.segments.last().map_or_else(|| tool.span(), |segment| segment.ident.span());
+    let failure = quote_spanned!(generated_at(name)=> ::core::panic!("{}", #message));
+    quote!(const _: () = if #condition { #failure };)
+}

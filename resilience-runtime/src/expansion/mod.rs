@@ -1,0 +1,35 @@
+//! What the code that the macros generate refers to. It is public for that alone, and may change in any release.
+//!
+//! A macro sees spelling, not types. So every question about a type is a trait bound here, with its own message, on
+//! one plain function: the compiler then reports a mistake once, in our words.
+
+mod embed;
+mod hooks;
+mod keys;
+mod output;
+mod shape;
+mod tools;
+
+pub use embed::{Batch, Many, One, OneText, Texts, Vectors, texts, vectors};
+pub use hooks::{
+    Abandoned, Candidate, Verdict, degrader, no_degrader, no_validator, substitute, validator, verdict,
+};
+pub use keys::{
+    Count, Deadline, Text, keys, set_deadline, set_idempotency_key, set_max_tokens, set_model, set_system, string,
+};
+pub use output::{FromOutput, IntoPrompt, Output, PlainText, codec, converting_codec, prompt, require_text};
+pub use resilience_macros::embedded_files;
+pub use resilience_policy::{Keys, Value};
+pub use shape::{CallError, Returns, Tag, absent, returning};
+pub use tools::{Declared, Lends, NoContext, Outcome, ToolReply, bind, repeats_a_name, share, tool_reply};
+pub use {schemars, serde};
+
+pub use crate::api::{Invocation, Tool};
+pub use crate::client::{Embedded, Site};
+pub use crate::driver::{BoundTool, ToolInfo};
+use crate::{ClientBuilder, Error};
+
+/// What `embedded_config!()` gives.
+pub fn embedded_builder(files: Embedded) -> Result<ClientBuilder, Error> {
+    ClientBuilder::embedded(files)
+}

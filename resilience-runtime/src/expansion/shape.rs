@@ -1,0 +1,129 @@
+//! Tells `T`, `Answer<T>` and `Streamed<T>` apart by type, so that aliases and generics work.
+
+use std::marker::PhantomData;
+use std::ops::Deref;
+
+use crate::api::{Invocation, Outlet};
+use crate::{Answer, Error, Streamed};
+
+/// Carries a type from one generated expression to the next.
+pub struct Tag<T>(PhantomData<fn() -> T>);
+
+impl<T> Tag<T> {
+    pub const NEW: Self = Self(PhantomData);
+}
+
+impl<T> Clone for Tag<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Tag<T> {}
+
+/// Stands for a value that the user's code never gives, because it diverges or does not compile.
+#[must_use]
+pub fn absent<T>() -> T {
+    unreachable!("generated after code that diverges")
+}
+
+#[diagnostic::on_unimplemented(
+    message = "a function that calls a model must return a `Result`, since the call can fail",
+    label = "this returns `{Self}`",
+    note = "write `-> Result<T, resilience_runtime::Error>`, or use any error type that has `From<resilience_runtime::Error>`"
+)]
+pub trait Returns: Sized {
+    type Ok;
+    fn from_outcome(outcome: Result<Self::Ok, Error>) -> Self;
+}
+
+impl<T, E: CallError> Returns for Result<T, E> {
+    type Ok = T;
+
+    fn from_outcome(outcome: Result<T, Error>) -> Self {
+        outcome.map_err(E::from_error)
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "the error type `{Self}` cannot hold the error of a failed call",
+    label = "`{Self}` has no `From<resilience_runtime::Error>`",
+    note = "implement that conversion, or return `resilience_runtime::Error`"
+)]
+pub trait CallError {
+    fn from_error(error: Error) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: From<Error>> CallError for E {
+    fn from_error(error: Error) -> Self {
+        error.into()
+    }
+}
+
+/// Makes what a function returns from the outcome of its call.
+type Finish<R, Ok> = fn(Result<Ok, Error>) -> R;
+
+#[must_use]
+pub fn returning<R: Returns>(_: Tag<R>) -> (Probe<R::Ok>, Finish<R, R::Ok>) {
+    (Probe(StreamProbe(ValueProbe(Tag::NEW))), R::from_outcome)
+}
+
+// Method lookup follows `Deref` until one impl fits. Trait impls could not do this: they would overlap.
+pub struct Probe<Ok>(StreamProbe<Ok>);
+pub struct StreamProbe<Ok>(ValueProbe<Ok>);
+pub struct ValueProbe<Ok>(Tag<Ok>);
+
+impl<Ok> Deref for Probe<Ok> {
+    type Target = StreamProbe<Ok>;
+
+    fn deref(&self) -> &StreamProbe<Ok> {
+        &self.0
+    }
+}
+
+impl<Ok> Deref for StreamProbe<Ok> {
+    type Target = ValueProbe<Ok>;
+
+    fn deref(&self) -> &ValueProbe<Ok> {
+        &self.0
+    }
+}
+
+/// The type of the value, what starts the call, and what turns its result into the function's `Ok`.
+type Shape<T, Route, Started, Ok> = (Tag<T>, Route, fn(Started) -> Ok);
+
+impl<T> Probe<Answer<T>> {
+    pub fn any_shape(&self, _: &mut Invocation) -> Shape<T, Direct, Answer<T>, Answer<T>> {
+        (Tag::NEW, Direct, |answer| answer)
+    }
+
+    pub fn whole_shape(&self, call: &mut Invocation) -> Shape<T, Direct, Answer<T>, Answer<T>> {
+        self.any_shape(call)
+    }
+}
+
+impl<T> StreamProbe<Streamed<T>> {
+    pub fn any_shape(&self, call: &mut Invocation) -> Shape<T, Outlet, Streamed<T>, Streamed<T>> {
+        (Tag::NEW, call.outlet(), |stream| stream)
+    }
+}
+
+impl<T> ValueProbe<T> {
+    pub fn any_shape(&self, _: &mut Invocation) -> Shape<T, Direct, Answer<T>, T> {
+        (self.0, Direct, |answer| answer.value)
+    }
+
+    pub fn whole_shape(&self, call: &mut Invocation) -> Shape<T, Direct, Answer<T>, T> {
+        self.any_shape(call)
+    }
+}
+
+/// The counterpart of [`Outlet`] for a call that is awaited in place, and so need be neither `Send` nor `'static`.
+pub struct Direct;
+
+impl Direct {
+    pub fn start<F>(self, call: F) -> F {
+        call
+    }
+}
