@@ -79,7 +79,7 @@ pub(crate) fn expand(value: &Value, private: &TokenStream) -> TokenStream {
         Value::Bool(flag) => quote!(#private::Value::Bool(#flag)),
         Value::List(items) => {
             let items = items.iter().map(|item| expand(item, private));
-            quote!(#private::Value::List(::std::vec::Vec::from([#(#items),*])))
+            quote!(#private::Value::List(::std::vec![#(#items),*]))
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Names and spans for generated code.
 
-use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
-use quote::{ToTokens, quote, quote_spanned};
+use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
+use quote::{ToTokens, quote_spanned};
 use syn::{Expr, Type};
 
 /// A variable that the user's code can neither see nor shadow.
@@ -16,12 +16,23 @@ pub(crate) fn generated_at(span: Span) -> Span {
 
 /// `value`, written so that the compiler reports a bound that it fails on the user's `culprit`.
 pub(crate) fn blaming(culprit: impl ToTokens, value: impl ToTokens) -> TokenStream {
-    let mut spans = culprit.into_token_stream().into_iter().map(|token| token.span());
+    let (first, last) = ends(culprit);
+    let arguments = quote_spanned!(last=> (#value));
+    quote_spanned!(first=> ::core::convert::identity #arguments)
+}
+
+/// `&(expr)`, spanning what `expr` does.
+pub(crate) fn borrowed(expr: &Expr) -> TokenStream {
+    let (first, last) = ends(expr);
+    let grouped = quote_spanned!(last=> (#expr));
+    quote_spanned!(first=> &#grouped)
+}
+
+/// An expression spans its first token to its last, which is how stable Rust lets a macro join two spans.
+fn ends(tokens: impl ToTokens) -> (Span, Span) {
+    let mut spans = tokens.into_token_stream().into_iter().map(|token| generated_at(token.span()));
     let first = spans.next().unwrap_or_else(Span::call_site);
-    let last = spans.last().unwrap_or(first);
-    let function = quote_spanned!(generated_at(first)=> ::core::convert::identity);
-    let arguments = quote_spanned!(generated_at(last)=> (#value));
-    quote!(#function #arguments)
+    (first, spans.last().unwrap_or(first))
 }
 
 /// Whether any token, at any depth, passes the test.
@@ -68,12 +79,6 @@ pub(crate) fn bare_type(mut ty: &Type) -> &Type {
         ty = &group.elem;
     }
     ty
-}
-
-/// `&expr`, whatever the precedence of `expr`.
-pub(crate) fn borrowed(expr: &Expr) -> TokenStream {
-    let grouped = Group::new(Delimiter::Parenthesis, expr.to_token_stream());
-    blaming(expr, quote!(&#grouped))
 }
 
 /// The `Name<..>` at the end of a type that is a path.

@@ -47,7 +47,8 @@ impl Workspace {
         let workspace = Self(Path::new(env!("CARGO_TARGET_TMPDIR")).join("ui-workspace"));
         let members = format!("members = [\"renamed\", \"{}\"]", FAULTY.join("\", \""));
         // With the project's profile and lock file, its target directory already holds most of what is needed.
-        workspace.write("Cargo.toml", &format!("[workspace]\nresolver = \"3\"\n{members}\n[profile.dev]\ndebug = false"));
+        workspace
+            .write("Cargo.toml", &format!("[workspace]\nresolver = \"3\"\n{members}\n[profile.dev]\ndebug = false"));
         workspace.write("Cargo.lock", &fs::read_to_string(Path::new(PROJECT).join("Cargo.lock")).unwrap());
         workspace.copy("resilience.toml");
         workspace.add("renamed", "2021", "llm");

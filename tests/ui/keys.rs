@@ -21,10 +21,10 @@ async fn durations() -> Result<String, Error> { "hi" }
 #[llm_call(model = "antropic/claude", stop_on = [timeout, rate_limit], when_busy = queue)]
 async fn names() -> Result<String, Error> { "hi" }
 
-#[llm_call(retries = 1 repairs = 1, deadline: "5s", backoff = , client, timeout_idle = "soon")]
+#[llm_call(retries = 1 repairs = 1, deadline: "5s", backoff = , timeout_idle = "soon")]
 async fn syntax() -> Result<String, Error> { "hi" }
 
-#[llm_call(validate = |value, limit| Ok(()), exempt = "it is fine")]
+#[llm_call(validate = |value, limit| Ok(()), client, exempt = "it is fine")]
 async fn hooks() -> Result<String, Error> { "hi" }
 
 #[llm_call(exempt(max_dedline = "a nightly job", max_attempts = "", require_fallback))]

@@ -24,8 +24,8 @@ pub(super) struct Call<'a> {
 impl Call<'_> {
     pub(super) fn expand(&self, Body { statements, tail }: &Body) -> TokenStream {
         let Self { private, returns: Returns { whole, .. }, .. } = self;
-        let [call, probe, finish, tag, route, wrap, input, output, count, outcome] =
-            ["call", "probe", "finish", "tag", "route", "wrap", "input", "output", "count", "outcome"].map(local);
+        let [call, probe, finish, tag, route, wrap, input, output, vectors, outcome] =
+            ["call", "probe", "finish", "tag", "route", "wrap", "input", "output", "vectors", "outcome"].map(local);
         let (site, arguments) = (self.site(), self.arguments());
         let returned = self.tag_of(whole);
         let degrader = hooks::degrader(self.written.degrade.as_ref(), private);
@@ -44,8 +44,8 @@ impl Call<'_> {
                 let value = blaming(&self.returns.value, &tag);
                 (
                     quote!(whole_shape),
-                    quote!(let (#count, #output) = #private::vectors(#value);),
-                    tail.as_ref().map(|tail| quote!(#private::texts(#count, #tail))),
+                    quote!(let (#vectors, #output) = #private::vectors(#value);),
+                    tail.as_ref().map(|tail| quote!(#private::texts(#vectors, #tail))),
                     quote!(#call.embed(#input, #output, #degrader)),
                 )
             }

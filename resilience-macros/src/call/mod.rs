@@ -9,7 +9,7 @@ mod returns;
 mod tools;
 
 use proc_macro2::TokenStream;
-use quote::ToTokens;
+use quote::{ToTokens, quote};
 use syn::{Expr, Stmt, parse_quote};
 
 use self::body::Body;
@@ -54,7 +54,7 @@ pub(crate) fn expand(attribute: Attribute, mut keys: TokenStream, item: TokenStr
     let mut entries = entries::parse(keys, &mut errors);
     let private = entries::take_private_path(&mut entries, &mut errors);
     let written = Written::read(attribute, &entries, &mut errors);
-    let returns = Returns::of(&function.sig, &mut errors);
+    let returns = Returns::of(&function.sig);
 
     if !body::is_async_trait(&function.sig) {
         function::require_async(attribute.name(), &mut function.sig, &mut errors);
@@ -65,8 +65,13 @@ pub(crate) fn expand(attribute: Attribute, mut keys: TokenStream, item: TokenStr
     body::edit(&mut function, |block| {
         let body = Body::split(block, attribute.input(), &mut errors);
         let call = Call { attribute, written: &written, returns: &returns, checked: &checked, files: &files, private };
-        let mut statements = errors.to_token_stream();
-        statements.extend(call.expand(&body));
+        let expansion = if tokens::mentions(&returns.whole, "impl") {
+            errors.at(&returns.whole, "the answer and the error must have types with names: replace the `impl Trait`");
+            None
+        } else {
+            Some(call.expand(&body))
+        };
+        let statements = quote!(#errors #expansion);
         block.stmts = vec![Stmt::Expr(Expr::Verbatim(statements), None)];
     });
     if let Some(description) = &checked.description {

@@ -4,7 +4,6 @@ use quote::quote_spanned;
 use syn::{GenericArgument, PathArguments, PathSegment, ReturnType, Signature, Type, TypeParamBound};
 
 use super::body::is_async_trait;
-use crate::errors::Errors;
 use crate::tokens::{bare_type, last_segment, mentions};
 
 pub(super) struct Returns {
@@ -16,16 +15,12 @@ pub(super) struct Returns {
 }
 
 impl Returns {
-    pub(super) fn of(signature: &Signature, errors: &mut Errors) -> Self {
-        let mut whole = match &signature.output {
+    pub(super) fn of(signature: &Signature) -> Self {
+        let whole = match &signature.output {
             ReturnType::Type(_, ty) if is_async_trait(signature) => boxed_future_output(ty).unwrap_or(ty).clone(),
             ReturnType::Type(_, ty) => (**ty).clone(),
             ReturnType::Default => Type::Verbatim(quote_spanned!(signature.ident.span()=> ())),
         };
-        if mentions(&whole, "impl") {
-            errors.at(&whole, "the answer and the error must have types that can be named: replace the `impl Trait`");
-            whole = Type::Verbatim(quote_spanned!(signature.ident.span()=> _));
-        }
         let ok = argument_of(&whole, "Result");
         let streamed = ok.and_then(|ok| argument_of(ok, "Streamed"));
         let value = streamed.or_else(|| argument_of(ok?, "Answer")).or(ok).unwrap_or(&whole).clone();

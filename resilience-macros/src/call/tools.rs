@@ -61,7 +61,7 @@ pub(super) fn bind(
         const __TOOLS: &[#private::ToolInfo] = &[#(<#aliases as #private::Declared>::INFO),*];
         #(#checks)*
         let #shared = #private::share(#context);
-        #call.tools(::std::vec::Vec::from([#(#bound),*]));
+        #call.tools(::std::vec![#(#bound),*]);
     }}
 }
 

@@ -57,7 +57,10 @@ pub fn set_system<T: Text + ?Sized>(call: &mut Invocation, system: &T) {
     call.keys().system = Some(system.text().to_owned());
 }
 
-#[diagnostic::on_unimplemented(message = "`max_tokens` takes an integer, but this is `{Self}`", label = "not an integer")]
+#[diagnostic::on_unimplemented(
+    message = "`max_tokens` takes an integer, but this is `{Self}`",
+    label = "not an integer"
+)]
 pub trait Count {
     fn count(&self) -> i64;
 }

@@ -10,10 +10,8 @@ mod output;
 mod shape;
 mod tools;
 
-pub use embed::{Batch, Many, One, OneText, Texts, Vectors, texts, vectors};
-pub use hooks::{
-    Abandoned, Candidate, Verdict, degrader, no_degrader, no_validator, substitute, validator, verdict,
-};
+pub use embed::{Texts, Vectors, texts, vectors};
+pub use hooks::{Abandoned, Candidate, Verdict, degrader, no_degrader, no_validator, substitute, validator, verdict};
 pub use keys::{
     Count, Deadline, Text, keys, set_deadline, set_idempotency_key, set_max_tokens, set_model, set_system, string,
 };

@@ -32,14 +32,11 @@ pub fn absent<T>() -> T {
     label = "this returns `{Self}`",
     note = "write `-> Result<T, resilience_runtime::Error>`, or use any error type that has `From<resilience_runtime::Error>`"
 )]
-pub trait Returns: Sized {
-    type Ok;
-    fn from_outcome(outcome: Result<Self::Ok, Error>) -> Self;
+pub trait Returns<Ok> {
+    fn from_outcome(outcome: Result<Ok, Error>) -> Self;
 }
 
-impl<T, E: CallError> Returns for Result<T, E> {
-    type Ok = T;
-
+impl<T, E: CallError> Returns<T> for Result<T, E> {
     fn from_outcome(outcome: Result<T, Error>) -> Self {
         outcome.map_err(E::from_error)
     }
@@ -64,8 +61,9 @@ impl<E: From<Error>> CallError for E {
 /// Makes what a function returns from the outcome of its call.
 type Finish<R, Ok> = fn(Result<Ok, Error>) -> R;
 
+// `Ok` is a parameter because an associated type in this signature would have a mistake reported twice.
 #[must_use]
-pub fn returning<R: Returns>(_: Tag<R>) -> (Probe<R::Ok>, Finish<R, R::Ok>) {
+pub fn returning<R: Returns<Ok>, Ok>(_: Tag<R>) -> (Probe<Ok>, Finish<R, Ok>) {
     (Probe(StreamProbe(ValueProbe(Tag::NEW))), R::from_outcome)
 }
 

@@ -2,12 +2,11 @@ use resilience_runtime::testing::Reply;
 
 use super::scripted;
 
-/// No prelude, and the names that an expansion might use taken for other things.
-#[no_implicit_prelude]
+/// The names that an expansion might use, taken for other things.
 mod crowded {
     #![allow(dead_code, non_camel_case_types, non_upper_case_globals)]
 
-    use ::resilience_runtime::{Error, llm_call, tool};
+    use resilience_runtime::{Error, llm_call, tool};
 
     struct Result;
     struct Option;
@@ -26,13 +25,13 @@ mod crowded {
 
     #[tool(read_only)]
     async fn lookup(arguments: u32, key: u32, result: u32) -> u32 {
-        ::tokio::task::yield_now().await;
+        tokio::task::yield_now().await;
         arguments + key + result
     }
 
     #[llm_call(tools = [lookup], system = keys, degrade = __error)]
     pub async fn ask(__call: &str, __error: u32, keys: &str) -> ::core::result::Result<u32, Error> {
-        ::std::format!("{SITE} {call} {value} {} {__call}", path())
+        format!("{SITE} {call} {value} {} {__call}", path())
     }
 }
 

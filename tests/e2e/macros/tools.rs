@@ -28,7 +28,7 @@ async fn search(
     #[serde(default)]
     tags: &[String],
 ) -> Result<String, String> {
-    Ok(format!("\"{query}\" {type:?} {tags:?}", type = r#type))
+    Ok(format!("\"{query}\" {type:?} {tags:?}"))
 }
 
 mod pantry {
@@ -85,7 +85,8 @@ async fn docs_and_parameters_become_the_description_and_schema() {
     client.scope(assistant(&Arc::default())).await.unwrap();
     let request = fake.requests()[0].json();
     let [find, shelves, ordering] = [0, 1, 2].map(|at| &request["tools"][at]["function"]);
-    let properties = |tool: &Value| tool["parameters"]["properties"].as_object().unwrap().keys().cloned().collect::<Vec<_>>();
+    let properties =
+        |tool: &Value| tool["parameters"]["properties"].as_object().unwrap().keys().cloned().collect::<Vec<_>>();
 
     assert_eq!((&find["name"], &find["description"]), (&json!("find"), &json!("Finds products.\n\nBest first.")));
     assert_eq!(properties(find), ["query", "type", "tags"]);

@@ -13,8 +13,8 @@ async fn count(word: &str) -> usize {
 /// Asks.
 #[llm_call(crate = llm, model = "own", tools = [count], deadline = "1m30s", degrade = topic.len())]
 pub async fn ask(topic: &str) -> Result<usize, Error> {
-    let prompt = format!("Count the letters of {topic}");
-    &prompt
+    let prompt = std::cell::RefCell::new(format!("Count the letters of {topic}"));
+    prompt.borrow().as_str()
 }
 
 /// Is not written yet.
