@@ -1,4 +1,4 @@
-//! The providers that are known by name.
+//! The providers that are known by name, as one table.
 
 /// A wire protocol.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -20,25 +20,237 @@ pub enum Structured {
     Prompt,
 }
 
+/// Where a provider is, how it is paid, and how it departs from its protocol.
+#[derive(Clone, Copy, Debug)]
+pub struct Preset {
+    pub name: &'static str,
+    pub api: Api,
+    pub base_url: Option<&'static str>,
+    pub base_url_env: Option<&'static str>,
+    /// Follows a base URL that does not end in a version, where the provider's own SDK takes it without one.
+    pub version_path: &'static str,
+    /// In order of precedence.
+    pub key_env: &'static [&'static str],
+    /// Read after `key_env`, and sent as a bearer token whatever header a key would go in.
+    pub token_env: Option<&'static str>,
+    pub needs_key: bool,
+    /// Pairs of a header and the variable that fills it, if set.
+    pub optional_headers: &'static [(&'static str, &'static str)],
+    pub structured: Structured,
+    /// The server turns any schema into a grammar, and does not show it to the model.
+    pub grammar: bool,
+    /// A response format leaves the model free to call tools.
+    pub format_with_tools: bool,
+    pub strict_tools: bool,
+    pub images: bool,
+    pub pdfs: bool,
+    pub embeddings: Option<Embeddings>,
+    pub chat: ChatQuirks,
+}
+
+/// What one request for embeddings may hold.
+#[derive(Clone, Copy, Debug)]
+pub struct Embeddings {
+    pub texts: usize,
+    /// Providers count tokens, and no token is shorter than a byte.
+    pub bytes: usize,
+    pub dimensions_field: &'static str,
+}
+
+/// The differences among servers that speak Chat Completions.
+#[derive(Clone, Copy, Debug)]
+pub struct ChatQuirks {
+    /// The token limit is `max_completion_tokens`, not `max_tokens`.
+    pub max_completion_tokens: bool,
+    /// A stream has usage only if `stream_options` asks for it. The others send it anyway, and may refuse the field.
+    pub stream_options: bool,
+    /// Every assistant turn needs `reasoning_content` once the request has tools.
+    pub reasoning_in_history: bool,
+    /// A PDF is a `document_url` part, not a `file`.
+    pub document_url: bool,
+    /// Prompt caching is asked for with `cache_control`.
+    pub cache_control: bool,
+}
+
+const CHAT: ChatQuirks = ChatQuirks {
+    max_completion_tokens: false,
+    stream_options: true,
+    reasoning_in_history: false,
+    document_url: false,
+    cache_control: false,
+};
+const USAGE_UNASKED: ChatQuirks = ChatQuirks { stream_options: false, ..CHAT };
+const BATCH: Embeddings = Embeddings { texts: 128, bytes: 300_000, dimensions_field: "dimensions" };
+
+const HOSTED: Preset = Preset {
+    name: "",
+    api: Api::Chat,
+    base_url: None,
+    base_url_env: None,
+    version_path: "/v1",
+    key_env: &[],
+    token_env: None,
+    needs_key: true,
+    optional_headers: &[],
+    structured: Structured::Schema,
+    grammar: false,
+    format_with_tools: false,
+    strict_tools: false,
+    images: true,
+    pdfs: false,
+    embeddings: Some(BATCH),
+    chat: CHAT,
+};
+const SELF_HOSTED: Preset = Preset { needs_key: false, grammar: true, ..HOSTED };
+const FIRST_PARTY: Preset = Preset { format_with_tools: true, strict_tools: true, pdfs: true, ..HOSTED };
+const GPT: Preset = Preset {
+    version_path: "",
+    embeddings: Some(Embeddings { texts: 2048, ..BATCH }),
+    chat: ChatQuirks { max_completion_tokens: true, ..CHAT },
+    ..FIRST_PARTY
+};
+
+const PRESETS: &[Preset] = &[
+    Preset {
+        name: "openai",
+        api: Api::Responses,
+        base_url: Some("https://api.openai.com/v1"),
+        base_url_env: Some("OPENAI_BASE_URL"),
+        key_env: &["OPENAI_API_KEY"],
+        optional_headers: &[("openai-organization", "OPENAI_ORG_ID"), ("openai-project", "OPENAI_PROJECT_ID")],
+        ..GPT
+    },
+    Preset {
+        name: "azure",
+        base_url_env: Some("AZURE_OPENAI_ENDPOINT"),
+        key_env: &["AZURE_OPENAI_API_KEY"],
+        token_env: Some("AZURE_OPENAI_AD_TOKEN"),
+        ..GPT
+    },
+    Preset {
+        name: "anthropic",
+        api: Api::Anthropic,
+        base_url: Some("https://api.anthropic.com"),
+        base_url_env: Some("ANTHROPIC_BASE_URL"),
+        key_env: &["ANTHROPIC_API_KEY"],
+        token_env: Some("ANTHROPIC_AUTH_TOKEN"),
+        embeddings: None,
+        ..FIRST_PARTY
+    },
+    Preset {
+        name: "gemini",
+        api: Api::Gemini,
+        base_url: Some("https://generativelanguage.googleapis.com"),
+        base_url_env: Some("GOOGLE_GEMINI_BASE_URL"),
+        version_path: "/v1beta/openai",
+        key_env: &["GOOGLE_API_KEY", "GEMINI_API_KEY"],
+        strict_tools: false,
+        embeddings: Some(Embeddings { texts: 100, ..BATCH }),
+        ..FIRST_PARTY
+    },
+    Preset {
+        name: "deepseek",
+        base_url: Some("https://api.deepseek.com"),
+        base_url_env: Some("DEEPSEEK_API_BASE"),
+        version_path: "",
+        key_env: &["DEEPSEEK_API_KEY"],
+        structured: Structured::Json,
+        images: false,
+        embeddings: None,
+        chat: ChatQuirks { reasoning_in_history: true, ..CHAT },
+        ..HOSTED
+    },
+    Preset {
+        name: "openrouter",
+        base_url: Some("https://openrouter.ai/api/v1"),
+        base_url_env: Some("OPENROUTER_API_BASE"),
+        version_path: "",
+        key_env: &["OPENROUTER_API_KEY"],
+        pdfs: true,
+        chat: ChatQuirks { cache_control: true, ..USAGE_UNASKED },
+        ..HOSTED
+    },
+    Preset {
+        name: "groq",
+        base_url: Some("https://api.groq.com"),
+        base_url_env: Some("GROQ_BASE_URL"),
+        version_path: "/openai/v1",
+        key_env: &["GROQ_API_KEY"],
+        structured: Structured::Json,
+        embeddings: None,
+        chat: USAGE_UNASKED,
+        ..HOSTED
+    },
+    Preset {
+        name: "mistral",
+        base_url: Some("https://api.mistral.ai/v1"),
+        base_url_env: Some("MISTRAL_API_BASE"),
+        key_env: &["MISTRAL_API_KEY"],
+        pdfs: true,
+        embeddings: Some(Embeddings { bytes: 16_000, dimensions_field: "output_dimension", ..BATCH }),
+        chat: ChatQuirks { document_url: true, ..USAGE_UNASKED },
+        ..HOSTED
+    },
+    Preset {
+        name: "xai",
+        base_url: Some("https://api.x.ai/v1"),
+        base_url_env: Some("XAI_API_BASE"),
+        key_env: &["XAI_API_KEY"],
+        embeddings: None,
+        ..HOSTED
+    },
+    Preset {
+        name: "together",
+        base_url: Some("https://api-inference.together.ai/v1"),
+        base_url_env: Some("TOGETHER_BASE_URL"),
+        key_env: &["TOGETHER_API_KEY"],
+        grammar: true,
+        chat: USAGE_UNASKED,
+        ..HOSTED
+    },
+    Preset {
+        name: "fireworks",
+        base_url: Some("https://api.fireworks.ai/inference/v1"),
+        base_url_env: Some("FIREWORKS_BASE_URL"),
+        key_env: &["FIREWORKS_API_KEY"],
+        grammar: true,
+        chat: USAGE_UNASKED,
+        ..HOSTED
+    },
+    Preset {
+        name: "ollama",
+        base_url: Some("http://localhost:11434/v1"),
+        base_url_env: Some("OLLAMA_HOST"),
+        key_env: &["OLLAMA_API_KEY"],
+        ..SELF_HOSTED
+    },
+    Preset { name: "llamacpp", base_url: Some("http://localhost:8080/v1"), ..SELF_HOSTED },
+    Preset {
+        name: "vllm",
+        base_url: Some("http://localhost:8000/v1"),
+        base_url_env: Some("HOSTED_VLLM_API_BASE"),
+        key_env: &["HOSTED_VLLM_API_KEY"],
+        ..SELF_HOSTED
+    },
+    Preset {
+        name: "litellm",
+        base_url: Some("http://localhost:4000/v1"),
+        base_url_env: Some("LITELLM_PROXY_API_BASE"),
+        key_env: &["LITELLM_PROXY_API_KEY"],
+        needs_key: false,
+        pdfs: true,
+        ..HOSTED
+    },
+    Preset { name: "compatible", version_path: "", ..SELF_HOSTED },
+];
+
+/// The preset with this name, which is in lower case.
+#[must_use]
+pub fn preset(name: &str) -> Option<&'static Preset> {
+    PRESETS.iter().find(|preset| preset.name == name)
+}
+
 /// Every value of `provider`, apart from `custom:NAME`.
 pub fn provider_names() -> impl Iterator<Item = &'static str> {
-    [
-        "openai",
-        "azure",
-        "anthropic",
-        "gemini",
-        "deepseek",
-        "openrouter",
-        "groq",
-        "mistral",
-        "xai",
-        "together",
-        "fireworks",
-        "ollama",
-        "llamacpp",
-        "vllm",
-        "litellm",
-        "compatible",
-    ]
-    .into_iter()
+    PRESETS.iter().map(|preset| preset.name)
 }

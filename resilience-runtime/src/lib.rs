@@ -6,6 +6,7 @@ mod store;
 pub mod testing;
 mod transport;
 mod types;
+mod wire;
 
 pub use resilience_policy::{ErrorKind, WhenBusy};
 pub use types::{

@@ -1,0 +1,129 @@
+//! A model's headers, and where its key comes from and goes.
+
+use http::header::{AUTHORIZATION, CONTENT_TYPE};
+use http::{HeaderMap, HeaderName, HeaderValue};
+use resilience_policy::{Api, ModelSpec, Preset};
+
+use super::{Env, variable};
+use crate::types::{Failure, Secret, excerpt};
+
+/// The version that gateways know, and the only one that takes a temperature.
+const ANTHROPIC_VERSION: &str = "2023-06-01";
+
+pub(super) struct Credentials {
+    headers: HeaderMap,
+    secrets: Vec<Secret>,
+    key_header: HeaderName,
+    named_variable: Option<String>,
+    usual_variables: Vec<&'static str>,
+    needs_key: bool,
+    /// The value of the preset's variable for bearer tokens.
+    token: Option<Secret>,
+}
+
+impl Credentials {
+    pub(super) fn new(spec: &ModelSpec, preset: &Preset, loopback: bool, env: Env<'_>) -> Result<Self, Failure> {
+        let mut this = Self {
+            headers: HeaderMap::new(),
+            secrets: Vec::new(),
+            key_header: match preset.api {
+                Api::Anthropic => HeaderName::from_static("x-api-key"),
+                Api::Gemini => HeaderName::from_static("x-goog-api-key"),
+                _ if preset.name == "azure" => HeaderName::from_static("api-key"),
+                _ => AUTHORIZATION,
+            },
+            named_variable: spec.api_key_env.clone(),
+            usual_variables: preset.key_env.iter().copied().chain(preset.token_env).collect(),
+            needs_key: preset.needs_key && !loopback,
+            token: preset.token_env.and_then(|name| variable(env, name)).map(|token| Secret::new(&token)),
+        };
+        this.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        if preset.api == Api::Anthropic {
+            this.add("anthropic-version", spec.api_version.as_deref().unwrap_or(ANTHROPIC_VERSION), false)?;
+        }
+        for (name, source) in preset.optional_headers {
+            if let Some(value) = variable(env, source) {
+                this.add(name, &value, false)?;
+            }
+        }
+        for (name, value) in &spec.headers {
+            let is_credential = [AUTHORIZATION.as_str(), this.key_header.as_str()].contains(&&*name.to_lowercase());
+            this.add(name, value.trim(), is_credential)?;
+        }
+        for (name, source) in &spec.headers_env {
+            this.add(name, &variable(env, source).ok_or_else(|| unset(source, "headers_env"))?, true)?;
+        }
+        if this.headers.contains_key(&this.key_header) {
+            this.usual_variables.clear();
+        }
+        this.needs_key &= !this.headers.contains_key(&this.key_header) && !this.headers.contains_key(AUTHORIZATION);
+        Ok(this)
+    }
+
+    fn add(&mut self, name: &str, value: &str, is_secret: bool) -> Result<(), Failure> {
+        let refuse = |fault: &str| Failure::config(format!("the header `{}` {fault}", excerpt(name, 60)));
+        let name =
+            HeaderName::try_from(name).map_err(|_| refuse("has an illegal name; use letters, digits and `-`"))?;
+        let mut header = HeaderValue::try_from(value)
+            .map_err(|_| refuse("has a line break or control character in its value; remove it"))?;
+        header.set_sensitive(is_secret);
+        self.headers.try_insert(name, header).map_err(|_| refuse("is one too many; remove some headers"))?;
+        if is_secret {
+            // A provider may echo a token without the scheme before it.
+            self.secrets.extend(
+                [Some(value), value.split_once(' ').map(|(_, token)| token)].into_iter().flatten().map(Secret::new),
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) fn secrets(&self) -> &[Secret] {
+        &self.secrets
+    }
+
+    pub(super) fn key_from_env(&self, env: Env<'_>) -> Result<Option<Secret>, Failure> {
+        let key = match &self.named_variable {
+            Some(name) => Some(variable(env, name).ok_or_else(|| unset(name, "api_key_env"))?),
+            None => self.usual_variables.iter().find_map(|name| variable(env, name)),
+        };
+        if key.is_none() && self.needs_key {
+            let usual = self.usual_variables.join(" or ");
+            return Err(Failure::config(format!("no API key: set {usual}, or name another variable in `api_key_env`")));
+        }
+        Ok(key.as_deref().map(Secret::new))
+    }
+
+    pub(super) fn headers(&self, key: Option<&Secret>) -> Result<HeaderMap, Failure> {
+        let mut headers = self.headers.clone();
+        let Some(key) = key.filter(|key| !key.expose().is_empty()) else { return Ok(headers) };
+        let text = key.expose();
+        if !text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+            return Err(illegal_key());
+        }
+        // Tokens from a callback are told by their form: a JWT, or Anthropic's OAuth prefix.
+        let is_token = self.token.as_ref() == Some(key) || text.starts_with("eyJ") || text.starts_with("sk-ant-oat");
+        let (name, value) = if is_token || self.key_header == AUTHORIZATION {
+            (AUTHORIZATION, HeaderValue::try_from(format!("Bearer {text}")))
+        } else {
+            (self.key_header.clone(), HeaderValue::try_from(text))
+        };
+        let mut value = value.map_err(|_| illegal_key())?;
+        value.set_sensitive(true);
+        headers.insert(name, value);
+        Ok(headers)
+    }
+}
+
+fn illegal_key() -> Failure {
+    Failure::config("the API key holds a line break or another character that is not printable ASCII; copy it again")
+}
+
+fn unset(name: &str, setting: &str) -> Failure {
+    // What does not look like a variable's name may be the secret itself, put in the wrong place.
+    let has_one_case = name == name.to_uppercase() || (name == name.to_lowercase() && name.len() < 24);
+    Failure::config(if has_one_case && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+        format!("{name} is not set, and the model's `{setting}` names it; set it in the environment")
+    } else {
+        format!("the variable that `{setting}` names is not set; `{setting}` takes a variable's name, not its value")
+    })
+}

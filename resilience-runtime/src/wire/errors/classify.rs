@@ -1,0 +1,133 @@
+//! The kind of an error: by a specific code, then by a phrase, then by the status.
+
+use super::Complaint;
+use crate::ErrorKind::{
+    self, Auth, ContentFilter, ContextLength, InvalidRequest, ModelNotFound, Overloaded, Quota, RateLimited, Server,
+    Timeout,
+};
+
+/// Words that are separated by `|`, and the kind that each of them means.
+type Table = [(ErrorKind, &'static str)];
+
+/// Codes that mean one thing under any status. The numbers are Mistral's.
+const SPECIFIC_CODES: &Table = &[
+    (Quota, "insufficient_quota|credit_balance_exhausted|billing_not_active|billing_hard_limit_reached|billing_error"),
+    (Quota, "project_spend_limit_exceeded|organization_spend_limit_exceeded|organization_usage_limit_exceeded"),
+    (Quota, "enforced_spend_limit_reached|contract_spend_limit_reached|blocked_api_access|budget_exceeded"),
+    (Quota, "payment_required|token_limit_exceeded|daily_quota|insufficient_balance|insufficient_credits"),
+    (ContextLength, "context_length_exceeded|exceed_context_size_error|request_too_large|payload_too_large"),
+    (ContextLength, "string_above_max_length|max_tokens_per_request|3051|3059"),
+    (ContentFilter, "content_filter|responsibleaipolicyviolation|content_policy_violation|invalid_prompt|refusal"),
+    (ContentFilter, "cyber_policy|bio_policy|misalignment_policy_violation|image_content_policy_violation"),
+    (ContentFilter, "moderation_blocked"),
+    (ModelNotFound, "model_not_found|deploymentnotfound|model_decommissioned|model_deprecated|invalid_model"),
+    (ModelNotFound, "unknown_model|model_not_available|model_not_supported|1500"),
+    (Auth, "invalid_api_key|api_key_invalid|api_key_expired|organization_on_hold|account_deactivated"),
+    (Auth, "unsupported_country_region_territory"),
+    (Overloaded, "server_is_overloaded|overloaded_error|provider_overloaded|capacity_exceeded|resource_unavailable"),
+    (Overloaded, "service_tier_capacity_exceeded|engine_overloaded|modelnotreadyexception|3505"),
+    // The model wrote something unusable, and another sample may be good.
+    (Server, "tool_use_failed|json_validate_failed|output_parse_failed"),
+    (InvalidRequest, "not_supported_error|malformed_prompt"),
+];
+
+/// Neither "quota" nor "billing" is here: Gemini's ordinary rate limit says both.
+const SPENT: &str = "credit balance is too low|reached your specified|reached your api usage limits|spending cap|\
+    prepayment credits are depleted|insufficient balance|insufficient credits|budget has been exceeded|exceededbudget|\
+    monthly spending limit|used all available credits|insufficient_quota";
+const BUSY: &str = "overloaded|capacity exceeded|over capacity|server busy|high demand|resource unavailable";
+
+/// Causes that some vendors give in words alone, and that gateways pass on under any status.
+const PHRASES: &Table = &[
+    (ContextLength, "maximum context length|prompt is too long|input is too long|exceed context limit"),
+    (ContextLength, "exceeds the context|exceeds the available context size|longer than the context length"),
+    (ContextLength, "exceeds the maximum number of tokens|reduce the length of the messages|maximum prompt length"),
+    (ContextLength, "contextwindowexceedederror|context_length_exceeded|context length exceeded|payload size exceeds"),
+    (ContextLength, "longer than the maximum model length|too large for model|input is too large|image exceeds"),
+    (ContextLength, "too large to process|longer than the model's context length|context window exceeded"),
+    (ContentFilter, "contentpolicyviolationerror|content filtering policy|content management policy"),
+    (ContentFilter, "content exists risk|violating our usage policy|rejected as a result of our safety system"),
+    (ContentFilter, "requires moderation|violates usage guidelines|blocked by guardrail|blocked by a guardrail"),
+    (ModelNotFound, "invalid model name|invalid model:|is not a valid model id|model not exist|model not found"),
+    (ModelNotFound, "has been decommissioned|unknown model|no such model|model identifier is invalid"),
+    (Auth, "api key not valid|api key expired|incorrect api key|invalid api key|organization has been disabled"),
+];
+
+/// Codes that outrank the status, though not a phrase.
+const GENERAL_CODES: &Table = &[
+    (RateLimited, "rate_limit_exceeded|rate_limit_error|ratelimitreached|slow_down|throttlingexception|1300"),
+    (RateLimited, "resource_exhausted|rate_limited|too_many_requests"),
+    (Auth, "failed_precondition|authentication|permission_denied|unauthenticated"),
+    (Timeout, "timeout|timeout_error|deadline_exceeded|modeltimeoutexception"),
+    (Server, "provider_unavailable"),
+];
+
+/// Types that servers derive from the status, so that they matter only where there is none.
+const STATUS_NAMES: &Table = &[
+    (Auth, "authentication_error|permission_error|accessdeniedexception"),
+    (ModelNotFound, "not_found_error|not_found|notfounderror|resourcenotfoundexception"),
+    (Overloaded, "unavailable|unavailable_error|service_unavailable_error|serviceunavailableexception"),
+    (Timeout, "cancelled|request_timeout"),
+    (Server, "server_error|api_error|server|internal"),
+    (InvalidRequest, "invalid_request_error|invalid_request|invalid_argument|badrequesterror|validationexception"),
+    (InvalidRequest, "invalid_image|invalid_image_format|invalid_base64_image|unsupported_parameter"),
+];
+
+/// `status` is the response's, or else the one that an error inside a success gives.
+pub(super) fn kind(status: Option<u16>, complaint: &Complaint) -> ErrorKind {
+    let by_code = |table: &Table| complaint.codes.iter().find_map(|code| find(table, |word| word == code));
+    by_limit_source(status, &complaint.limit_source)
+        .or_else(|| by_code(SPECIFIC_CODES))
+        .or_else(|| (status == Some(413)).then_some(ContextLength))
+        .or_else(|| (!complaint.is_page).then(|| by_phrase(status, &complaint.message.to_lowercase())).flatten())
+        .or_else(|| by_code(GENERAL_CODES).filter(|_| status != Some(402)))
+        .or_else(|| status.map(by_status))
+        .or_else(|| by_code(STATUS_NAMES))
+        .unwrap_or(Server)
+}
+
+fn find(table: &Table, matches: impl Fn(&str) -> bool) -> Option<ErrorKind> {
+    table.iter().find(|(_, words)| words.split('|').any(&matches)).map(|(kind, _)| *kind)
+}
+
+fn by_limit_source(status: Option<u16>, source: &str) -> Option<ErrorKind> {
+    match source {
+        "" => None,
+        "openrouter_in_flight_budget" => Some(RateLimited),
+        _ => matches!(status, Some(402 | 403)).then_some(Quota),
+    }
+}
+
+fn by_phrase(status: Option<u16>, text: &str) -> Option<ErrorKind> {
+    let says = |phrases: &str| phrases.split('|').any(|phrase| text.contains(phrase));
+    let has_no_allowance =
+        text.split("limit: 0").skip(1).any(|rest| !rest.trim_start_matches('.').starts_with(char::is_numeric));
+    match status {
+        Some(401) => None,
+        _ if says(SPENT) => Some(Quota),
+        None | Some(429) if has_no_allowance => Some(Quota),
+        // One request is over the limit for a whole minute, so waiting cannot help.
+        _ if says("request too large") => Some(ContextLength),
+        None | Some(429 | 500..) if says(BUSY) => Some(Overloaded),
+        // A rate limit's advice to send less is not about the context.
+        Some(429) => None,
+        Some(403) if says("request blocked:") => Some(ContentFilter),
+        None if says("rate limit reached|rate limit exceeded|too many requests") => Some(RateLimited),
+        _ if says("model") && says("` does not exist|' not found|\" not found") => Some(ModelNotFound),
+        _ => find(PHRASES, |phrase| text.contains(phrase)),
+    }
+}
+
+fn by_status(status: u16) -> ErrorKind {
+    match status {
+        401 | 403 | 407 | 451 => Auth,
+        402 => Quota,
+        404 | 410 => ModelNotFound,
+        408 | 499 | 504 | 522 | 524 => Timeout,
+        429 => RateLimited,
+        498 | 503 | 529 => Overloaded,
+        409 | 421 | 423..=425 => Server,
+        400..500 => InvalidRequest,
+        _ => Server,
+    }
+}

@@ -1,0 +1,96 @@
+//! How long a provider asks us to wait.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use http::HeaderMap;
+
+const MAX_SECONDS: f64 = 3.0 * 24.0 * 3600.0;
+
+pub(super) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok().map(str::trim)
+}
+
+pub(super) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let in_millis = header(headers, "retry-after-ms").and_then(|millis| seconds(millis.parse::<f64>().ok()? / 1000.0));
+    in_millis.or_else(|| {
+        let value = header(headers, "retry-after")?;
+        match value.parse() {
+            Ok(count) => seconds(count),
+            Err(_) => until(since_epoch(httpdate::parse_http_date(value).ok()?), headers),
+        }
+    })
+}
+
+/// The time until every limit that has run out is full again.
+pub(super) fn refill(headers: &HeaderMap) -> Option<Duration> {
+    let resets =
+        headers.keys().map(|name| name.as_str()).filter(|name| name.contains("ratelimit") && name.contains("reset"));
+    let spent = resets.filter(|name| header(headers, &name.replace("reset", "remaining")) == Some("0"));
+    spent.filter_map(|name| reset(header(headers, name)?, headers)).max()
+}
+
+fn reset(value: &str, headers: &HeaderMap) -> Option<Duration> {
+    match value.parse::<f64>() {
+        Ok(millis) if millis > 1e12 => until(millis / 1000.0, headers),
+        Ok(instant) if instant > 1e9 => until(instant, headers),
+        Ok(count) => seconds(count),
+        Err(_) => rfc3339(value).map_or_else(|| duration(value), |instant| until(instant, headers)),
+    }
+}
+
+pub(super) fn in_text(message: &str) -> Option<Duration> {
+    let message = message.to_lowercase();
+    let leads = ["try again in ", "retry in ", "retry after ", "try again after "];
+    leads.iter().find_map(|lead| duration(message.split_once(lead)?.1))
+}
+
+/// Reads a duration at the start of a text, such as `322ms`, `1m26.4s` or `37 seconds`.
+pub(super) fn duration(mut text: &str) -> Option<Duration> {
+    let mut total = 0.0;
+    loop {
+        let (number, rest) = split_while(text.trim_start(), |c| c.is_ascii_digit() || c == '.');
+        let (unit, rest) = split_while(rest.trim_start(), char::is_alphabetic);
+        let scale = match unit {
+            "ms" | "millisecond" | "milliseconds" => 0.001,
+            "s" | "sec" | "secs" | "second" | "seconds" => 1.0,
+            "m" | "min" | "mins" | "minute" | "minutes" => 60.0,
+            "h" | "hour" | "hours" => 3600.0,
+            "d" | "day" | "days" => 86400.0,
+            _ => return seconds(total),
+        };
+        let Ok(count) = number.parse::<f64>() else { return seconds(total) };
+        total += count * scale;
+        text = rest;
+    }
+}
+
+fn split_while(text: &str, belongs: impl Fn(char) -> bool) -> (&str, &str) {
+    text.split_at(text.find(|c| !belongs(c)).unwrap_or(text.len()))
+}
+
+/// Zero, a negative number and what is no number leave the wait to the backoff.
+fn seconds(count: f64) -> Option<Duration> {
+    (count.is_finite() && count > 0.0).then(|| Duration::from_micros((count.min(MAX_SECONDS) * 1e6).round() as u64))
+}
+
+/// Counts from the server's own clock where it gives it, since ours may differ.
+fn until(instant: f64, headers: &HeaderMap) -> Option<Duration> {
+    let date = header(headers, "date").and_then(|date| httpdate::parse_http_date(date).ok());
+    seconds(instant - since_epoch(date.unwrap_or_else(SystemTime::now)))
+}
+
+fn since_epoch(time: SystemTime) -> f64 {
+    time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
+}
+
+/// Seconds since the epoch of a time in UTC, such as `2026-12-01T12:01:00Z`.
+fn rfc3339(text: &str) -> Option<f64> {
+    let text = text.strip_suffix('Z').or_else(|| text.strip_suffix("+00:00"))?;
+    let (whole, second) = text.rsplit_once(':')?;
+    let fields = whole.split(['-', 'T', ':']).map(|field| field.parse::<u16>().ok().map(i64::from));
+    let [year, month, day, hour, minute] = fields.collect::<Option<Vec<_>>>()?[..] else { return None };
+    // Years that start in March have their leap day last.
+    let (year, month) = if month < 3 { (year - 1, month + 9) } else { (year, month - 3) };
+    let days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day - 719_469;
+    Some(((days * 24 + hour) * 60 + minute) as f64 * 60.0 + second.parse::<f64>().ok()?)
+}

@@ -1,0 +1,117 @@
+//! Turns a provider's error into a [`Failure`], by rules that hold for every vendor and protocol, since a gateway
+//! may pass on any vendor's error in any of them.
+
+mod classify;
+mod complaint;
+mod hint;
+
+use std::time::Duration;
+
+use http::HeaderMap;
+use resilience_policy::is_transient;
+
+use super::EXCERPT;
+use crate::ErrorKind;
+use crate::types::{Failure, excerpt};
+pub(super) use complaint::{Complaint, tree};
+
+/// How many headers may name a request. A provider's own ranks before a gateway's.
+const REQUEST_IDS: usize = 7;
+const MAX_REQUEST_ID: usize = 200;
+
+/// What the status and headers of a response say.
+pub(super) struct Head {
+    pub(super) status: u16,
+    pub(super) request_id: Option<String>,
+    retry_after: Option<Duration>,
+    refill: Option<Duration>,
+    should_retry: Option<bool>,
+    /// AWS names its errors in a header.
+    error_type: Option<String>,
+}
+
+impl Head {
+    pub(super) fn new(status: u16, headers: &HeaderMap) -> Self {
+        let mut head =
+            Self { status, request_id: None, retry_after: None, refill: None, should_retry: None, error_type: None };
+        // One pass over a good reply's few headers costs less than looking up each name.
+        let (mut best, mut has_hint) = (REQUEST_IDS, false);
+        for (name, value) in headers {
+            let rank = match name.as_str() {
+                "request-id" => 0,
+                "x-request-id" => 1,
+                "x-amzn-requestid" => 2,
+                "x-generation-id" => 3,
+                "mistral-correlation-id" => 4,
+                "apim-request-id" => 5,
+                "x-litellm-call-id" => 6,
+                other => {
+                    has_hint |= other.starts_with("retry-after");
+                    continue;
+                }
+            };
+            if let Some(id) = value.to_str().ok().and_then(request_id).filter(|_| rank < best) {
+                (best, head.request_id) = (rank, Some(id));
+            }
+        }
+        if has_hint {
+            head.retry_after = hint::retry_after(headers);
+        }
+        if !head.is_success() {
+            head.refill = hint::refill(headers);
+            head.should_retry =
+                hint::header(headers, "x-should-retry").and_then(|word| word.to_lowercase().parse().ok());
+            let error_type = hint::header(headers, "x-amzn-errortype").and_then(|name| name.split(':').next());
+            head.error_type = error_type.map(str::to_lowercase);
+        }
+        head
+    }
+
+    pub(super) fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    /// Takes an id from the body, unless a header gave one.
+    pub(super) fn offer_request_id(&mut self, id: &str) {
+        if self.request_id.is_none() {
+            self.request_id = request_id(id);
+        }
+    }
+
+    /// The failure for an error's body, or for an error inside a success.
+    pub(super) fn failure(&mut self, mut complaint: Complaint) -> Failure {
+        self.offer_request_id(&complaint.request_id);
+        complaint.codes.extend(self.error_type.take());
+        let status = if self.is_success() { complaint.status } else { Some(self.status) };
+        let kind = match classify::kind(status, &complaint) {
+            ErrorKind::InvalidRequest if self.should_retry == Some(true) => ErrorKind::Server,
+            kind => kind,
+        };
+        let hint = (self.retry_after.or(complaint.retry_delay))
+            .or_else(|| hint::in_text(&complaint.message))
+            .or(self.refill.filter(|_| kind == ErrorKind::RateLimited));
+        Failure {
+            hint: hint.filter(|_| is_transient(kind)),
+            no_retry: self.should_retry == Some(false) || matches!(self.status, 300..400 | 501 | 505),
+            ..Failure::new(kind, self.describe(&complaint))
+        }
+    }
+
+    fn describe(&self, complaint: &Complaint) -> String {
+        let status = self.status;
+        let said = if complaint.message.is_empty() { complaint.codes.first() } else { Some(&complaint.message) };
+        let said = said.map(|said| format!(": {}", excerpt(said, EXCERPT))).unwrap_or_default();
+        match status {
+            200..300 => format!("HTTP {status}, then an error{said}"),
+            300..400 => {
+                format!("HTTP {status}, a redirect, which is not followed; set `base_url` to the final address")
+            }
+            404 | 405 if complaint.codes.is_empty() => format!("HTTP {status} (check `base_url` and `name`){said}"),
+            _ => format!("HTTP {status}{said}"),
+        }
+    }
+}
+
+fn request_id(id: &str) -> Option<String> {
+    (1..=MAX_REQUEST_ID).contains(&id.len()).then(|| id.to_owned())
+}

@@ -1,0 +1,99 @@
+//! The providers' protocols, as pure encoders and decoders: no I/O and no reads of the environment.
+//!
+//! An [`Endpoint`] is prepared once for each model. It encodes [`Work`] into a request body, and makes a [`Decoder`]
+//! for each response, which turns bytes into a [`Reply`] or a classified failure.
+
+mod endpoint;
+mod errors;
+mod native;
+mod nesting;
+mod reply;
+mod request;
+mod schema;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use endpoint::Endpoint;
+pub(crate) use reply::Decoder;
+pub(crate) use schema::Shape;
+
+use crate::types::{Message, Native, ToolCall};
+
+/// How much of a provider's own words a message keeps. It is cut shorter once secrets have been removed from it.
+const EXCERPT: usize = 2000;
+
+/// A tool as the model sees it.
+#[derive(Clone, Copy)]
+pub(crate) struct ToolSpec<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) description: &'a str,
+    pub(crate) parameters: &'a Shape,
+}
+
+/// One turn of a model, in no provider's dialect.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Ask<'a> {
+    pub(crate) system: Option<&'a str>,
+    pub(crate) messages: &'a [Message],
+    pub(crate) temperature: Option<f64>,
+    pub(crate) max_tokens: Option<u32>,
+    pub(crate) output: Option<&'a Shape>,
+    pub(crate) tools: &'a [ToolSpec<'a>],
+}
+
+/// What one request is for.
+#[derive(Clone, Copy)]
+pub(crate) enum Work<'a> {
+    Generate(Ask<'a>),
+    Embed { texts: &'a [String], dimensions: Option<u32> },
+}
+
+/// The most that one request for embeddings may hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct BatchLimits {
+    pub(crate) texts: usize,
+    pub(crate) bytes: usize,
+}
+
+/// What a piece of a response's body brought.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Fed {
+    /// It held real output: text, reasoning or tool arguments.
+    pub(crate) token: bool,
+    pub(crate) phase: Phase,
+}
+
+/// How far a stream has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Phase {
+    #[default]
+    Open,
+    /// The finish reason has arrived, and usage may follow.
+    Complete,
+    /// The end marker has arrived.
+    Ended,
+}
+
+/// A response that arrived whole.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Reply {
+    pub(crate) text: String,
+    pub(crate) reasoning: String,
+    /// Where in `text` the final answer starts, after any commentary.
+    pub(crate) answer_from: usize,
+    pub(crate) calls: Vec<ToolCall>,
+    /// Belongs in the message that records this turn. Only a turn with calls has it.
+    pub(crate) native: Option<Box<Native>>,
+    pub(crate) stop: Stop,
+    pub(crate) vectors: Vec<Vec<f32>>,
+}
+
+/// Why the model stopped.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Stop {
+    #[default]
+    Done,
+    Length,
+    /// A filter or a refusal, with the reason given.
+    Filtered(String),
+}

@@ -1,0 +1,66 @@
+//! What a provider wants back with its own tool turn. Journals store this format, so it only ever grows.
+
+use serde::{Deserialize, Serialize};
+
+use super::Ask;
+use crate::types::Digest;
+
+/// The `data` of a [`Native`](crate::types::Native). The turn's text and calls are in the message, not here.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Kept {
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) marks: Vec<Mark>,
+    /// The [`binding`] of the request that the turn answered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) binding: Option<String>,
+}
+
+/// Something that stood `at` this many bytes into the turn's text.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Mark {
+    pub(super) at: usize,
+    pub(super) what: Marked,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Marked {
+    /// A new block of text, with its phase or signature.
+    Text(Option<String>),
+    /// The next call.
+    Call(CallNote),
+    /// JSON that goes back unchanged, such as signed reasoning.
+    Item(String),
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct CallNote {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) signature: Option<String>,
+    /// The provider gave the call no id, and expects none back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) anonymous: bool,
+}
+
+impl Marked {
+    /// Whether the message alone says as much.
+    pub(super) fn is_plain(&self) -> bool {
+        match self {
+            Self::Text(tag) => tag.is_none(),
+            Self::Call(note) => *note == CallNote::default(),
+            Self::Item(_) => false,
+        }
+    }
+}
+
+/// Identifies what stood before the turn at `position`.
+///
+/// Claude refuses a thinking block once the system text, the tools or the earlier messages have changed, and accepts
+/// the same turn without it.
+pub(super) fn binding(ask: &Ask<'_>, position: usize) -> String {
+    let start = Digest::new("binding 1").optional(ask.system).optional(ask.output.map(|shape| shape.plain()));
+    let tools = ask.tools.iter();
+    let digest =
+        tools.fold(start, |digest, tool| digest.part(tool.name).part(tool.description).part(tool.parameters.plain()));
+    digest.part(position.to_string()).finish()
+}

@@ -1,0 +1,213 @@
+//! Anthropic Messages.
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::draft::{Draft, Fault, filtered};
+use super::fields::{self, Count, List, Raw, Text, optional};
+use crate::wire::native::{CallNote, Marked};
+use crate::wire::{Phase, Stop};
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Event<'a> {
+    #[serde(borrow)]
+    r#type: Text<'a>,
+    index: Count,
+    delta: Option<Delta<'a>>,
+    content_block: Option<Box<Block<'a>>>,
+    message: Option<Box<Message<'a>>>,
+    usage: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Delta<'a> {
+    #[serde(borrow)]
+    text: Text<'a>,
+    thinking: Text<'a>,
+    signature: Text<'a>,
+    partial_json: Text<'a>,
+    stop_reason: Raw<'a>,
+    stop_details: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Message<'a> {
+    #[serde(borrow)]
+    content: Option<List<Block<'a>>>,
+    stop_reason: Raw<'a>,
+    stop_details: Raw<'a>,
+    usage: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Block<'a> {
+    #[serde(borrow)]
+    r#type: Text<'a>,
+    text: Text<'a>,
+    thinking: Text<'a>,
+    signature: Text<'a>,
+    data: Text<'a>,
+    id: Text<'a>,
+    name: Text<'a>,
+    input: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Counts<'a> {
+    input_tokens: Count,
+    output_tokens: Count,
+    cache_read_input_tokens: Count,
+    cache_creation_input_tokens: Count,
+    #[serde(borrow)]
+    output_tokens_details: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Details<'a> {
+    thinking_tokens: Count,
+    #[serde(borrow)]
+    explanation: Text<'a>,
+    category: Text<'a>,
+}
+
+#[derive(Default)]
+pub(super) struct Reader {
+    /// For each call, the index of its block and whether a fragment of its input has come.
+    calls: Vec<(Count, bool)>,
+    /// Where in the reasoning the open thinking block starts, and its signature.
+    thinking: Option<(usize, String)>,
+    /// Input that was neither read from the cache nor written to it.
+    uncached: u64,
+}
+
+pub(super) fn reads(event: &str) -> bool {
+    matches!(event, "message_start" | "message_delta" | "content_block_start" | "content_block_delta")
+}
+
+impl Reader {
+    pub(super) fn event(&mut self, json: &str, draft: &mut Draft) -> Result<(), Fault> {
+        let event: Event<'_> = serde_json::from_str(json)?;
+        match (&*event.r#type, &event.delta, &event.content_block, &event.message) {
+            ("content_block_delta", Some(delta), ..) => self.delta(event.index, delta, draft),
+            ("content_block_start", _, Some(block), _) => self.block(event.index, block, draft)?,
+            ("content_block_stop", ..) => self.close_thinking(draft),
+            ("message_start", .., Some(message)) => self.message(message, draft)?,
+            ("message_delta", delta, ..) => {
+                self.usage(event.usage, draft);
+                delta.iter().try_for_each(|delta| stop(delta.stop_reason, delta.stop_details, draft))?;
+            }
+            ("message_stop", ..) => draft.phase = Phase::Ended,
+            ("ping", ..) => {}
+            _ => Fault::check(json)?,
+        }
+        Ok(())
+    }
+
+    pub(super) fn whole(&mut self, json: &str, draft: &mut Draft) -> Result<(), Fault> {
+        let message: Message<'_> = serde_json::from_str(json)?;
+        if message.content.is_none() && message.stop_reason.is_none() {
+            return Err(Fault::reported(json));
+        }
+        self.message(&message, draft)
+    }
+
+    fn message(&mut self, message: &Message<'_>, draft: &mut Draft) -> Result<(), Fault> {
+        self.usage(message.usage, draft);
+        for block in message.content.iter().flat_map(List::iter) {
+            self.block(Count(None), block, draft)?;
+        }
+        stop(message.stop_reason, message.stop_details, draft)
+    }
+
+    fn block(&mut self, index: Count, block: &Block<'_>, draft: &mut Draft) -> Result<(), Fault> {
+        self.close_thinking(draft);
+        match &*block.r#type {
+            "text" => {
+                draft.mark(Marked::Text(None));
+                draft.say(&block.text);
+            }
+            "thinking" => {
+                self.thinking = Some((draft.reasoning.len(), block.signature.to_owned()));
+                draft.hold(block.signature.len());
+                draft.think(&block.thinking);
+            }
+            "redacted_thinking" => {
+                draft.hold(block.data.len());
+                draft.mark(Marked::Item(json!({ "type": "redacted_thinking", "data": *block.data }).to_string()));
+            }
+            "tool_use" => {
+                draft.call(&block.id, &block.name, &fields::arguments(block.input)?, CallNote::default())?;
+                self.calls.push((index, false));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn delta(&mut self, index: Count, delta: &Delta<'_>, draft: &mut Draft) {
+        draft.say(&delta.text);
+        draft.think(&delta.thinking);
+        if let Some((_, signature)) = &mut self.thinking {
+            signature.push_str(&delta.signature);
+            draft.hold(delta.signature.len());
+        }
+        let Some(fragment) = delta.partial_json.non_empty() else { return };
+        match self.calls.iter_mut().enumerate().rfind(|(_, (block, _))| *block == index) {
+            Some((call, (_, true))) => draft.extend_arguments(call, fragment),
+            // The block opened with an empty input, which the fragments replace.
+            Some((call, (_, started))) => {
+                *started = true;
+                draft.replace_arguments(call, fragment);
+            }
+            // The input of a tool that the provider runs itself.
+            None => {}
+        }
+        draft.token = true;
+    }
+
+    pub(super) fn close_thinking(&mut self, draft: &mut Draft) {
+        if let Some((from, signature)) = self.thinking.take().filter(|_| draft.in_tool_loop) {
+            let block = json!({ "type": "thinking", "thinking": draft.reasoning.get(from..), "signature": signature });
+            draft.mark(Marked::Item(block.to_string()));
+        }
+    }
+
+    /// Counts are cumulative, and a later report may leave some out or give them as zero.
+    fn usage(&mut self, raw: Raw<'_>, draft: &mut Draft) {
+        let Some(counts) = optional::<Counts<'_>>(raw) else { return };
+        let details: Details<'_> = optional(counts.output_tokens_details).unwrap_or_default();
+        let usage = &mut draft.usage;
+        for (known, count) in [
+            (&mut self.uncached, counts.input_tokens),
+            (&mut usage.output_tokens, counts.output_tokens),
+            (&mut usage.cached_tokens, counts.cache_read_input_tokens),
+            (&mut usage.cache_write_tokens, counts.cache_creation_input_tokens),
+            (&mut usage.reasoning_tokens, details.thinking_tokens),
+        ] {
+            *known = count.0.filter(|count| *count > 0).unwrap_or(*known);
+        }
+        usage.input_tokens = self.uncached.saturating_add(usage.cached_tokens).saturating_add(usage.cache_write_tokens);
+    }
+}
+
+fn stop(reason: Raw<'_>, details: Raw<'_>, draft: &mut Draft) -> Result<(), Fault> {
+    let reason: Text<'_> = optional(reason).unwrap_or_default();
+    let stop = match &*reason {
+        "" => return Ok(()),
+        "max_tokens" | "model_context_window_exceeded" | "pause_turn" => Stop::Length,
+        "refusal" => {
+            let details: Details<'_> = optional(details).unwrap_or_default();
+            filtered(&reason, details.explanation.non_empty().unwrap_or(&details.category))
+        }
+        "schema_enforcement_failed" => return Err(Fault::stopped(&reason, "")),
+        _ => Stop::Done,
+    };
+    draft.stop(stop);
+    Ok(())
+}

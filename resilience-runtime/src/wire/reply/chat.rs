@@ -1,0 +1,227 @@
+//! OpenAI Chat Completions, and the servers that copy it.
+
+use serde::Deserialize;
+use serde::de::Error as _;
+use serde_json::json;
+use serde_json::value::RawValue;
+
+use super::draft::{Draft, Fault, filtered};
+use super::fields::{self, Count, List, Loose, Raw, Text, optional};
+use super::fragments::{Calls, Details, Fragment};
+use super::openai_usage;
+use crate::wire::Stop;
+use crate::wire::native::Marked;
+
+// These are parsed and moved for every token, so whatever is rare in them stays `Raw` or boxed.
+#[derive(Deserialize)]
+struct Chunk<'a> {
+    #[serde(borrow, default)]
+    choices: List<Choice<'a>>,
+    usage: Raw<'a>,
+    error: Raw<'a>,
+    x_groq: Raw<'a>,
+}
+
+#[derive(Deserialize)]
+struct Choice<'a> {
+    #[serde(default)]
+    index: Count,
+    #[serde(borrow)]
+    delta: Option<Delta<'a>>,
+    message: Option<Box<Delta<'a>>>,
+    finish_reason: Raw<'a>,
+    error: Raw<'a>,
+}
+
+#[derive(Deserialize)]
+struct Delta<'a> {
+    #[serde(borrow, default)]
+    content: Loose<'a, Block<'a>>,
+    refusal: Raw<'a>,
+    reasoning: Raw<'a>,
+    reasoning_content: Raw<'a>,
+    reasoning_details: Raw<'a>,
+    tool_calls: Raw<'a>,
+    function_call: Raw<'a>,
+}
+
+/// Mistral's content may be a list of these.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Block<'a> {
+    #[serde(borrow)]
+    text: Text<'a>,
+    refusal: Text<'a>,
+    thinking: Loose<'a, Block<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Call<'a> {
+    index: Count,
+    #[serde(borrow)]
+    id: Text<'a>,
+    function: Option<Function<'a>>,
+    extra_content: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Function<'a> {
+    #[serde(borrow)]
+    name: Text<'a>,
+    arguments: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Groq<'a> {
+    #[serde(borrow)]
+    id: Text<'a>,
+    usage: Raw<'a>,
+    error: Raw<'a>,
+}
+
+#[derive(Default)]
+pub(super) struct Reader {
+    calls: Calls,
+    details: Option<Box<Details>>,
+    /// The reasoning came as `reasoning_content`, which such servers want back.
+    returns_reasoning: bool,
+}
+
+impl Reader {
+    pub(super) fn event(&mut self, json: &str, draft: &mut Draft) -> Result<(), Fault> {
+        let chunk: Chunk<'_> = serde_json::from_str(json)?;
+        chunk.read_envelope(json, draft)?;
+        // A request for several answers interleaves them.
+        let Some(choice) = chunk.choices.iter().find(|choice| choice.index.or_zero() == 0) else { return Ok(()) };
+        match (&choice.delta, &choice.message) {
+            (Some(delta), _) => self.delta(delta, false, draft)?,
+            (None, Some(message)) if draft.size() == 0 => self.delta(message, true, draft)?,
+            _ => {}
+        }
+        choice.read_ending(json, draft)
+    }
+
+    pub(super) fn whole(&mut self, json: &str, draft: &mut Draft) -> Result<(), Fault> {
+        let reply: Chunk<'_> = serde_json::from_str(json)?;
+        reply.read_envelope(json, draft)?;
+        let choice = reply.choices.iter().next().ok_or_else(|| Fault::reported(json))?;
+        match choice.message.as_deref().or(choice.delta.as_ref()) {
+            Some(message) => self.delta(message, true, draft)?,
+            None if choice.finish_reason.is_none() => return Err(Fault::reported(json)),
+            None => {}
+        }
+        choice.read_ending(json, draft)
+    }
+
+    fn delta(&mut self, delta: &Delta<'_>, is_whole: bool, draft: &mut Draft) -> Result<(), Fault> {
+        match &delta.content {
+            Loose::Text(text) => draft.say(text),
+            Loose::Null => {}
+            Loose::List(blocks) => blocks.iter().for_each(|block| block.read(draft)),
+            Loose::Count(_) | Loose::Other => return Err(serde_json::Error::custom("`content` is not text").into()),
+        }
+        if let Some(refusal) = optional::<Text<'_>>(delta.refusal) {
+            draft.refuse(&refusal);
+        }
+        if delta.reasoning.or(delta.reasoning_content).or(delta.reasoning_details).is_some() {
+            self.reasoning(delta, is_whole, draft);
+        }
+        if let Some(calls) = delta.tool_calls {
+            for call in serde_json::from_str::<List<Call<'_>>>(calls.get())?.iter() {
+                self.call(call, is_whole, draft)?;
+            }
+        } else if let Some(function) = optional(delta.function_call) {
+            self.call(&Call { function: Some(function), ..Call::default() }, is_whole, draft)?;
+        }
+        Ok(())
+    }
+
+    /// Some servers send the same words under two or three names.
+    fn reasoning(&mut self, delta: &Delta<'_>, is_whole: bool, draft: &mut Draft) {
+        let words = |raw| optional::<Text<'_>>(raw).filter(|text| !text.is_empty());
+        let content = words(delta.reasoning_content);
+        self.returns_reasoning |= content.is_some();
+        let plain = content.or_else(|| words(delta.reasoning));
+        draft.think(plain.as_deref().unwrap_or_default());
+        for detail in optional::<List<&RawValue>>(delta.reasoning_details).unwrap_or_default().iter() {
+            self.details.get_or_insert_default().add(detail.get(), is_whole, plain.is_none(), draft);
+        }
+    }
+
+    fn call(&mut self, call: &Call<'_>, is_whole: bool, draft: &mut Draft) -> Result<(), Fault> {
+        let function = call.function.as_ref();
+        let fragment = Fragment {
+            index: call.index.0,
+            id: &call.id,
+            name: function.map_or("", |function| &function.name),
+            arguments: &fields::arguments(function.and_then(|function| function.arguments))?,
+            extra: call.extra_content.map(RawValue::get),
+        };
+        self.calls.add(&fragment, is_whole, draft)
+    }
+
+    pub(super) fn close(&mut self, draft: &mut Draft) -> Result<(), Fault> {
+        self.calls.close(draft)?;
+        if self.returns_reasoning && !draft.calls.is_empty() {
+            draft.mark(Marked::Item(json!({ "reasoning_content": draft.reasoning }).to_string()));
+        }
+        if let Some(details) = self.details.as_mut().and_then(|details| details.close()) {
+            draft.mark(Marked::Item(format!(r#"{{"reasoning_details":{details}}}"#)));
+        }
+        Ok(())
+    }
+}
+
+impl Chunk<'_> {
+    fn read_envelope(&self, json: &str, draft: &mut Draft) -> Result<(), Fault> {
+        let mut may_be_error = self.error.is_some() || (self.choices.is_empty() && self.usage.is_none());
+        if let Some(groq) = optional::<Groq<'_>>(self.x_groq) {
+            draft.request_id = groq.id.non_empty().map(str::to_owned).or(draft.request_id.take());
+            openai_usage::read(groq.usage, &mut draft.usage);
+            may_be_error |= groq.error.is_some();
+        }
+        if self.usage.is_some() {
+            openai_usage::read(self.usage, &mut draft.usage);
+        }
+        if may_be_error { Fault::check(json) } else { Ok(()) }
+    }
+}
+
+impl Choice<'_> {
+    fn read_ending(&self, json: &str, draft: &mut Draft) -> Result<(), Fault> {
+        if self.error.is_some() {
+            Fault::check(json)?;
+        }
+        let Some(reason) = optional::<Text<'_>>(self.finish_reason) else { return Ok(()) };
+        let stop = match &*reason.to_ascii_lowercase() {
+            "" | "null" => return Ok(()),
+            "length" | "model_length" | "max_tokens" | "max_output_tokens" | "model_context_window_exceeded" => {
+                Stop::Length
+            }
+            "content_filter" | "refusal" | "safety" | "recitation" | "sensitive" | "guardrail_intervened" => {
+                filtered(&reason, "")
+            }
+            "error" | "abort" | "insufficient_system_resource" | "network_error" | "malformed_function_call" => {
+                return Err(Fault::stopped(&reason, ""));
+            }
+            _ => Stop::Done,
+        };
+        draft.stop(stop);
+        Ok(())
+    }
+}
+
+impl Block<'_> {
+    fn read(&self, draft: &mut Draft) {
+        draft.say(&self.text);
+        draft.refuse(&self.refusal);
+        match &self.thinking {
+            Loose::Text(thought) => draft.think(thought),
+            Loose::List(thoughts) => thoughts.iter().for_each(|thought| draft.think(&thought.text)),
+            _ => {}
+        }
+    }
+}

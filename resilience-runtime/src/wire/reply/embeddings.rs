@@ -1,0 +1,83 @@
+//! Embeddings, in OpenAI's form and in Gemini's.
+
+use serde::Deserialize;
+
+use super::draft::Fault;
+use super::fields::{Count, List, Raw, optional};
+use super::openai_usage;
+use crate::types::{Failure, Usage};
+use crate::wire::Reply;
+
+/// Room for 4,096 numbers that each have an indented line of their own.
+pub(super) const BYTES_PER_VECTOR: usize = 128 << 10;
+
+#[derive(Clone, Copy)]
+pub(super) struct Expected {
+    pub(super) count: usize,
+    pub(super) dimensions: Option<u32>,
+}
+
+#[derive(Deserialize)]
+struct Response<'a> {
+    #[serde(alias = "embeddings")]
+    data: Option<List<Entry<'a>>>,
+    #[serde(borrow)]
+    usage: Raw<'a>,
+    #[serde(rename = "usageMetadata")]
+    gemini_usage: Raw<'a>,
+}
+
+#[derive(Deserialize)]
+struct Entry<'a> {
+    #[serde(default)]
+    index: Count,
+    #[serde(borrow, alias = "values")]
+    embedding: Raw<'a>,
+}
+
+#[derive(Deserialize)]
+struct GeminiUsage {
+    #[serde(rename = "promptTokenCount")]
+    prompt: Count,
+}
+
+pub(super) fn read(json: &str, expected: Expected, usage: &mut Usage) -> Result<Reply, Fault> {
+    let response: Response<'_> =
+        serde_json::from_str(json).or_else(|error| Fault::check(json).and(Err(error.into())))?;
+    let entries = response.data.ok_or_else(|| Fault::reported(json))?;
+    openai_usage::read(response.usage, usage);
+    if let Some(GeminiUsage { prompt }) = optional(response.gemini_usage) {
+        usage.input_tokens = prompt.or_zero();
+    }
+    let (count, wanted) = (entries.iter().count(), expected.count);
+    if count != wanted {
+        return Err(Fault::server(format!("the reply has {count} vectors for {wanted} texts")));
+    }
+    let mut vectors = vec![Vec::new(); count];
+    for (position, entry) in entries.iter().enumerate() {
+        let index = entry.index.0.map_or(position, |index| usize::try_from(index).unwrap_or(usize::MAX));
+        let Some(vector) = vectors.get_mut(index).filter(|vector| vector.is_empty()) else {
+            return Err(Fault::server(format!("the reply gives index {index} twice, or has no such text")));
+        };
+        *vector = serde_json::from_str::<Vec<f32>>(entry.embedding.map_or("[]", |numbers| numbers.get()))?;
+        if vector.is_empty() || !vector.iter().all(|number| number.is_finite()) {
+            return Err(Fault::server(format!("vector {index} of the reply is empty, or holds a number out of range")));
+        }
+    }
+    check_lengths(&vectors, expected.dimensions)?;
+    Ok(Reply { vectors, ..Reply::default() })
+}
+
+fn check_lengths(vectors: &[Vec<f32>], dimensions: Option<u32>) -> Result<(), Failure> {
+    let Some(length) = vectors.first().map(Vec::len) else { return Ok(()) };
+    if let Some(other) = vectors.iter().map(Vec::len).find(|other| *other != length) {
+        return Err(Failure::server(format!("the reply has vectors of {length} and of {other} dimensions")));
+    }
+    match dimensions {
+        Some(asked) if asked as usize != length => {
+            let message = format!("the model gave {length} dimensions, not the {asked} asked for; remove `dimensions`");
+            Err(Failure { no_retry: true, ..Failure::server(message) })
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,182 @@
+//! Reads a response's body as it arrives. This file tells its framing; each protocol has a file for its events.
+
+mod anthropic;
+mod chat;
+mod draft;
+mod embeddings;
+mod fields;
+mod fragments;
+mod gemini;
+mod openai_usage;
+mod protocol;
+mod responses;
+mod sse;
+
+use std::mem::take;
+use std::sync::Arc;
+
+use http::HeaderMap;
+use resilience_policy::Api;
+
+use super::errors::{Complaint, Head};
+use super::{EXCERPT, Fed, Phase, Reply};
+use crate::types::{Failure, Usage, excerpt};
+use draft::{Draft, Fault};
+use embeddings::Expected;
+use protocol::Protocol;
+use sse::Splitter;
+
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+
+/// Decodes one response. What it gives does not depend on how the body was cut into pieces.
+pub(crate) struct Decoder {
+    head: Head,
+    framing: Framing,
+    protocol: Protocol,
+    draft: Draft,
+    limit: usize,
+    vectors: Option<Expected>,
+    origin: Option<Arc<str>>,
+    binding: Option<String>,
+}
+
+/// Told from the first byte that is not blank, since content types are often wrong.
+enum Framing {
+    Unknown,
+    Events(Splitter),
+    /// JSON, or the body of an error.
+    Whole(Vec<u8>),
+}
+
+impl Decoder {
+    pub(super) fn of_turn(api: Api, status: u16, headers: &HeaderMap, limit: usize) -> Self {
+        let head = Head::new(status, headers);
+        let framing = if head.is_success() { Framing::Unknown } else { Framing::Whole(Vec::new()) };
+        let (protocol, draft) = (Protocol::new(api), Draft::default());
+        Self { head, framing, protocol, draft, limit, vectors: None, origin: None, binding: None }
+    }
+
+    pub(super) fn of_vectors(
+        count: usize,
+        dimensions: Option<u32>,
+        status: u16,
+        headers: &HeaderMap,
+        limit: usize,
+    ) -> Self {
+        let mut decoder = Self::of_turn(Api::Chat, status, headers, limit);
+        if decoder.head.is_success() {
+            decoder.limit = limit.saturating_add(count.saturating_mul(embeddings::BYTES_PER_VECTOR));
+            decoder.framing = Framing::Whole(Vec::new());
+            decoder.vectors = Some(Expected { count, dimensions });
+        }
+        decoder
+    }
+
+    /// Keeps what the model will want back with its tool calls.
+    pub(super) fn in_tool_loop(mut self, origin: Arc<str>, binding: Option<String>) -> Self {
+        (self.origin, self.binding, self.draft.in_tool_loop) = (Some(origin), binding, true);
+        self
+    }
+
+    pub(crate) fn feed(&mut self, bytes: &[u8]) -> Result<Fed, Failure> {
+        match self.read(bytes) {
+            Ok(()) => Ok(Fed { token: take(&mut self.draft.token), phase: self.draft.phase }),
+            Err(fault) => Err(self.failure(fault)),
+        }
+    }
+
+    /// The answer so far. It only grows, until [`Self::finish`] takes it.
+    pub(crate) fn text(&self) -> &str {
+        &self.draft.text
+    }
+
+    pub(crate) fn reasoning(&self) -> &str {
+        &self.draft.reasoning
+    }
+
+    pub(crate) fn usage(&self) -> Usage {
+        self.draft.usage
+    }
+
+    pub(crate) fn take_request_id(&mut self) -> Option<String> {
+        if let Some(id) = self.draft.request_id.take() {
+            self.head.offer_request_id(&id);
+        }
+        self.head.request_id.take()
+    }
+
+    /// Makes what it can of the body so far, because no more will be read.
+    pub(crate) fn finish(&mut self) -> Result<Reply, Failure> {
+        self.conclude().map_err(|fault| self.failure(fault))
+    }
+
+    fn read(&mut self, mut bytes: &[u8]) -> Result<(), Fault> {
+        if let Framing::Unknown = self.framing {
+            let is_padding = |byte: &u8| byte.is_ascii_whitespace() || BYTE_ORDER_MARK.contains(byte);
+            bytes = &bytes[bytes.iter().take_while(|byte| is_padding(byte)).count()..];
+            self.framing = match bytes.first() {
+                None => return Ok(()),
+                Some(b'{' | b'[') => Framing::Whole(Vec::new()),
+                Some(b'<') => return Err(Fault::server("the reply is an HTML page; check `base_url` and any proxy")),
+                Some(_) => Framing::Events(Splitter::default()),
+            };
+        }
+        let Self { framing, protocol, draft, limit, .. } = self;
+        match framing {
+            Framing::Events(splitter) if draft.phase != Phase::Ended => {
+                splitter.feed(bytes, *limit, &mut |label, data: &[u8]| protocol.event(label, data, draft, *limit))
+            }
+            Framing::Whole(body) if body.len() + bytes.len() > *limit => Err(Fault::TooLarge("the body")),
+            Framing::Whole(body) => {
+                body.extend_from_slice(bytes);
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn conclude(&mut self) -> Result<Reply, Fault> {
+        let Self { framing, protocol, draft, limit, .. } = self;
+        match framing {
+            Framing::Unknown => return Err(Fault::server("the reply is empty")),
+            Framing::Whole(body) if !self.head.is_success() => {
+                return Err(Fault::Reported(Box::new(Complaint::of_body(body))));
+            }
+            Framing::Whole(body) => {
+                let json = protocol::utf8(body.strip_prefix(BYTE_ORDER_MARK).unwrap_or(body))?;
+                match self.vectors {
+                    Some(expected) => return embeddings::read(json, expected, &mut draft.usage),
+                    None => protocol.whole(json, draft)?,
+                }
+            }
+            Framing::Events(_) if draft.phase == Phase::Ended => {}
+            Framing::Events(splitter) => {
+                match splitter.finish(&mut |label, data: &[u8]| protocol.event(label, data, draft, *limit)) {
+                    // Half an event is where the stream was cut, which matters only before the finish reason.
+                    Ok(()) | Err(Fault::Garbled(_)) if draft.phase != Phase::Open => {}
+                    Ok(()) | Err(Fault::Garbled(_)) => return Err(protocol::cut_short()),
+                    Err(fault) => return Err(fault),
+                }
+            }
+        }
+        protocol.close(draft)?;
+        Ok(draft.take_reply(self.origin.as_deref(), self.binding.take()))
+    }
+
+    #[cold]
+    fn failure(&mut self, fault: Fault) -> Failure {
+        let status = self.head.status;
+        match fault {
+            Fault::Garbled(error) => Failure::server(format!(
+                "HTTP {status}, but the reply is garbled: {}",
+                excerpt(&error.to_string(), EXCERPT)
+            )),
+            Fault::TooLarge(what) => Failure::server(format!(
+                "HTTP {status}, and {what} is over the limit of {} bytes; raise `reply_bytes` if that is expected",
+                self.limit
+            )),
+            Fault::Reported(complaint) => self.head.failure(*complaint),
+            Fault::Failed(failure) => *failure,
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Hands events and whole replies to their protocol, under the rules that all four share.
+
+use resilience_policy::Api;
+use serde::Deserialize;
+use serde::de::Error as _;
+
+use super::draft::{Draft, Fault};
+use super::fields::Text;
+use super::sse::Label;
+use super::{anthropic, chat, gemini, responses};
+use crate::wire::Phase;
+
+pub(super) enum Protocol {
+    Chat(chat::Reader),
+    Responses(responses::Reader),
+    Anthropic(anthropic::Reader),
+    Gemini,
+}
+
+impl Protocol {
+    pub(super) fn new(api: Api) -> Self {
+        match api {
+            Api::Chat => Self::Chat(chat::Reader::default()),
+            Api::Responses => Self::Responses(responses::Reader::default()),
+            Api::Anthropic => Self::Anthropic(anthropic::Reader::default()),
+            Api::Gemini => Self::Gemini,
+        }
+    }
+
+    /// Reads one event, and says whether more may follow.
+    pub(super) fn event(&mut self, label: Label, data: &[u8], draft: &mut Draft, limit: usize) -> Result<bool, Fault> {
+        match data.trim_ascii() {
+            data if label == Label::Error => return Err(Fault::reported(&String::from_utf8_lossy(data))),
+            b"" | b"null" => {}
+            // Gateways add this marker to every protocol, but only in Chat Completions does it vouch for the answer.
+            b"[DONE]" if draft.phase == Phase::Open && !matches!(self, Self::Chat(_)) => return Err(cut_short()),
+            b"[DONE]" => draft.phase = Phase::Ended,
+            data => match self.json_event(data, draft) {
+                Err(Fault::Garbled(error)) => self.excuse(error, label, data)?,
+                read => read?,
+            },
+        }
+        if draft.size() > limit {
+            return Err(Fault::TooLarge("the answer"));
+        }
+        Ok(draft.phase != Phase::Ended)
+    }
+
+    fn json_event(&mut self, data: &[u8], draft: &mut Draft) -> Result<(), Fault> {
+        let json = utf8(data)?;
+        match self {
+            Self::Chat(reader) => reader.event(json, draft),
+            Self::Responses(reader) => reader.event(json, draft),
+            Self::Anthropic(reader) => reader.event(json, draft),
+            Self::Gemini => gemini::event(json, draft),
+        }
+    }
+
+    /// An event that does not parse is garbled, unless it is an error or of a type that is not read anyway.
+    #[cold]
+    fn excuse(&self, error: serde_json::Error, label: Label, data: &[u8]) -> Result<(), Fault> {
+        #[derive(Deserialize)]
+        struct Typed<'a> {
+            #[serde(borrow)]
+            r#type: Text<'a>,
+        }
+        Fault::check(&String::from_utf8_lossy(data))?;
+        let is_unread = serde_json::from_slice(data).map_or(label == Label::Other, |event: Typed<'_>| match self {
+            Self::Responses(_) => !responses::reads(&event.r#type),
+            Self::Anthropic(_) => !anthropic::reads(&event.r#type),
+            Self::Chat(_) | Self::Gemini => label == Label::Other,
+        });
+        if is_unread { Ok(()) } else { Err(error.into()) }
+    }
+
+    pub(super) fn whole(&mut self, json: &str, draft: &mut Draft) -> Result<(), Fault> {
+        let read = match self {
+            Self::Chat(reader) => reader.whole(json, draft),
+            Self::Responses(reader) => reader.whole(json, draft),
+            Self::Anthropic(reader) => reader.whole(json, draft),
+            Self::Gemini => gemini::whole(json, draft),
+        };
+        if let Err(Fault::Garbled(_)) = read {
+            Fault::check(json)?;
+        }
+        read
+    }
+
+    /// Moves whatever the protocol still holds into the draft.
+    pub(super) fn close(&mut self, draft: &mut Draft) -> Result<(), Fault> {
+        match self {
+            Self::Chat(reader) => return reader.close(draft),
+            Self::Anthropic(reader) => reader.close_thinking(draft),
+            Self::Responses(_) | Self::Gemini => {}
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn utf8(bytes: &[u8]) -> Result<&str, serde_json::Error> {
+    str::from_utf8(bytes).map_err(serde_json::Error::custom)
+}
+
+pub(super) fn cut_short() -> Fault {
+    Fault::server("the stream ended before the answer did: it had neither a finish reason nor its end marker")
+}

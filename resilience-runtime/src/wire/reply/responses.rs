@@ -1,0 +1,268 @@
+//! OpenAI Responses.
+//!
+//! A stream tells everything up to three times: in deltas, in each finished item, and in the final response. Some
+//! servers leave one or two of those out, so each is read for what the earlier ones lacked.
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::draft::{Draft, Fault, filtered};
+use super::fields::{self, Count, List, Loose, Raw, Text, optional};
+use super::openai_usage;
+use crate::wire::errors::tree;
+use crate::wire::native::{CallNote, Marked};
+use crate::wire::{Phase, Stop};
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Event<'a> {
+    #[serde(borrow)]
+    r#type: Text<'a>,
+    delta: Text<'a>,
+    output_index: Count,
+    item: Option<Box<Item<'a>>>,
+    response: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Response<'a> {
+    #[serde(borrow)]
+    status: Text<'a>,
+    output: Option<List<Item<'a>>>,
+    incomplete_details: Raw<'a>,
+    usage: Raw<'a>,
+    error: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Item<'a> {
+    #[serde(borrow)]
+    r#type: Text<'a>,
+    id: Text<'a>,
+    phase: Text<'a>,
+    content: Raw<'a>,
+    summary: Raw<'a>,
+    encrypted_content: Text<'a>,
+    call_id: Text<'a>,
+    name: Text<'a>,
+    arguments: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Part<'a> {
+    #[serde(borrow)]
+    text: Text<'a>,
+    refusal: Text<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Incomplete<'a> {
+    #[serde(borrow)]
+    reason: Text<'a>,
+}
+
+#[derive(Default)]
+pub(super) struct Reader {
+    /// For each call, its index in the output and whether it has come whole.
+    calls: Vec<(Count, bool)>,
+    messages: Progress,
+    thoughts: Progress,
+    after_commentary: bool,
+}
+
+/// How far the items of one type have come.
+#[derive(Default)]
+struct Progress {
+    finished: usize,
+    announced: bool,
+    /// The item after the finished ones has had deltas.
+    streamed: bool,
+}
+
+pub(super) fn reads(event: &str) -> bool {
+    let read = [
+        "output_item.",
+        "output_text.delta",
+        "refusal.delta",
+        "function_call_arguments.delta",
+        "completed",
+        "incomplete",
+        "failed",
+    ];
+    event.strip_prefix("response.").is_some_and(|event| read.iter().any(|start| event.starts_with(start)))
+}
+
+impl Reader {
+    pub(super) fn event(&mut self, json: &str, draft: &mut Draft) -> Result<(), Fault> {
+        let event: Event<'_> = serde_json::from_str(json)?;
+        let Some(name) = event.r#type.strip_prefix("response.") else { return Fault::check(json) };
+        let has_delta = !event.delta.is_empty();
+        match (name, &event.item) {
+            ("output_text.delta", _) => {
+                self.messages.streamed |= has_delta;
+                draft.say(&event.delta);
+            }
+            ("refusal.delta", _) => {
+                self.messages.streamed |= has_delta;
+                draft.refuse(&event.delta);
+            }
+            ("reasoning_summary_text.delta" | "reasoning_text.delta" | "reasoning.delta", _) => {
+                self.thoughts.streamed |= has_delta;
+                draft.think(&event.delta);
+            }
+            ("function_call_arguments.delta", _) => {
+                let call = self.calls.iter().rposition(|(index, _)| *index == event.output_index);
+                draft.extend_arguments(call.unwrap_or(usize::MAX), &event.delta);
+            }
+            ("output_item.added", Some(item)) => self.announce(event.output_index, item, draft)?,
+            ("output_item.done", Some(item)) => self.finish(event.output_index, item, draft)?,
+            ("completed" | "incomplete" | "failed" | "cancelled" | "done", _) => {
+                let response = event.response.map(|response| serde_json::from_str(response.get())).transpose()?;
+                self.conclude(&response.unwrap_or_default(), name, json, draft)?;
+                draft.phase = Phase::Ended;
+            }
+            ("error", _) => return Err(Fault::reported(json)),
+            _ => draft.token |= has_delta,
+        }
+        Ok(())
+    }
+
+    pub(super) fn whole(&mut self, json: &str, draft: &mut Draft) -> Result<(), Fault> {
+        let response: Response<'_> = serde_json::from_str(json)?;
+        if response.output.is_none() && !matches!(&*response.status, "incomplete" | "failed") {
+            return Err(Fault::reported(json));
+        }
+        self.conclude(&response, "", json, draft)
+    }
+
+    fn announce(&mut self, index: Count, item: &Item<'_>, draft: &mut Draft) -> Result<(), Fault> {
+        match &*item.r#type {
+            "message" => self.start_message(item, draft),
+            "function_call" => self.start_call(index, item, "", draft)?,
+            _ => draft.token = true,
+        }
+        Ok(())
+    }
+
+    fn start_message(&mut self, item: &Item<'_>, draft: &mut Draft) {
+        let is_commentary = &*item.phase == "commentary";
+        if self.after_commentary && !is_commentary {
+            draft.answer_from = draft.text.len();
+        }
+        self.after_commentary = is_commentary;
+        self.messages.announced = true;
+        draft.mark(Marked::Text(item.phase.non_empty().filter(|phase| phase.len() <= 32).map(str::to_owned)));
+    }
+
+    fn start_call(&mut self, index: Count, item: &Item<'_>, arguments: &str, draft: &mut Draft) -> Result<(), Fault> {
+        draft.call(item.call_id.non_empty().unwrap_or(&item.id), &item.name, arguments, CallNote::default())?;
+        self.calls.push((index, false));
+        Ok(())
+    }
+
+    fn finish(&mut self, index: Count, item: &Item<'_>, draft: &mut Draft) -> Result<(), Fault> {
+        match &*item.r#type {
+            "message" => {
+                if !self.messages.streamed {
+                    if !self.messages.announced {
+                        self.start_message(item, draft);
+                    }
+                    read_parts(item.content, draft, Draft::say)?;
+                }
+                self.after_commentary |= &*item.phase == "commentary";
+                self.messages = Progress { finished: self.messages.finished + 1, ..Progress::default() };
+            }
+            "reasoning" => {
+                if !self.thoughts.streamed {
+                    // The answer does not depend on these.
+                    let _ = read_parts(item.summary, draft, Draft::think).and(read_parts(
+                        item.content,
+                        draft,
+                        Draft::think,
+                    ));
+                }
+                keep_reasoning(item, draft);
+                self.thoughts = Progress { finished: self.thoughts.finished + 1, ..Progress::default() };
+            }
+            "function_call" => {
+                let open = || self.calls.iter().zip(&draft.calls).enumerate().filter(|(_, ((_, whole), _))| !whole);
+                let call = (open().find(|(_, ((known, _), _))| index.0.is_some() && *known == index))
+                    .or_else(|| open().find(|(_, (_, call))| call.id == *item.call_id));
+                self.finish_call(call.map_or(self.calls.len(), |(call, _)| call), item, draft)?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn finish_call(&mut self, call: usize, item: &Item<'_>, draft: &mut Draft) -> Result<(), Fault> {
+        let arguments = fields::arguments(item.arguments)?;
+        if call >= self.calls.len() {
+            self.start_call(Count(None), item, &arguments, draft)?;
+        }
+        if let Some((_, whole @ false)) = self.calls.get_mut(call) {
+            *whole = true;
+            draft.replace_arguments(call, &arguments);
+        }
+        Ok(())
+    }
+
+    /// `event` names the status if the response does not.
+    fn conclude(&mut self, response: &Response<'_>, event: &str, json: &str, draft: &mut Draft) -> Result<(), Fault> {
+        openai_usage::read(response.usage, &mut draft.usage);
+        if response.error.is_some() {
+            Fault::check(json)?;
+        }
+        let (mut messages, mut thoughts, mut calls) = (0.., 0.., 0..);
+        for item in response.output.iter().flat_map(List::iter) {
+            match &*item.r#type {
+                "message" if messages.next() < Some(self.messages.finished) => {}
+                "reasoning" if thoughts.next() < Some(self.thoughts.finished) => {}
+                "function_call" => self.finish_call(calls.next().unwrap_or_default(), item, draft)?,
+                _ => self.finish(Count(None), item, draft)?,
+            }
+        }
+        let Incomplete { reason } = optional(response.incomplete_details).unwrap_or_default();
+        let status = if matches!(event, "" | "completed" | "done") { &response.status } else { event };
+        let stop = match (status, &*reason) {
+            ("incomplete", "content_filter") => filtered(&reason, ""),
+            ("incomplete", _) => Stop::Length,
+            ("failed" | "cancelled", _) => return Err(Fault::stopped(status, "")),
+            ("queued" | "in_progress", _) if event.is_empty() => return Err(Fault::stopped(status, "")),
+            _ => Stop::Done,
+        };
+        draft.stop(stop);
+        Ok(())
+    }
+}
+
+fn read_parts(parts: Raw<'_>, draft: &mut Draft, add: fn(&mut Draft, &str)) -> Result<(), Fault> {
+    match serde_json::from_str::<Loose<'_, Part<'_>>>(parts.map_or("null", |parts| parts.get()))? {
+        Loose::Text(text) => add(draft, &text),
+        Loose::List(parts) => parts.iter().for_each(|part| {
+            add(draft, &part.text);
+            draft.refuse(&part.refusal);
+        }),
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Nothing is stored at the provider, so reasoning can go back only if it came encrypted.
+fn keep_reasoning(item: &Item<'_>, draft: &mut Draft) {
+    draft.token |= !item.encrypted_content.is_empty();
+    if let Some(encrypted) = item.encrypted_content.non_empty().filter(|_| draft.in_tool_loop) {
+        let summary = item.summary.and_then(|summary| tree(summary.get())).unwrap_or_else(|| json!([]));
+        let mut kept = json!({ "type": "reasoning", "summary": summary, "encrypted_content": encrypted });
+        if let Some(id) = item.id.non_empty() {
+            kept["id"] = id.into();
+        }
+        let kept = kept.to_string();
+        draft.hold(kept.len());
+        draft.mark(Marked::Item(kept));
+    }
+}

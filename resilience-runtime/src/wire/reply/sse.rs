@@ -1,0 +1,131 @@
+//! Splits server-sent events, borrowing from the input wherever an event lies whole within it.
+
+use std::mem::take;
+
+use super::draft::Fault;
+use crate::wire::nesting::Nesting;
+
+/// What an event's name says of it.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Label {
+    /// It has no name, or one that a protocol gives its content.
+    #[default]
+    Content,
+    Error,
+    /// A ping, or something newer than this code. Its data need not be JSON.
+    Other,
+}
+
+/// Takes an event, and says whether to go on.
+pub(super) trait Sink: FnMut(Label, &[u8]) -> Result<bool, Fault> {}
+impl<F: FnMut(Label, &[u8]) -> Result<bool, Fault>> Sink for F {}
+
+#[derive(Default)]
+pub(super) struct Splitter {
+    /// The start of a line whose end has not arrived.
+    line: Vec<u8>,
+    after_cr: bool,
+    label: Label,
+    /// The data of the event so far, with a line feed after each line.
+    data: Vec<u8>,
+    /// Set while `data` is JSON that came with no field name, as Gemini's errors do.
+    bare: Option<Nesting>,
+}
+
+impl Splitter {
+    pub(super) fn feed(&mut self, mut input: &[u8], limit: usize, sink: &mut impl Sink) -> Result<(), Fault> {
+        if !input.is_empty() && take(&mut self.after_cr) {
+            input = input.strip_prefix(b"\n").unwrap_or(input);
+        }
+        while !input.is_empty() {
+            let end = memchr::memchr2(b'\n', b'\r', input);
+            let (piece, ending) = input.split_at(end.unwrap_or(input.len()));
+            if self.data.len() + self.line.len() + piece.len() > limit {
+                return Err(Fault::TooLarge("an event"));
+            }
+            if end.is_none() {
+                self.line.extend_from_slice(piece);
+                break;
+            }
+            // Nearly every event is one line of data and a blank line, which needs no copy.
+            let is_fresh = self.line.is_empty() && self.data.is_empty();
+            let after_blank = ending.strip_prefix(b"\n\n").or_else(|| ending.strip_prefix(b"\r\n\r\n"));
+            let go_on = if is_fresh && let (Some(data), Some(rest)) = (piece.strip_prefix(b"data:"), after_blank) {
+                input = rest;
+                sink(take(&mut self.label), data)?
+            } else {
+                self.after_cr = ending == b"\r";
+                input = ending.strip_prefix(b"\r\n").or(ending.get(1..)).unwrap_or_default();
+                self.end_line(piece, sink)?
+            };
+            if !go_on {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Passes on a last event that no blank line followed.
+    pub(super) fn finish(&mut self, sink: &mut impl Sink) -> Result<(), Fault> {
+        if self.end_line(b"", sink)? {
+            self.dispatch(sink)?;
+        }
+        Ok(())
+    }
+
+    fn end_line(&mut self, piece: &[u8], sink: &mut impl Sink) -> Result<bool, Fault> {
+        if self.line.is_empty() {
+            return self.read_line(piece, sink);
+        }
+        let mut line = take(&mut self.line);
+        line.extend_from_slice(piece);
+        let go_on = self.read_line(&line, sink);
+        line.clear();
+        self.line = line;
+        go_on
+    }
+
+    fn read_line(&mut self, line: &[u8], sink: &mut impl Sink) -> Result<bool, Fault> {
+        if self.data.is_empty() && matches!(line.trim_ascii_start(), [b'{' | b'[', ..]) {
+            self.bare = Some(Nesting::default());
+        }
+        if let Some(nesting) = &mut self.bare {
+            nesting.advance(line);
+            let is_over = nesting.is_closed() || line.is_empty();
+            self.push(line);
+            return if is_over { self.dispatch(sink) } else { Ok(true) };
+        }
+        if line.is_empty() {
+            return self.dispatch(sink);
+        } else if let Some(data) = line.strip_prefix(b"data:") {
+            self.push(data);
+        } else if let Some(name) = line.strip_prefix(b"event:") {
+            self.label = label(name.trim_ascii());
+        } else if let Some(error) = line.strip_prefix(b"error:") {
+            self.label = Label::Error;
+            self.push(error);
+        }
+        Ok(true)
+    }
+
+    fn push(&mut self, line: &[u8]) {
+        self.data.extend_from_slice(line);
+        self.data.push(b'\n');
+    }
+
+    fn dispatch(&mut self, sink: &mut impl Sink) -> Result<bool, Fault> {
+        let go_on = sink(take(&mut self.label), &self.data);
+        self.data.clear();
+        self.bare = None;
+        go_on
+    }
+}
+
+fn label(name: &[u8]) -> Label {
+    let content: [&[u8]; 4] = [b"content_block", b"response.", b"message", b"chat.completion"];
+    match name {
+        b"error" => Label::Error,
+        _ if name.is_empty() || content.iter().any(|start| name.starts_with(start)) => Label::Content,
+        _ => Label::Other,
+    }
+}

@@ -1,0 +1,147 @@
+//! Anthropic Messages.
+
+use super::format::{self, Format};
+use super::history::{History, Piece, Turn, lone_text};
+use super::{Json, Model, refuse, require_user_content};
+use crate::types::{Failure, Message, Part, Role};
+use crate::wire::schema::Allowance;
+use crate::wire::{Ask, native};
+
+pub(super) const MAX_BODY: usize = 32_000_000;
+pub(super) const CACHE_CONTROL: &str = r#","cache_control":{"type":"ephemeral"}"#;
+/// The protocol requires a limit, and counts thinking towards it.
+const DEFAULT_MAX_TOKENS: u32 = 8192;
+const FIRST_VERSION_WITHOUT_TEMPERATURE: &str = "2026-10-21";
+
+pub(super) fn encode(model: &Model, ask: &Ask<'_>, json: &mut Json) -> Result<(), Failure> {
+    require_user_content(ask)?;
+    check_temperature(model, ask)?;
+    let (format, system) = format::choose(model, ask);
+    let schema = if let Format::Strict(form) = format { Some(form) } else { None };
+    json.raw(&model.opening).raw(r#","max_tokens":"#).value(&ask.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS));
+    match system {
+        // A breakpoint of its own lets different conversations share the tools and the system text.
+        Some(system) if model.prompt_caching => {
+            json.raw(r#","system":[{"type":"text","text":"#).value(&system).raw(CACHE_CONTROL).raw("}]")
+        }
+        system => json.optional(r#""system":"#, system),
+    };
+    messages(model, ask, json);
+    if !ask.tools.is_empty() {
+        let mut allowance = Allowance::after(schema);
+        json.raw(r#","tools":["#);
+        for tool in ask.tools {
+            json.next(r#"{"name":"#).value(tool.name).raw(r#","description":"#).value(tool.description);
+            match format::strict_parameters(model, tool).filter(|form| allowance.take(form)) {
+                Some(form) => json.raw(r#","strict":true,"input_schema":"#).raw(&form.json).raw("}"),
+                None => json.raw(r#","input_schema":"#).raw(tool.parameters.plain()).raw("}"),
+            };
+        }
+        json.raw("]");
+    }
+    let effort = model.reasoning_effort.as_deref().filter(|effort| *effort != "none");
+    if model.reasoning_effort.is_some() {
+        json.raw(r#","thinking":{"type":"#).value(if effort.is_some() { "adaptive" } else { "disabled" }).raw("}");
+    }
+    if effort.is_some() || schema.is_some() {
+        json.raw(r#","output_config":{"#).optional(r#""effort":"#, effort);
+        if let Some(form) = schema {
+            json.next(r#""format":{"type":"json_schema","schema":"#).raw(&form.json).raw("}");
+        }
+        json.raw("}");
+    }
+    if model.prompt_caching {
+        json.raw(CACHE_CONTROL);
+    }
+    json.optional(r#""temperature":"#, ask.temperature).raw(r#","stream":"#).value(&model.stream).raw("}");
+    Ok(())
+}
+
+fn check_temperature(model: &Model, ask: &Ask<'_>) -> Result<(), Failure> {
+    match ask.temperature.filter(|_| !model.extra.contains_key("temperature")) {
+        Some(_) if model.api_version.as_deref() >= Some(FIRST_VERSION_WITHOUT_TEMPERATURE) => {
+            Err(refuse("this `api_version` of Anthropic's takes no `temperature`; remove one of the two"))
+        }
+        Some(temperature) if temperature > 1.0 => {
+            Err(refuse(format!("Anthropic takes a `temperature` of at most 1, and this call has {temperature}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn messages(model: &Model, ask: &Ask<'_>, json: &mut Json) {
+    let mut history = History::new(&model.origin);
+    json.raw(r#","messages":["#);
+    for (position, message) in ask.messages.iter().enumerate() {
+        match message.role {
+            Role::User => user(message, json),
+            Role::Assistant => {
+                let mut turn = history.turn(message);
+                let still_bound = turn.binding.as_ref().is_some_and(|bound| *bound == native::binding(ask, position));
+                turn.pieces.retain(|piece| match piece {
+                    Piece::Text(text, _) => !text.trim().is_empty(),
+                    Piece::Call(_) => true,
+                    Piece::Item(_) => still_bound,
+                });
+                assistant(&turn, json);
+            }
+            Role::Tool => {
+                json.next(r#"{"role":"user","content":["#);
+                for outcome in history.outcomes(message) {
+                    json.next(r#"{"type":"tool_result","tool_use_id":"#).value(&outcome.id);
+                    // A failure with no content is refused.
+                    let is_mute = outcome.result.content.is_empty();
+                    json.raw(r#","content":"#).value(&*if is_mute {
+                        outcome.text()
+                    } else {
+                        (&outcome.result.content).into()
+                    });
+                    json.optional(r#""is_error":"#, outcome.result.is_error.then_some(true)).raw("}");
+                }
+                json.raw("]}");
+            }
+        }
+    }
+    json.raw("]");
+}
+
+fn user(message: &Message, json: &mut Json) {
+    json.next(r#"{"role":"user","content":"#);
+    if let Some(text) = lone_text(message) {
+        json.value(text).raw("}");
+        return;
+    }
+    json.raw("[");
+    for part in &message.parts {
+        match part {
+            Part::Text(text) if !text.trim().is_empty() => {
+                _ = json.next(r#"{"type":"text","text":"#).value(text).raw("}")
+            }
+            Part::Attachment(file) => {
+                json.next(r#"{"type":"#).value(if file.is_pdf() { "document" } else { "image" });
+                json.raw(r#","source":{"type":"base64","media_type":"#).value(file.media_type());
+                json.raw(r#","data":"#).value(file.base64()).raw("}}");
+            }
+            _ => {}
+        }
+    }
+    json.raw("]}");
+}
+
+fn assistant(turn: &Turn<'_>, json: &mut Json) {
+    if turn.pieces.is_empty() {
+        return;
+    }
+    json.next(r#"{"role":"assistant","content":["#);
+    for piece in &turn.pieces {
+        match piece {
+            Piece::Text(text, _) => json.next(r#"{"type":"text","text":"#).value(text).raw("}"),
+            Piece::Call(call) => {
+                json.next(r#"{"type":"tool_use","id":"#).value(&call.id).raw(r#","name":"#).value(&call.name);
+                json.raw(r#","input":"#).raw(&call.arguments).raw("}")
+            }
+            Piece::Item(thinking) => json.next(thinking),
+        };
+    }
+    json.raw("]}");
+}

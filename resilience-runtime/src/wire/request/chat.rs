@@ -1,0 +1,137 @@
+//! OpenAI Chat Completions, and the servers that copy it.
+
+use super::format::{self, Format};
+use super::history::{History, Piece, Turn, is_object, lone_text};
+use super::{Json, Model};
+use crate::types::{Message, Part, Role};
+use crate::wire::{Ask, ToolSpec};
+
+pub(super) fn encode(model: &Model, ask: &Ask<'_>, json: &mut Json) {
+    let quirks = &model.preset.chat;
+    let (format, system) = format::choose(model, ask);
+    json.raw(&model.opening).raw(r#","messages":["#);
+    if let Some(system) = system {
+        json.raw(r#"{"role":"system","content":"#).value(&*system).raw("}");
+    }
+    let mut history = History::new(&model.origin);
+    for message in ask.messages {
+        match message.role {
+            Role::User => user(model, message, json),
+            Role::Assistant => {
+                assistant(&history.turn(message), quirks.reasoning_in_history && !ask.tools.is_empty(), json)
+            }
+            Role::Tool => history.outcomes(message).for_each(|outcome| {
+                json.next(r#"{"role":"tool","tool_call_id":"#).value(&outcome.id);
+                json.raw(r#","content":"#).value(&outcome.text()).raw("}");
+            }),
+        }
+    }
+    json.raw("]");
+    if !ask.tools.is_empty() {
+        json.raw(r#","tools":["#);
+        for tool in ask.tools {
+            json.next(r#"{"type":"function","function":{"#);
+            if function(model, tool, json) {
+                json.raw(r#","strict":true"#);
+            }
+            json.raw("}}");
+        }
+        json.raw("]");
+    }
+    match format {
+        Format::Text => {}
+        Format::Json => _ = json.raw(r#","response_format":{"type":"json_object"}"#),
+        Format::Strict(_) | Format::Loose(_) => {
+            json.raw(r#","response_format":{"type":"json_schema","json_schema":{"#);
+            named_schema(format, json).raw("}}");
+        }
+    }
+    let limit = if quirks.max_completion_tokens { r#""max_completion_tokens":"# } else { r#""max_tokens":"# };
+    json.optional(limit, ask.max_tokens).optional(r#""temperature":"#, ask.temperature);
+    json.optional(r#""reasoning_effort":"#, model.reasoning_effort.as_ref());
+    if model.prompt_caching && quirks.cache_control {
+        json.raw(super::anthropic::CACHE_CONTROL);
+    }
+    json.raw(match (model.stream, quirks.stream_options) {
+        (true, true) => r#","stream":true,"stream_options":{"include_usage":true}}"#,
+        (true, false) => r#","stream":true}"#,
+        (false, _) => r#","stream":false}"#,
+    });
+}
+
+/// The members that describe a tool in both of OpenAI's protocols. Returns whether its schema is strict.
+pub(super) fn function(model: &Model, tool: &ToolSpec<'_>, json: &mut Json) -> bool {
+    let strict = format::strict_parameters(model, tool);
+    json.next(r#""name":"#).value(tool.name).raw(r#","description":"#).value(tool.description);
+    json.raw(r#","parameters":"#).raw(strict.map_or_else(|| tool.parameters.loose_parameters(), |form| &form.json));
+    strict.is_some()
+}
+
+/// The members that describe an output's schema in both of OpenAI's protocols.
+pub(super) fn named_schema<'j>(format: Format<'_>, json: &'j mut Json) -> &'j mut Json {
+    match format {
+        Format::Strict(form) => json.next(r#""name":"output","strict":true,"schema":"#).raw(&form.json),
+        Format::Loose(schema) => json.next(r#""name":"output","strict":false,"schema":"#).raw(schema),
+        Format::Text | Format::Json => json,
+    }
+}
+
+fn user(model: &Model, message: &Message, json: &mut Json) {
+    json.next(r#"{"role":"user","content":"#);
+    if let Some(text) = lone_text(message) {
+        json.value(text).raw("}");
+        return;
+    }
+    json.raw("[");
+    for part in &message.parts {
+        match part {
+            Part::Text(text) => json.next(r#"{"type":"text","text":"#).value(text).raw("}"),
+            Part::Attachment(image) if !image.is_pdf() => {
+                json.next(r#"{"type":"image_url","image_url":{"url":"#).data_url(image).raw("}}")
+            }
+            Part::Attachment(pdf) if model.preset.chat.document_url => {
+                json.next(r#"{"type":"document_url","document_url":"#).data_url(pdf).raw("}")
+            }
+            Part::Attachment(pdf) => {
+                json.next(r#"{"type":"file","file":{"filename":"document.pdf","file_data":"#).data_url(pdf).raw("}}")
+            }
+            Part::ToolCall(_) | Part::ToolResult(_) => json,
+        };
+    }
+    json.raw("]}");
+}
+
+fn assistant(turn: &Turn<'_>, mut lacks_reasoning: bool, json: &mut Json) {
+    let (mut text, mut calls) = (String::new(), Vec::new());
+    json.next(r#"{"role":"assistant""#);
+    for piece in &turn.pieces {
+        match piece {
+            Piece::Text(more, _) => text.push_str(more),
+            Piece::Call(call) => calls.push(call),
+            // The members of an item are members of the message.
+            Piece::Item(fields) => {
+                lacks_reasoning &= !fields.starts_with(r#"{"reasoning_content":"#);
+                if let Some(members) = fields.get(1..fields.len() - 1).filter(|members| !members.trim().is_empty()) {
+                    json.next(members);
+                }
+            }
+        }
+    }
+    if lacks_reasoning {
+        json.raw(r#","reasoning_content":" ""#);
+    }
+    json.raw(r#","content":"#).value(&(calls.is_empty() || !text.is_empty()).then_some(text));
+    if !calls.is_empty() {
+        json.raw(r#","tool_calls":["#);
+        for call in calls {
+            json.next(r#"{"id":"#).value(&call.id).raw(r#","type":"function","function":{"name":"#).value(&call.name);
+            json.raw(r#","arguments":"#).value(&call.arguments).raw("}");
+            if let Some(extra) = call.signature.as_ref().filter(|extra| is_object(extra)) {
+                json.raw(r#","extra_content":"#).raw(extra);
+            }
+            json.raw("}");
+        }
+        json.raw("]");
+    }
+    json.raw("}");
+}

@@ -1,0 +1,35 @@
+//! Requests for embeddings, in OpenAI's form and in Gemini's.
+
+use resilience_policy::Api;
+
+use super::{Json, Model, gemini, refuse};
+use crate::types::Failure;
+
+pub(super) fn encode(model: &Model, texts: &[String], dimensions: Option<u32>) -> Result<Vec<u8>, Failure> {
+    let Some(embeddings) = model.preset.embeddings.filter(|_| model.preset.api != Api::Anthropic) else {
+        return Err(refuse(format!("provider `{}` has no embeddings; use a model of another", model.preset.name)));
+    };
+    if let Some(position) = texts.iter().position(String::is_empty) {
+        return Err(refuse(format!("text {position} of the request is empty, and an empty text has no embedding")));
+    }
+    let mut json = Json::with_capacity(texts.iter().map(|text| text.len() + 16).sum::<usize>() + 128);
+    if model.preset.api != Api::Gemini {
+        json.raw(&model.opening).raw(r#","input":"#).value(texts).raw(r#","encoding_format":"float""#);
+        if let Some(dimensions) = dimensions {
+            json.key(embeddings.dimensions_field).value(&dimensions);
+        }
+        json.raw("}");
+        return Ok(model.with_extra_fields(json));
+    }
+    let resource = gemini::resource(&model.name);
+    json.raw(r#"{"requests":["#);
+    for text in texts {
+        // Fields such as `taskType` belong to each request of the batch.
+        let mut one = Json::with_capacity(text.len() + 128);
+        one.raw(r#"{"model":"#).value(&resource).raw(r#","content":{"parts":[{"text":"#).value(text).raw("}]}");
+        one.optional(r#""outputDimensionality":"#, dimensions).raw("}");
+        json.next("").merged(&one.into_bytes(), &model.extra);
+    }
+    json.raw("]}");
+    Ok(json.into_bytes())
+}

@@ -1,0 +1,62 @@
+//! Chooses how a model is told the schemas of its output and its tools.
+
+use std::borrow::Cow;
+
+use resilience_policy::{Api, Structured};
+
+use super::Model;
+use crate::wire::schema::{Dialect, Form};
+use crate::wire::{Ask, ToolSpec};
+
+const INSTRUCTION: &str = "Answer with one JSON object that matches this JSON Schema, and with nothing else:\n";
+const AFTER_TOOLS: &str = "Call tools as you need them. Once you are ready to give your final answer: ";
+
+/// What goes into the request's own field for a response format.
+#[derive(Clone, Copy)]
+pub(super) enum Format<'a> {
+    Text,
+    Json,
+    Strict(&'a Form),
+    /// A schema that the strict dialect cannot express, for a server that takes any.
+    Loose(&'a str),
+}
+
+/// The format, and the system text with the schema after it wherever the model would not see it otherwise.
+pub(super) fn choose<'a>(model: &Model, ask: &Ask<'a>) -> (Format<'a>, Option<Cow<'a, str>>) {
+    let system = ask.system.filter(|text| !text.trim().is_empty());
+    let Some(shape) = ask.output else { return (Format::Text, system.map(Cow::Borrowed)) };
+    let preset = &model.preset;
+    // OpenAI's own models are the ones that read `max_completion_tokens`; what stands in for them may take any schema.
+    let stands_in = preset.name == "openai" && !preset.chat.max_completion_tokens;
+    let format = match preset.structured {
+        _ if !ask.tools.is_empty() && !preset.format_with_tools => Format::Text,
+        Structured::Prompt => Format::Text,
+        Structured::Json => Format::Json,
+        Structured::Schema => match shape.form(dialect(model)).filter(|form| form.exact) {
+            Some(form) => Format::Strict(form),
+            None if preset.grammar || stands_in => Format::Loose(shape.plain()),
+            None => Format::Json,
+        },
+    };
+    if matches!(format, Format::Strict(_)) && !preset.grammar {
+        return (format, system.map(Cow::Borrowed));
+    }
+    let gap = if system.is_some() { "\n\n" } else { "" };
+    let lead = if ask.tools.is_empty() { "" } else { AFTER_TOOLS };
+    (format, Some([system.unwrap_or_default(), gap, lead, INSTRUCTION, shape.plain()].concat().into()))
+}
+
+/// The tool's parameters in strict form, if the model has strict tools and the dialect can express them.
+pub(super) fn strict_parameters<'a>(model: &Model, tool: &ToolSpec<'a>) -> Option<&'a Form> {
+    let has_strict_tools = model.preset.strict_tools && model.preset.structured == Structured::Schema;
+    has_strict_tools.then(|| tool.parameters.form(dialect(model))).flatten()
+}
+
+fn dialect(model: &Model) -> Dialect {
+    match model.preset.api {
+        Api::Anthropic => Dialect::Anthropic,
+        Api::Gemini => Dialect::Gemini,
+        Api::Chat | Api::Responses if model.name.starts_with("ft:") => Dialect::OpenAiFineTuned,
+        Api::Chat | Api::Responses => Dialect::OpenAi,
+    }
+}

@@ -1,0 +1,127 @@
+//! Google Gemini.
+
+use super::format::{self, Format};
+use super::history::{History, Piece, Turn};
+use super::{Json, Model, require_user_content};
+use crate::types::{Failure, Message, Part, Role};
+use crate::wire::Ask;
+use crate::wire::schema::Dialect;
+
+/// Stands in for the signature of a call that another model made.
+const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";
+
+/// The model's name within its collection, which people write with or without it.
+pub(in crate::wire) fn resource(name: &str) -> String {
+    if name.starts_with("models/") || name.starts_with("tunedModels/") {
+        name.to_owned()
+    } else {
+        format!("models/{name}")
+    }
+}
+
+pub(super) fn encode(model: &Model, ask: &Ask<'_>, json: &mut Json) -> Result<(), Failure> {
+    require_user_content(ask)?;
+    let (format, system) = format::choose(model, ask);
+    json.raw("{");
+    if let Some(system) = system {
+        json.raw(r#""systemInstruction":{"parts":[{"text":"#).value(&system).raw("}]}");
+    }
+    json.next(r#""contents":["#);
+    let mut history = History::new(&model.origin);
+    for message in ask.messages {
+        match message.role {
+            Role::User => user(message, json),
+            Role::Assistant => assistant(&history.turn(message), json),
+            Role::Tool => {
+                json.next(r#"{"role":"user","parts":["#);
+                for outcome in history.outcomes(message) {
+                    json.next(r#"{"functionResponse":{"name":"#).value(&outcome.name).optional(r#""id":"#, outcome.id);
+                    json.raw(r#","response":{"#).key(if outcome.result.is_error { "error" } else { "output" });
+                    json.value(&outcome.result.content).raw("}}}");
+                }
+                json.raw("]}");
+            }
+        }
+    }
+    json.raw("]");
+    if !ask.tools.is_empty() {
+        json.raw(r#","tools":[{"functionDeclarations":["#);
+        for tool in ask.tools {
+            let schema =
+                tool.parameters.form(Dialect::Gemini).map_or_else(|| tool.parameters.plain(), |form| &form.json);
+            json.next(r#"{"name":"#).value(tool.name).raw(r#","description":"#).value(tool.description);
+            json.raw(r#","parametersJsonSchema":"#).raw(schema).raw("}");
+        }
+        json.raw("]}]");
+    }
+    json.raw(r#","generationConfig":{"#);
+    json.optional(r#""maxOutputTokens":"#, ask.max_tokens).optional(r#""temperature":"#, ask.temperature);
+    if !matches!(format, Format::Text) {
+        json.next(r#""responseMimeType":"application/json""#);
+    }
+    if let Format::Strict(form) = format {
+        json.raw(r#","responseJsonSchema":"#).raw(&form.json);
+    }
+    if let Some(effort) = &model.reasoning_effort {
+        thinking(model, effort, json);
+    }
+    json.raw("}}");
+    Ok(())
+}
+
+fn thinking(model: &Model, effort: &str, json: &mut Json) {
+    // The 2.5 models know budgets only.
+    let budget = match effort {
+        "none" => Some(0),
+        _ if !model.name.contains("gemini-2") => None,
+        "minimal" | "low" => Some(1024),
+        "medium" => Some(8192),
+        _ => Some(24576),
+    };
+    // Streamed thoughts keep the clocks from taking a long think for a hang.
+    json.next(r#""thinkingConfig":{"includeThoughts":"#).value(&(budget != Some(0)));
+    json.optional(r#""thinkingBudget":"#, budget);
+    json.optional(r#""thinkingLevel":"#, budget.is_none().then(|| effort.to_uppercase())).raw("}");
+}
+
+fn user(message: &Message, json: &mut Json) {
+    json.next(r#"{"role":"user","parts":["#);
+    for part in &message.parts {
+        match part {
+            Part::Text(text) if !text.is_empty() => _ = json.next(r#"{"text":"#).value(text).raw("}"),
+            Part::Attachment(file) => {
+                json.next(r#"{"inlineData":{"mimeType":"#).value(file.media_type());
+                json.raw(r#","data":"#).value(file.base64()).raw("}}");
+            }
+            _ => {}
+        }
+    }
+    json.raw("]}");
+}
+
+fn assistant(turn: &Turn<'_>, json: &mut Json) {
+    if turn.pieces.is_empty() {
+        return;
+    }
+    let mut stand_in = (!turn.is_own).then_some(FOREIGN_SIGNATURE);
+    json.next(r#"{"role":"model","parts":["#);
+    for piece in &turn.pieces {
+        let signature = match piece {
+            Piece::Text(text, signature) => {
+                json.next(r#"{"text":"#).value(text);
+                signature.as_deref()
+            }
+            Piece::Call(call) => {
+                json.next(r#"{"functionCall":{"name":"#).value(&call.name).optional(r#""id":"#, call.id.as_ref());
+                json.raw(r#","args":"#).raw(&call.arguments).raw("}");
+                call.signature.as_deref().or(stand_in.take())
+            }
+            Piece::Item(part) => {
+                json.next(part);
+                continue;
+            }
+        };
+        json.optional(r#""thoughtSignature":"#, signature).raw("}");
+    }
+    json.raw("]}");
+}

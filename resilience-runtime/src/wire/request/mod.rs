@@ -1,0 +1,143 @@
+//! Request bodies, one protocol a file.
+
+mod anthropic;
+mod chat;
+mod embeddings;
+mod format;
+mod gemini;
+mod history;
+mod json;
+mod responses;
+
+use std::sync::Arc;
+
+use resilience_policy::{Api, ModelSpec, Preset};
+use serde_json::{Map, Value};
+
+use super::{Ask, BatchLimits, Work};
+use crate::ErrorKind;
+use crate::types::{Attachment, Failure, Part, Role, excerpt};
+pub(super) use gemini::resource as gemini_resource;
+pub(super) use history::fresh_id;
+use json::Json;
+
+/// Everything about a model that shapes its requests.
+pub(super) struct Model {
+    pub(super) preset: Preset,
+    /// Marks the turns that this model wrote.
+    pub(super) origin: Arc<str>,
+    pub(super) batch: BatchLimits,
+    name: String,
+    /// The start of a body, up to and including the model's name.
+    opening: String,
+    stream: bool,
+    api_version: Option<String>,
+    reasoning_effort: Option<String>,
+    prompt_caching: bool,
+    extra: Map<String, Value>,
+}
+
+impl Model {
+    pub(super) fn new(spec: &ModelSpec, preset: Preset, origin: Arc<str>) -> Result<Self, Failure> {
+        let field = |(name, json): &(String, String)| match serde_json::from_str(json) {
+            Ok(value) => Ok((name.clone(), value)),
+            Err(error) => {
+                Err(Failure::config(format!("the `body` field `{}` is not JSON: {error}", excerpt(name, 60))))
+            }
+        };
+        let usual = preset.embeddings.map_or((usize::MAX, usize::MAX), |batch| (batch.texts, batch.bytes));
+        Ok(Self {
+            preset,
+            origin,
+            batch: BatchLimits { texts: spec.batch_size.map_or(usual.0, |size| size.max(1) as usize), bytes: usual.1 },
+            name: spec.name.clone(),
+            opening: format!(r#"{{"model":{}"#, Value::from(spec.name.as_str())),
+            stream: spec.stream.unwrap_or(true),
+            api_version: spec.api_version.clone(),
+            reasoning_effort: spec.reasoning_effort.as_ref().map(|effort| effort.trim().to_lowercase()),
+            prompt_caching: spec.prompt_caching.unwrap_or(false),
+            extra: spec.body.iter().map(field).collect::<Result<_, _>>()?,
+        })
+    }
+
+    pub(super) fn encode(&self, work: &Work<'_>) -> Result<Vec<u8>, Failure> {
+        let ask = match work {
+            Work::Generate(ask) => ask,
+            Work::Embed { texts, dimensions } => return embeddings::encode(self, texts, *dimensions),
+        };
+        let mut json = Json::with_capacity(self.check(ask)?);
+        match self.preset.api {
+            Api::Chat => chat::encode(self, ask, &mut json),
+            Api::Responses => responses::encode(self, ask, &mut json),
+            Api::Anthropic => anthropic::encode(self, ask, &mut json)?,
+            Api::Gemini => gemini::encode(self, ask, &mut json)?,
+        }
+        let body = self.with_extra_fields(json);
+        if self.preset.api == Api::Anthropic && body.len() > anthropic::MAX_BODY {
+            let message = format!("the request has {} bytes, and Anthropic's limit is 32 MB", body.len());
+            return Err(Failure::new(ErrorKind::ContextLength, message));
+        }
+        Ok(body)
+    }
+
+    fn with_extra_fields(&self, json: Json) -> Vec<u8> {
+        let ours = json.into_bytes();
+        if self.extra.is_empty() {
+            return ours;
+        }
+        let mut merged = Json::with_capacity(ours.len() + 256);
+        merged.merged(&ours, &self.extra);
+        merged.into_bytes()
+    }
+
+    /// Refuses any part that could not be sent. Otherwise gives roughly the size of the body.
+    fn check(&self, ask: &Ask<'_>) -> Result<usize, Failure> {
+        if ask.messages.is_empty() && ask.system.is_none() {
+            return Err(refuse("the prompt is empty; give it a user message"));
+        }
+        let mut size = 256 + ask.system.map_or(0, str::len);
+        for message in ask.messages {
+            for part in &message.parts {
+                size += 64
+                    + match (part, message.role) {
+                        (Part::Text(text), Role::User | Role::Assistant) => text.len() + text.len() / 16,
+                        (Part::Attachment(attachment), Role::User) => self.check_attachment(attachment)?,
+                        (Part::ToolCall(call), Role::Assistant) => call.arguments.len(),
+                        (Part::ToolResult(result), Role::Tool) => result.content.len(),
+                        (_, role) => {
+                            return Err(refuse(format!("a message of the role {role:?} holds a part of another role")));
+                        }
+                    };
+            }
+        }
+        Ok(size)
+    }
+
+    fn check_attachment(&self, attachment: &Attachment) -> Result<usize, Failure> {
+        let (takes, what, key) = match attachment.is_pdf() {
+            true => (self.preset.pdfs, "PDFs", "pdfs"),
+            false => (self.preset.images, "images", "images"),
+        };
+        if !takes {
+            return Err(refuse(format!("this model takes no {what}; if it does, give it `{key} = true`")));
+        }
+        if self.preset.api == Api::Gemini && attachment.media_type() == "image/gif" {
+            return Err(refuse("Gemini takes no GIF images; convert it to PNG, JPEG or WebP"));
+        }
+        Ok(attachment.base64().len() + 64)
+    }
+}
+
+fn refuse(message: impl Into<String>) -> Failure {
+    Failure::new(ErrorKind::InvalidRequest, message)
+}
+
+/// For the protocols that answer a blank turn, or none, with an error.
+fn require_user_content(ask: &Ask<'_>) -> Result<(), Failure> {
+    let is_blank = |part: &Part| matches!(part, Part::Text(text) if text.trim().is_empty());
+    let mut turns = ask.messages.iter().filter(|message| message.role == Role::User).peekable();
+    if turns.peek().is_none() || turns.any(|message| message.parts.iter().all(is_blank)) {
+        return Err(refuse("this provider needs a user message, and refuses an empty one"));
+    }
+    Ok(())
+}

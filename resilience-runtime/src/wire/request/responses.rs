@@ -1,0 +1,88 @@
+//! OpenAI Responses, with nothing stored at the provider.
+
+use super::chat::{function, named_schema};
+use super::format::{self, Format};
+use super::history::{History, Piece, lone_text};
+use super::{Json, Model};
+use crate::types::{Message, Part, Role};
+use crate::wire::Ask;
+
+pub(super) fn encode(model: &Model, ask: &Ask<'_>, json: &mut Json) {
+    let (format, system) = format::choose(model, ask);
+    // JSON mode looks for the word "JSON" in the input alone, and an empty input is refused.
+    let in_input = matches!(format, Format::Json) || ask.messages.is_empty();
+    json.raw(&model.opening).optional(r#""instructions":"#, system.as_ref().filter(|_| !in_input));
+    json.raw(r#","input":["#);
+    if let Some(system) = system.filter(|_| in_input) {
+        json.raw(r#"{"role":"system","content":"#).value(&system).raw("}");
+    }
+    let mut history = History::new(&model.origin);
+    for message in ask.messages {
+        match message.role {
+            Role::User => user(message, json),
+            Role::Assistant => history.turn(message).pieces.iter().for_each(|piece| assistant(piece, json)),
+            Role::Tool => history.outcomes(message).for_each(|outcome| {
+                json.next(r#"{"type":"function_call_output","call_id":"#).value(&outcome.id);
+                json.raw(r#","output":"#).value(&outcome.text()).raw("}");
+            }),
+        }
+    }
+    json.raw("]");
+    if !ask.tools.is_empty() {
+        json.raw(r#","tools":["#);
+        for tool in ask.tools {
+            let strict = function(model, tool, json.next(r#"{"type":"function""#));
+            json.raw(r#","strict":"#).value(&strict).raw("}");
+        }
+        json.raw("]");
+    }
+    match format {
+        Format::Text => {}
+        Format::Json => _ = json.raw(r#","text":{"format":{"type":"json_object"}}"#),
+        Format::Strict(_) | Format::Loose(_) => {
+            named_schema(format, json.raw(r#","text":{"format":{"type":"json_schema""#)).raw("}}");
+        }
+    }
+    if let Some(effort) = &model.reasoning_effort {
+        json.raw(r#","reasoning":{"effort":"#).value(effort).raw("}");
+    }
+    json.optional(r#""max_output_tokens":"#, ask.max_tokens).optional(r#""temperature":"#, ask.temperature);
+    json.raw(r#","store":false,"stream":"#).value(&model.stream).raw("}");
+}
+
+fn user(message: &Message, json: &mut Json) {
+    json.next(r#"{"role":"user","content":"#);
+    if let Some(text) = lone_text(message) {
+        json.value(text).raw("}");
+        return;
+    }
+    json.raw("[");
+    for part in &message.parts {
+        match part {
+            Part::Text(text) => json.next(r#"{"type":"input_text","text":"#).value(text),
+            Part::Attachment(pdf) if pdf.is_pdf() => {
+                json.next(r#"{"type":"input_file","filename":"document.pdf","file_data":"#).data_url(pdf)
+            }
+            Part::Attachment(image) => {
+                json.next(r#"{"type":"input_image","detail":"auto","image_url":"#).data_url(image)
+            }
+            Part::ToolCall(_) | Part::ToolResult(_) => continue,
+        };
+        json.raw("}");
+    }
+    json.raw("]}");
+}
+
+fn assistant(piece: &Piece<'_>, json: &mut Json) {
+    match piece {
+        Piece::Text(text, phase) => {
+            json.next(r#"{"type":"message","role":"assistant","content":"#).value(text);
+            json.optional(r#""phase":"#, phase.as_ref()).raw("}")
+        }
+        Piece::Call(call) => {
+            json.next(r#"{"type":"function_call","call_id":"#).value(&call.id).raw(r#","name":"#).value(&call.name);
+            json.raw(r#","arguments":"#).value(&call.arguments).raw("}")
+        }
+        Piece::Item(reasoning) => json.next(reasoning),
+    };
+}

@@ -1,0 +1,136 @@
+//! A type's schema in each provider's dialect.
+
+mod measure;
+mod merge;
+mod plain;
+mod rules;
+mod translate;
+
+use std::sync::OnceLock;
+
+use serde_json::{Map, Value};
+
+use measure::Measure;
+
+type Node = Map<String, Value>;
+
+/// The most optional properties, unions and tools that Anthropic compiles for one request.
+const ANTHROPIC: Allowance = Allowance { optional: 24, unions: 16, tools: 20 };
+
+/// A schema that schemars made. Each form of it is worked out on first use, and kept.
+#[derive(Debug)]
+pub(crate) struct Shape {
+    original: Value,
+    plain: OnceLock<String>,
+    loose_parameters: OnceLock<String>,
+    forms: [OnceLock<Option<Form>>; 4],
+}
+
+/// The subset of JSON Schema that a provider enforces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Dialect {
+    OpenAi,
+    OpenAiFineTuned,
+    Anthropic,
+    Gemini,
+}
+
+/// A schema in one dialect.
+#[derive(Debug)]
+pub(super) struct Form {
+    pub(super) json: String,
+    /// It has the structure of the original. Otherwise it is looser, and fit only to describe a tool.
+    pub(super) exact: bool,
+    measure: Measure,
+}
+
+impl Shape {
+    pub(crate) fn new(schema: Value) -> Self {
+        Self { original: schema, plain: OnceLock::new(), loose_parameters: OnceLock::new(), forms: Default::default() }
+    }
+
+    /// The schema as it was given, without the wrapper that a type other than an object has on the wire.
+    pub(crate) fn original(&self) -> &Value {
+        &self.original
+    }
+
+    /// Ordinary JSON Schema with an object at its root.
+    pub(super) fn plain(&self) -> &str {
+        self.plain.get_or_init(|| plain::rooted(&self.original).to_string())
+    }
+
+    /// The same for an OpenAI tool that is not strict.
+    pub(super) fn loose_parameters(&self) -> &str {
+        self.loose_parameters.get_or_init(|| plain::with_items(plain::rooted(&self.original)).to_string())
+    }
+
+    /// `None` if the dialect cannot express the type.
+    pub(super) fn form(&self, dialect: Dialect) -> Option<&Form> {
+        self.forms[dialect as usize].get_or_init(|| Form::new(&self.original, dialect)).as_ref()
+    }
+}
+
+impl Form {
+    fn new(original: &Value, dialect: Dialect) -> Option<Self> {
+        let mut schema = translate::translate(&plain::rooted(original), dialect)?;
+        let measure = Measure::of(&schema, dialect == Dialect::Gemini);
+        let fits = match dialect {
+            Dialect::OpenAi | Dialect::OpenAiFineTuned => {
+                measure.depth <= 10
+                    && measure.properties <= 5000
+                    && measure.values <= 1000
+                    && measure.characters <= 120_000
+            }
+            Dialect::Anthropic => {
+                !measure.recursive && measure.optional <= ANTHROPIC.optional && measure.unions <= ANTHROPIC.unions
+            }
+            Dialect::Gemini => true,
+        };
+        let exact = dialect != Dialect::Gemini || !measure.recursive;
+        if !exact {
+            measure::make_recursion_optional(&mut schema);
+        }
+        fits.then(|| Self { json: schema.to_string(), exact, measure })
+    }
+}
+
+/// What is left of Anthropic's limits, which hold for the schemas of one request together.
+pub(super) struct Allowance {
+    optional: usize,
+    unions: usize,
+    tools: usize,
+}
+
+impl Allowance {
+    pub(super) fn after(output: Option<&Form>) -> Self {
+        let mut allowance = ANTHROPIC;
+        if output.is_some_and(|form| allowance.take(form)) {
+            allowance.tools += 1;
+        }
+        allowance
+    }
+
+    /// Whether one more strict tool fits.
+    pub(super) fn take(&mut self, form: &Form) -> bool {
+        let Measure { optional, unions, .. } = form.measure;
+        let fits = self.tools > 0 && optional <= self.optional && unions <= self.unions;
+        if fits {
+            *self = Self { optional: self.optional - optional, unions: self.unions - unions, tools: self.tools - 1 };
+        }
+        fits
+    }
+}
+
+/// The name of the definition that a node refers to.
+fn referent(node: &Node) -> Option<&str> {
+    node.get("$ref")?.as_str()?.strip_prefix("#/$defs/")
+}
+
+fn is_required(node: &Node, property: &str) -> bool {
+    node.get("required").and_then(Value::as_array).is_some_and(|names| names.iter().any(|name| name == property))
+}
+
+fn has_type(node: &Node, name: &str) -> bool {
+    node.get("type")
+        .is_some_and(|types| types == name || types.as_array().is_some_and(|all| all.iter().any(|one| one == name)))
+}

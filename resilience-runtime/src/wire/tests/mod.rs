@@ -1,0 +1,1 @@
+//! The protocols, tested through the interface that the driver uses.
