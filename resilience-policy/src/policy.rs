@@ -50,7 +50,7 @@ pub struct Clocks {
     pub attempt: Option<Duration>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Bulkhead {
     /// Set when the bulkhead is a named one that functions share.
     pub shared: Option<String>,

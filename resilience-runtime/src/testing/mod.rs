@@ -13,6 +13,7 @@
 //! ```
 
 // Nothing here may import `wire`: the kit is a second opinion on the protocols.
+mod client;
 mod dialect;
 mod fake;
 mod memory;

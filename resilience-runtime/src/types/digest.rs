@@ -5,6 +5,8 @@ use std::hash::{BuildHasher, RandomState};
 
 use sha2::{Digest as _, Sha256};
 
+use super::{Message, Part, Role};
+
 /// SHA-256 over parts that each follow their length, so that no two lists of parts collide.
 ///
 /// Stored data depends on this encoding: it must never change.
@@ -30,6 +32,24 @@ impl Digest {
             Some(part) => self.part("1").part(part),
             None => self.part("0"),
         }
+    }
+
+    /// What was said in a conversation, apart from what its providers attached for themselves.
+    pub(crate) fn messages(self, messages: &[Message]) -> Self {
+        let said = messages.iter().fold(self, |digest, message| {
+            let role = match message.role {
+                Role::User => "user",
+                Role::Assistant => "assistant",
+                Role::Tool => "tool",
+            };
+            message.parts.iter().fold(digest.part(role), |digest, part| match part {
+                Part::Text(text) => digest.part("text").part(text),
+                Part::Attachment(attachment) => digest.part("attachment").part(attachment.base64()),
+                Part::ToolCall(call) => digest.part("call").part(&call.name).part(&call.arguments),
+                Part::ToolResult(result) => digest.part("result").part(&result.name).part(&result.content),
+            })
+        });
+        said.part("end")
     }
 
     /// The first 128 bits as 32 hexadecimal digits, which fit every service's limit on a key.

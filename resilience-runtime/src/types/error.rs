@@ -4,6 +4,8 @@ use std::time::Duration;
 use super::{Failure, Report};
 use crate::ErrorKind;
 
+const LONGEST_HINT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
 /// Why a call failed. Its `Display` names every model that was tried, with the cause.
 ///
 /// Neither `Display` nor `Debug` holds a credential, or more than an excerpt of what a provider sent.
@@ -27,10 +29,10 @@ impl Error {
         Self(Box::new(Inner { failure, report, output }))
     }
 
-    /// Adds the wait that a provider asked for.
+    /// Adds the wait that a provider asked for, up to a week.
     #[must_use]
     pub fn with_retry_after(mut self, wait: Duration) -> Self {
-        self.0.failure.hint = Some(wait);
+        self.0.failure.hint = Some(wait.min(LONGEST_HINT));
         self
     }
 
@@ -60,10 +62,6 @@ impl Error {
 
     pub(crate) fn into_failure(self) -> Failure {
         self.0.failure
-    }
-
-    pub(crate) fn into_report(self) -> Report {
-        self.0.report
     }
 }
 

@@ -1,0 +1,257 @@
+//! One call, from its keys to its typed answer.
+
+use std::any::Any;
+use std::fmt::Display;
+
+use futures_util::FutureExt as _;
+use futures_util::future::BoxFuture;
+use resilience_policy::{Keys, Mode, Traits};
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::time::Instant;
+
+use super::{Codec, Outlet};
+use crate::client::{Client, Inherited, Site, unnamed_client};
+use crate::driver::{self, BoundTool, Candidate, Case, Completed, Form, Job, Judge, Sink, Stopped};
+use crate::output::Complaint;
+use crate::types::{Answer, Error, Failure, Message, Prompt, Report, Source};
+
+type Vectors = Vec<Vec<f32>>;
+
+/// A call that is being put together.
+pub struct Invocation {
+    /// `None` for a builder's call.
+    site: Option<&'static Site>,
+    /// Set when they are not simply the site's.
+    keys: Option<Box<Keys>>,
+    client: Option<Client>,
+    inherited: Inherited,
+    key: Option<String>,
+    tools: Vec<BoundTool>,
+    sink: Option<Sink>,
+    refusal: Option<Error>,
+}
+
+impl Invocation {
+    /// Reads the enclosing scope now, since a stream is polled outside it.
+    #[must_use]
+    pub fn new(site: &'static Site) -> Self {
+        Self { site: Some(site), ..Self::without_site() }
+    }
+
+    pub(super) fn without_site() -> Self {
+        let inherited = Inherited::current();
+        Self {
+            site: None,
+            keys: None,
+            client: None,
+            inherited,
+            key: None,
+            tools: Vec::new(),
+            sink: None,
+            refusal: None,
+        }
+    }
+
+    /// The `client` key.
+    pub fn client(&mut self, client: &Client) {
+        self.client = Some(client.clone());
+    }
+
+    /// The `idempotency_key`.
+    pub fn key(&mut self, key: &dyn Display) {
+        self.key = Some(key.to_string());
+    }
+
+    /// Adds to the `tools`.
+    pub fn tools(&mut self, tools: Vec<BoundTool>) {
+        self.tools.extend(tools);
+    }
+
+    /// The plain keys, to set those whose values are expressions. They are then checked for this call.
+    pub fn keys(&mut self) -> &mut Keys {
+        self.keys.get_or_insert_with(|| Box::new(self.site.map(|site| (site.keys)()).unwrap_or_default()))
+    }
+
+    /// Makes the call fail with `error` before it begins.
+    pub fn refuse(&mut self, error: Error) {
+        self.refusal.get_or_insert(error);
+    }
+
+    /// Makes the call a streamed one.
+    pub fn outlet(&mut self) -> Outlet {
+        Outlet::new(self.sink.insert(Sink::default()).clone(), self.inherited.clone())
+    }
+
+    /// Makes the call. `validate` hands the value back, so that it can borrow it across an `await`.
+    ///
+    /// # Errors
+    ///
+    /// If neither a model, a stored answer nor `degrade` gives a value.
+    pub async fn answer<T: 'static, V, VF, D, DF>(
+        self,
+        prompt: Prompt,
+        codec: Codec<T>,
+        validate: Option<V>,
+        degrade: Option<D>,
+    ) -> Result<Answer<T>, Error>
+    where
+        V: FnMut(T) -> VF,
+        VF: Future<Output = (T, Result<(), String>)>,
+        D: FnOnce(Error) -> DF,
+        DF: Future<Output = Option<T>>,
+    {
+        let (judge, cases) = (validate.is_some() || !codec.takes_any_text()).then(Judge::new).unzip();
+        let sink = self.sink.clone();
+        let mut call = self.start(prompt, codec.form, judge, degrade.is_some());
+        let mut accepted = None;
+        let outcome = match cases {
+            None => call.await,
+            Some(cases) => tokio::select! {
+                biased;
+                outcome = &mut call => outcome,
+                () = hear(cases, codec, validate, &mut accepted) => call.await,
+            },
+        };
+        match outcome {
+            Ok(Completed { report, messages }) => {
+                let text = || Candidate::Text(messages.last().map(Message::text).unwrap_or_default());
+                let value = accepted.map_or_else(|| (codec.decode)(text()), Ok).map_err(undecodable)?;
+                Ok(Answer { value, report, messages })
+            }
+            Err(stopped) => {
+                let answer = degraded(stopped, degrade).await?;
+                if let Some(sink) = sink {
+                    sink.substitute((&answer.value as &dyn Any).downcast_ref::<String>().map_or("", String::as_str));
+                }
+                Ok(answer)
+            }
+        }
+    }
+
+    /// Makes a call for embeddings. `shape` turns the vectors, one for each text, into what the function returns.
+    ///
+    /// # Errors
+    ///
+    /// If neither a model nor `degrade` gives them.
+    pub async fn embed<T, D, DF>(
+        self,
+        texts: Vec<String>,
+        shape: fn(Vec<Vec<f32>>) -> T,
+        degrade: Option<D>,
+    ) -> Result<Answer<T>, Error>
+    where
+        D: FnOnce(Error) -> DF,
+        DF: Future<Output = Option<T>>,
+    {
+        match self.start_embedding(texts, degrade.is_some()).await {
+            Ok((vectors, report)) => Ok(Answer { value: shape(vectors), report, messages: Vec::new() }),
+            Err(stopped) => degraded(stopped, degrade).await,
+        }
+    }
+
+    // These two are boxed and not generic, so that the driver is compiled once rather than for each function.
+
+    fn start(
+        self,
+        prompt: Prompt,
+        form: Option<fn() -> Result<&'static Form, Failure>>,
+        judge: Option<Judge>,
+        degrade: bool,
+    ) -> BoxFuture<'static, Result<Completed, Stopped>> {
+        let mode = if self.sink.is_some() { Mode::Stream } else { Mode::Value };
+        let job = form.map(|form| form()).transpose().and_then(|form| self.into_job(mode, form, judge, degrade));
+        async move { driver::call(&job?, prompt).await }.boxed()
+    }
+
+    fn start_embedding(
+        self,
+        texts: Vec<String>,
+        degrade: bool,
+    ) -> BoxFuture<'static, Result<(Vectors, Report), Stopped>> {
+        let job = self.into_job(Mode::Embed, None, None, degrade);
+        async move { driver::embed(&job?, &texts).await }.boxed()
+    }
+
+    fn into_job(
+        self,
+        mode: Mode,
+        form: Option<&'static Form>,
+        judge: Option<Judge>,
+        degrade: bool,
+    ) -> Result<Job, Failure> {
+        let Self { site, keys, client, inherited, key, tools, sink, refusal } = self;
+        if let Some(refusal) = refusal {
+            return Err(refusal.into_failure());
+        }
+        if key.as_ref().is_some_and(|key| key.trim().is_empty()) {
+            return Err(Failure::config("the `idempotency_key` is empty, so every such call would share one journal"));
+        }
+        let named = client.or(inherited.client);
+        let client_was_named = named.is_some();
+        let client = match (named, site) {
+            (Some(client), _) => client,
+            (None, Some(site)) => unnamed_client(site)?,
+            (None, None) => return Err(Failure::config("the call has no client")),
+        };
+        let traits = Traits {
+            mode,
+            structured: form.is_some(),
+            degrade,
+            tools: !tools.is_empty(),
+            side_effects: tools.iter().any(|tool| tool.info.side_effect),
+            idempotency_key: key.is_some(),
+        };
+        let plan = match (site, keys) {
+            (Some(site), None) => client.fixed_plan(site, traits)?,
+            (site, keys) => client.plan(&keys.unwrap_or_default(), site, traits)?,
+        };
+        client.shared.guards.follow_fleet();
+        if let Some(sink) = &sink {
+            sink.set_form(form);
+        }
+        let started = Instant::now();
+        let own = started + plan.policy.deadline;
+        let deadline = inherited.deadline.map_or(own, |outer| outer.min(own));
+        Ok(Job { client, client_was_named, plan, started, deadline, form, judge, sink, tools, key })
+    }
+}
+
+/// Judges each candidate that the driver sends, and keeps the value of the latest that passed.
+async fn hear<T, V, VF>(
+    mut cases: UnboundedReceiver<Case>,
+    codec: Codec<T>,
+    mut validate: Option<V>,
+    accepted: &mut Option<T>,
+) where
+    V: FnMut(T) -> VF,
+    VF: Future<Output = (T, Result<(), String>)>,
+{
+    while let Some(Case { candidate, mut verdict }) = cases.recv().await {
+        let judged = match ((codec.decode)(candidate), &mut validate) {
+            (Ok(value), Some(validate)) => tokio::select! {
+                biased;
+                (value, valid) = validate(value) => valid.map(|()| value).map_err(Complaint::new),
+                // The deadline has passed, and a stale answer may be next.
+                () = verdict.closed() => continue,
+            },
+            (decoded, _) => decoded,
+        };
+        _ = verdict.send(judged.map(|value| *accepted = Some(value)));
+    }
+}
+
+async fn degraded<T, D, DF>(stopped: Stopped, degrade: Option<D>) -> Result<Answer<T>, Error>
+where
+    D: FnOnce(Error) -> DF,
+    DF: Future<Output = Option<T>>,
+{
+    let Stopped { error, may_degrade, messages } = stopped;
+    let Some(degrade) = degrade.filter(|_| may_degrade) else { return Err(error) };
+    let Some(value) = degrade(error.clone()).await else { return Err(error) };
+    tracing::warn!(function = error.report().function, kind = %error.kind(), "the answer is degraded");
+    Ok(Answer { value, report: Report { source: Source::Degraded, ..error.report().clone() }, messages })
+}
+
+fn undecodable(complaint: Complaint) -> Error {
+    Error::new(crate::ErrorKind::InvalidOutput, complaint.summary())
+}

@@ -1,0 +1,13 @@
+//! The typed side of a call, which annotated functions and the builders share.
+
+mod builder;
+mod codec;
+mod invocation;
+mod streamed;
+mod tool;
+
+pub use builder::{Call, Embed};
+pub use codec::Codec;
+pub use invocation::Invocation;
+pub use streamed::{Event, Outlet, Streamed};
+pub use tool::Tool;

@@ -1,0 +1,212 @@
+//! An answer as it is written.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use futures_core::Stream;
+use futures_util::{FutureExt as _, StreamExt as _};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::task::JoinHandle;
+use tracing::Instrument as _;
+
+use crate::client::Inherited;
+use crate::driver::{Form, Note, Sink};
+use crate::{Answer, Error, ErrorKind};
+
+/// One item of a [`Streamed`] answer.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "callers match on the answer itself, and it comes once")]
+pub enum Event<T> {
+    /// More of the answer, not yet validated. For structured output it is JSON text.
+    Text(String),
+    /// More of the model's reasoning, which is no part of the answer.
+    Reasoning(String),
+    /// Discard the text so far: a retry, a fallback, a re-ask, a later tool turn or a substitute answer follows.
+    Restart,
+    /// A tool has started.
+    #[non_exhaustive]
+    ToolStarted {
+        /// The tool's name.
+        name: String,
+    },
+    /// A tool has ended.
+    #[non_exhaustive]
+    ToolFinished {
+        /// The tool's name.
+        name: String,
+        /// Whether it gave a result rather than an error.
+        succeeded: bool,
+    },
+    /// The validated answer. It is always the last event.
+    Done(Answer<T>),
+}
+
+/// An answer as it is written: a [`Stream`] of [`Event`]s that ends with [`Event::Done`] or an error.
+///
+/// The call runs in a task of its own and never waits for the reader. Dropping the stream hangs up.
+///
+/// ```
+/// use resilience_runtime::{Error, Event, Streamed, llm_call};
+///
+/// #[llm_call(model = "openai/gpt-4o-mini")]
+/// async fn story(topic: &str) -> Result<Streamed<String>, Error> {
+///     format!("Tell a story about {topic}.")
+/// }
+///
+/// async fn show(screen: &mut String) -> Result<(), Error> {
+///     let mut events = story("feta").await?;
+///     while let Some(event) = events.next_event().await {
+///         match event? {
+///             Event::Text(more) => screen.push_str(&more),
+///             Event::Restart => screen.clear(),
+///             _ => {}
+///         }
+///     }
+///     Ok(())
+/// }
+/// ```
+#[must_use = "dropping the stream ends the call"]
+pub struct Streamed<T> {
+    /// What comes before the notes: the first event of a live call, or all of a made one.
+    head: VecDeque<Result<Event<T>, Error>>,
+    sink: Sink,
+    call: Option<JoinHandle<Result<Answer<T>, Error>>>,
+    /// The call's result, which comes after the notes.
+    last: Option<Result<Answer<T>, Error>>,
+    /// The text that the reader has been given since the last restart, if it is to be read as JSON.
+    json: Option<(String, &'static Form)>,
+}
+
+// No field is ever pinned.
+impl<T> Unpin for Streamed<T> {}
+
+impl<T> Streamed<T> {
+    /// A stream of exactly these items, for early returns and tests.
+    pub fn from_events(events: impl IntoIterator<Item = Result<Event<T>, Error>>) -> Self {
+        let json = Form::of::<Value>().ok().map(|form| (String::new(), form));
+        Self { head: events.into_iter().collect(), sink: Sink::default(), call: None, last: None, json }
+    }
+
+    /// The next event, for callers who do not use a `StreamExt`.
+    pub async fn next_event(&mut self) -> Option<Result<Event<T>, Error>> {
+        self.next().await
+    }
+
+    /// Structured output as far as its text has been read from this stream; `None` until there is any.
+    ///
+    /// A string shows as far as it goes. A number, a key or an enum's value that is still being written is left out.
+    /// Nothing is validated. Each call parses the text so far, so call it once for each frame rather than each event.
+    #[must_use]
+    pub fn json_so_far(&self) -> Option<Value> {
+        let (text, form) = self.json.as_ref()?;
+        form.reader.so_far(text)
+    }
+
+    /// [`Streamed::json_so_far`] as a type of your own, whose fields should be optional; `None` if it does not fit.
+    #[must_use]
+    pub fn so_far<P: DeserializeOwned>(&self) -> Option<P> {
+        serde_json::from_value(self.json_so_far()?).ok()
+    }
+
+    fn poll_event(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Event<T>, Error>>> {
+        if let Some(item) = self.head.pop_front() {
+            return Poll::Ready(Some(item));
+        }
+        if self.call.is_none() && self.last.is_none() {
+            return Poll::Ready(None);
+        }
+        // The call first, so that no note can arrive between finding none and finding the call over.
+        if let Some(Poll::Ready(joined)) = self.call.as_mut().map(|call| call.poll_unpin(cx)) {
+            self.call = None;
+            self.last = Some(joined.unwrap_or_else(|stopped| match stopped.try_into_panic() {
+                Ok(hook_panic) => std::panic::resume_unwind(hook_panic),
+                Err(_) => Err(Error::new(ErrorKind::Connection, "the runtime that made the call has shut down")),
+            }));
+        }
+        match self.sink.take(cx) {
+            Some(note) => Poll::Ready(Some(Ok(event(note)))),
+            None => self.last.take().map_or(Poll::Pending, |last| Poll::Ready(Some(last.map(Event::Done)))),
+        }
+    }
+}
+
+fn event<T>(note: Note) -> Event<T> {
+    match note {
+        Note::Text(text) => Event::Text(text),
+        Note::Reasoning(text) => Event::Reasoning(text),
+        Note::Restart => Event::Restart,
+        Note::ToolStarted(name) => Event::ToolStarted { name: name.to_owned() },
+        Note::ToolFinished(name, succeeded) => Event::ToolFinished { name: name.to_owned(), succeeded },
+    }
+}
+
+impl<T> Stream for Streamed<T> {
+    type Item = Result<Event<T>, Error>;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        let item = std::task::ready!(self.poll_event(cx));
+        match (&item, &mut self.json) {
+            (Some(Ok(Event::Text(more))), Some((text, _))) => text.push_str(more),
+            (Some(Ok(Event::Restart)), Some((text, _))) => text.clear(),
+            _ => {}
+        }
+        Poll::Ready(item)
+    }
+}
+
+impl<T: 'static> From<Answer<T>> for Streamed<T> {
+    /// A stream that is over at once: the text, if `T` is `String`, and then the answer.
+    fn from(answer: Answer<T>) -> Self {
+        let text = (&answer.value as &dyn std::any::Any).downcast_ref::<String>().cloned();
+        Self::from_events(text.map(Event::Text).into_iter().chain([Event::Done(answer)]).map(Ok))
+    }
+}
+
+impl<T> Drop for Streamed<T> {
+    fn drop(&mut self) {
+        if let Some(call) = &self.call {
+            call.abort();
+        }
+    }
+}
+
+impl<T> fmt::Debug for Streamed<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Streamed").finish_non_exhaustive()
+    }
+}
+
+/// The reader's end of a streamed call that has not yet started.
+pub struct Outlet {
+    sink: Sink,
+    inherited: Inherited,
+}
+
+impl Outlet {
+    pub(super) fn new(sink: Sink, inherited: Inherited) -> Self {
+        Self { sink, inherited }
+    }
+
+    /// Starts the call, and waits for its first event.
+    ///
+    /// # Errors
+    ///
+    /// If the call fails before it has any.
+    pub async fn start<T: Send + 'static>(
+        self,
+        call: impl Future<Output = Result<Answer<T>, Error>> + Send + 'static,
+    ) -> Result<Streamed<T>, Error> {
+        // Its own task, so that the deadline frees the connection and the permits even if nobody is reading.
+        let call = tokio::spawn(self.inherited.around(call).in_current_span());
+        let mut stream = Streamed { head: VecDeque::new(), sink: self.sink, call: Some(call), last: None, json: None };
+        let first = stream.next().await.transpose()?;
+        stream.head.reserve_exact(1);
+        stream.head.extend(first.map(Ok));
+        stream.json = stream.sink.form().map(|form| (String::new(), form));
+        Ok(stream)
+    }
+}

@@ -1,0 +1,202 @@
+//! Adapts a user's [`Provider`] to what the driver expects of any backend.
+
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use futures_util::future::BoxFuture;
+use futures_util::stream::BoxStream;
+use futures_util::{FutureExt as _, StreamExt as _, TryFutureExt as _};
+use resilience_policy::ModelSpec;
+
+use super::Receipt;
+use crate::provider::{EmbedRequest, Piece, Provider, Request, ToolDefinition};
+use crate::types::{Digest, Failure, Part, ToolCall, excerpt};
+use crate::wire::{Ask, BatchLimits, Fed, Phase, Reply, Stop, Work};
+use crate::{Error, ErrorKind};
+
+type Pieces = BoxStream<'static, Result<Piece, Error>>;
+type Vectors = BoxFuture<'static, Result<Vec<Vec<f32>>, Error>>;
+
+pub(crate) trait DynProvider: Send + Sync {
+    fn pieces(self: Arc<Self>, request: Request) -> Pieces;
+    fn vectors(self: Arc<Self>, request: EmbedRequest) -> Vectors;
+}
+
+impl<P: Provider> DynProvider for P {
+    fn pieces(self: Arc<Self>, request: Request) -> Pieces {
+        async move { self.generate(request).await.map(|reply| reply.0) }.try_flatten_stream().boxed()
+    }
+
+    fn vectors(self: Arc<Self>, request: EmbedRequest) -> Vectors {
+        async move { self.embed(request).await }.boxed()
+    }
+}
+
+pub(crate) struct Custom {
+    pub(crate) provider: Arc<dyn DynProvider>,
+    pub(crate) spec: ModelSpec,
+}
+
+pub(crate) enum Encoded {
+    Generate(Request),
+    Embed(EmbedRequest),
+}
+
+impl Encoded {
+    pub(super) fn add_to(&self, digest: Digest) -> Digest {
+        match self {
+            Self::Generate(request) => {
+                digest.part(&request.model).optional(request.system.as_ref()).messages(&request.messages)
+            }
+            Self::Embed(request) => request.texts.iter().fold(digest.part(&request.model), Digest::part),
+        }
+    }
+}
+
+impl Custom {
+    pub(super) fn encode(&self, work: &Work<'_>) -> Result<Encoded, Failure> {
+        let model = self.spec.name.clone();
+        let ask = match *work {
+            Work::Generate(ask) => ask,
+            Work::Embed { texts, dimensions } => {
+                return Ok(Encoded::Embed(EmbedRequest { model, texts: texts.to_vec(), dimensions }));
+            }
+        };
+        self.check_attachments(&ask)?;
+        let tools = ask.tools.iter().map(|tool| ToolDefinition {
+            name: tool.name.to_owned(),
+            description: tool.description.to_owned(),
+            parameters: tool.parameters.original().clone(),
+        });
+        Ok(Encoded::Generate(Request {
+            model,
+            system: ask.system.map(str::to_owned),
+            messages: ask.messages.to_vec(),
+            temperature: ask.temperature,
+            max_tokens: ask.max_tokens,
+            schema: ask.output.map(|shape| shape.original().clone()),
+            tools: tools.collect(),
+            idempotency_key: String::new(),
+        }))
+    }
+
+    fn check_attachments(&self, ask: &Ask<'_>) -> Result<(), Failure> {
+        for part in ask.messages.iter().flat_map(|message| &message.parts) {
+            let Part::Attachment(attachment) = part else { continue };
+            let (key, takes) =
+                if attachment.is_pdf() { ("pdfs", self.spec.pdfs) } else { ("images", self.spec.images) };
+            if takes == Some(false) {
+                let message =
+                    format!("the prompt holds {}, and the model has `{key} = false`", attachment.media_type());
+                return Err(Failure::new(ErrorKind::InvalidRequest, message));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn batch_limits(&self) -> BatchLimits {
+        BatchLimits { texts: self.spec.batch_size.map_or(100, |size| size as usize), bytes: usize::MAX }
+    }
+
+    pub(super) fn send(&self, request: &Encoded, idempotency_key: &str, limit: usize) -> Incoming {
+        let provider = Arc::clone(&self.provider);
+        let source = match request {
+            Encoded::Generate(request) => Source::Pieces(
+                provider.pieces(Request { idempotency_key: idempotency_key.to_owned(), ..request.clone() }),
+            ),
+            Encoded::Embed(request) => Source::Vectors(provider.vectors(request.clone()), request.texts.len()),
+        };
+        Incoming { source, reply: Reply::default(), ended: false, bytes: 0, limit, receipt: Receipt::default() }
+    }
+}
+
+enum Source {
+    Pieces(Pieces),
+    /// With the number that was asked for.
+    Vectors(Vectors, usize),
+}
+
+pub(crate) struct Incoming {
+    source: Source,
+    reply: Reply,
+    ended: bool,
+    bytes: usize,
+    limit: usize,
+    pub(super) receipt: Receipt,
+}
+
+impl Incoming {
+    pub(super) fn poll_piece(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Fed>, Failure>> {
+        // A stream that is always ready must not starve the other tasks of its thread.
+        let budget = ready!(tokio::task::coop::poll_proceed(cx));
+        let token = match &mut self.source {
+            Source::Pieces(pieces) => match ready!(pieces.poll_next_unpin(cx)) {
+                Some(piece) => self.take(piece.map_err(into_failure)?)?,
+                None => return Poll::Ready(Ok(None)),
+            },
+            Source::Vectors(vectors, count) => {
+                self.reply.vectors = checked(ready!(vectors.poll_unpin(cx)).map_err(into_failure)?, *count)?;
+                self.ended = true;
+                true
+            }
+        };
+        budget.made_progress();
+        Poll::Ready(Ok(Some(Fed { token, phase: if self.ended { Phase::Ended } else { Phase::Open } })))
+    }
+
+    /// Says whether the piece was a token.
+    fn take(&mut self, piece: Piece) -> Result<bool, Failure> {
+        let before = self.bytes;
+        match piece {
+            Piece::Text(text) => {
+                self.bytes += text.len();
+                self.reply.text += &text;
+            }
+            Piece::Reasoning(text) => {
+                self.bytes += text.len();
+                self.reply.reasoning += &text;
+            }
+            Piece::ToolCall { name, arguments } => {
+                self.bytes += size_of::<ToolCall>() + name.len() + arguments.len();
+                self.reply.calls.push(ToolCall { id: format!("call_{}", self.reply.calls.len()), name, arguments });
+            }
+            Piece::Usage(usage) => self.receipt.usage = usage,
+            Piece::RequestId(id) => self.receipt.request_id = Some(excerpt(&id, 200)),
+            Piece::End => self.ended = true,
+            Piece::Truncated => (self.ended, self.reply.stop) = (true, Stop::Length),
+        }
+        if self.bytes > self.limit {
+            return Err(Failure::server(format!(
+                "the answer is over the limit of {} bytes (`reply_bytes`)",
+                self.limit
+            )));
+        }
+        Ok(self.bytes > before)
+    }
+
+    pub(super) fn written(&self) -> (&str, &str) {
+        (&self.reply.text, &self.reply.reasoning)
+    }
+
+    pub(super) fn finish(&mut self) -> Result<Reply, Failure> {
+        if !self.ended {
+            return Err(Failure::server("the stream ended without `Piece::End`"));
+        }
+        Ok(std::mem::take(&mut self.reply))
+    }
+}
+
+fn into_failure(error: Error) -> Failure {
+    let failure = error.into_failure();
+    Failure { expired: None, ..failure }
+}
+
+fn checked(vectors: Vec<Vec<f32>>, count: usize) -> Result<Vec<Vec<f32>>, Failure> {
+    if vectors.len() != count {
+        return Err(Failure::server(format!("the reply has {} vectors for {count} texts", vectors.len())));
+    }
+    if vectors.iter().any(Vec::is_empty) {
+        return Err(Failure::server("the reply has an empty vector"));
+    }
+    Ok(vectors)
+}

@@ -1,0 +1,147 @@
+//! A built-in provider: an endpoint's encoder and decoder on either side of a transport.
+
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt as _, StreamExt as _};
+use http::{HeaderMap, HeaderName, HeaderValue};
+
+use super::{Credential, Dispatch, Receipt};
+use crate::guard::in_background;
+use crate::transport::{Body, Request, Response, Transport};
+use crate::types::{Failure, Secret};
+use crate::wire::{Decoder, Endpoint, Fed, Phase, Reply};
+
+const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
+/// How long a connection is kept for a server that is slow to end the body after its end marker.
+const DRAIN: Duration = Duration::from_secs(1);
+
+pub(crate) struct HttpBackend {
+    pub(crate) endpoint: Endpoint,
+    pub(crate) transport: Arc<dyn Transport>,
+}
+
+impl HttpBackend {
+    pub(super) fn send<'a>(&'a self, body: &Bytes, idempotency_key: &str, dispatch: Dispatch<'a>) -> Incoming<'a> {
+        let mut incoming = Incoming {
+            backend: self,
+            dispatch,
+            request: Some((body.clone(), HeaderValue::from_str(idempotency_key).ok())),
+            fetched_key: None,
+            stage: Stage::Over,
+            reply: None,
+        };
+        incoming.stage = match dispatch.credential {
+            Credential::Fixed { headers, .. } => incoming.post(headers.clone()),
+            Credential::Fetched(fetch) => Stage::FetchingKey(fetch()),
+        };
+        incoming
+    }
+}
+
+pub(crate) struct Incoming<'a> {
+    backend: &'a HttpBackend,
+    dispatch: Dispatch<'a>,
+    /// The body and its idempotency key, until they are sent.
+    request: Option<(Bytes, Option<HeaderValue>)>,
+    fetched_key: Option<Secret>,
+    stage: Stage,
+    reply: Option<(u16, Decoder)>,
+}
+
+enum Stage {
+    FetchingKey(BoxFuture<'static, Result<Secret, Failure>>),
+    Sending(BoxFuture<'static, Result<Response, Failure>>),
+    Reading(Body),
+    Over,
+}
+
+impl Incoming<'_> {
+    fn post(&mut self, mut headers: HeaderMap) -> Stage {
+        let Some((body, idempotency_key)) = self.request.take() else { return Stage::Over };
+        if let Some(key) = idempotency_key {
+            headers.insert(IDEMPOTENCY_KEY, key);
+        }
+        let url = self.backend.endpoint.url(&self.dispatch.work).clone();
+        let request = Request { url, headers, body, connect_timeout: self.dispatch.connect_timeout };
+        Stage::Sending(self.backend.transport.send(request))
+    }
+
+    pub(super) fn poll_piece(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Fed>, Failure>> {
+        loop {
+            match (&mut self.stage, &mut self.reply) {
+                (Stage::Reading(body), Some((status, decoder))) => {
+                    let fed = match ready!(body.poll_next_unpin(cx)) {
+                        Some(Ok(bytes)) => Some(decoder.feed(&bytes)?),
+                        // The status of an error says more than the break in its body.
+                        Some(Err(broken)) if is_success(*status) => return Poll::Ready(Err(broken)),
+                        Some(Err(_)) | None => None,
+                    };
+                    return Poll::Ready(Ok(fed));
+                }
+                (Stage::Sending(sending), _) => {
+                    let Response { status, headers, body } = ready!(sending.poll_unpin(cx))?;
+                    let Dispatch { work, reply_bytes, .. } = &self.dispatch;
+                    self.reply = Some((status, self.backend.endpoint.decoder(work, status, &headers, *reply_bytes)));
+                    self.stage = Stage::Reading(body);
+                    if !is_success(status) {
+                        // The outcome is known, and the body only adds to it.
+                        return Poll::Ready(Ok(Some(Fed { token: false, phase: Phase::Complete })));
+                    }
+                }
+                (Stage::FetchingKey(fetching), _) => {
+                    let key = ready!(fetching.poll_unpin(cx))?;
+                    self.stage = self.post(self.backend.endpoint.headers(Some(&key))?);
+                    self.fetched_key = Some(key);
+                }
+                (Stage::Reading(_) | Stage::Over, _) => return Poll::Ready(Ok(None)),
+            }
+        }
+    }
+
+    pub(super) fn written(&self) -> (&str, &str) {
+        self.reply.as_ref().map_or(("", ""), |(_, decoder)| (decoder.text(), decoder.reasoning()))
+    }
+
+    pub(super) fn finish(&mut self) -> Result<Reply, Failure> {
+        self.reply.as_mut().map_or_else(|| Err(Failure::server("no reply arrived")), |(_, decoder)| decoder.finish())
+    }
+
+    pub(super) fn receipt(&mut self) -> Receipt {
+        self.reply.as_mut().map_or_else(Receipt::default, |(status, decoder)| Receipt {
+            status: Some(*status),
+            request_id: decoder.take_request_id(),
+            usage: decoder.usage(),
+        })
+    }
+
+    pub(super) fn redact(&self, text: &mut String) {
+        let key = match self.dispatch.credential {
+            Credential::Fixed { key, .. } => key,
+            Credential::Fetched(_) => &self.fetched_key,
+        };
+        key.iter().chain(self.backend.endpoint.secrets()).for_each(|secret| secret.redact(text));
+    }
+
+    pub(super) fn poll_drained(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        let Stage::Reading(body) = &mut self.stage else { return Poll::Ready(()) };
+        if let Some(Ok(_)) = ready!(body.poll_next_unpin(cx)) {
+            self.drain_in_background();
+        }
+        Poll::Ready(())
+    }
+
+    pub(super) fn drain_in_background(&mut self) {
+        if let Stage::Reading(body) = std::mem::replace(&mut self.stage, Stage::Over) {
+            // A few pieces at most: a server that floods after its end marker is hung up on.
+            in_background(tokio::time::timeout(DRAIN, body.take(8).count()));
+        }
+    }
+}
+
+fn is_success(status: u16) -> bool {
+    (200..300).contains(&status)
+}

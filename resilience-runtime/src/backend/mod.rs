@@ -1,0 +1,157 @@
+//! One face for built-in and custom providers: prepare a request once, send it, and read the reply as it arrives.
+
+mod credential;
+mod custom;
+mod http;
+
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+pub(crate) use self::http::HttpBackend;
+pub use credential::ApiKey;
+pub(crate) use credential::{Credential, KeySource};
+pub(crate) use custom::{Custom, DynProvider};
+
+use crate::guard::Idle;
+use crate::types::{Digest, Failure, Usage};
+use crate::wire::{BatchLimits, Fed, Reply, Work};
+
+pub(crate) enum Backend {
+    Http(Box<HttpBackend>),
+    Custom(Box<Custom>),
+}
+
+impl Idle for Backend {}
+
+/// A request, encoded once for all of its retries.
+pub(crate) enum Encoded {
+    Http(bytes::Bytes),
+    Custom(Box<custom::Encoded>),
+}
+
+impl Encoded {
+    pub(crate) fn add_to(&self, digest: Digest) -> Digest {
+        match self {
+            Self::Http(body) => digest.part(body),
+            Self::Custom(request) => request.add_to(digest),
+        }
+    }
+}
+
+/// What one attempt needs beyond its request.
+#[derive(Clone, Copy)]
+pub(crate) struct Dispatch<'a> {
+    pub(crate) work: Work<'a>,
+    pub(crate) credential: &'a Credential,
+    pub(crate) connect_timeout: Duration,
+    pub(crate) reply_bytes: usize,
+}
+
+impl Backend {
+    /// Fails if the model cannot take the work.
+    pub(crate) fn encode(&self, work: &Work<'_>) -> Result<Encoded, Failure> {
+        match self {
+            Self::Http(http) => http.endpoint.encode(work).map(Encoded::Http),
+            Self::Custom(custom) => custom.encode(work).map(|request| Encoded::Custom(Box::new(request))),
+        }
+    }
+
+    pub(crate) fn batch_limits(&self) -> BatchLimits {
+        match self {
+            Self::Http(http) => http.endpoint.batch_limits(),
+            Self::Custom(custom) => custom.batch_limits(),
+        }
+    }
+
+    /// Tells this endpoint from others.
+    pub(crate) fn address(&self) -> &str {
+        match self {
+            Self::Http(http) => http.endpoint.base_url(),
+            Self::Custom(custom) => &custom.spec.provider,
+        }
+    }
+
+    pub(crate) fn send<'a>(
+        self: &'a Arc<Self>,
+        request: &Encoded,
+        idempotency_key: &str,
+        dispatch: Dispatch<'a>,
+    ) -> Result<Incoming<'a>, Failure> {
+        match (&**self, request) {
+            (Self::Http(http), Encoded::Http(body)) => Ok(Incoming::Http(http.send(body, idempotency_key, dispatch))),
+            (Self::Custom(custom), Encoded::Custom(request)) => {
+                Ok(Incoming::Custom(Box::new(custom.send(request, idempotency_key, dispatch.reply_bytes))))
+            }
+            _ => Err(Failure::config("the request was encoded for another kind of provider")),
+        }
+    }
+}
+
+/// A reply on its way in. Dropping it hangs up.
+#[expect(clippy::large_enum_variant, reason = "the large variant is the usual one")]
+pub(crate) enum Incoming<'a> {
+    Http(self::http::Incoming<'a>),
+    Custom(Box<custom::Incoming>),
+}
+
+/// What is known of a reply besides its content, whether or not it succeeded.
+#[derive(Default)]
+pub(crate) struct Receipt {
+    pub(crate) status: Option<u16>,
+    pub(crate) request_id: Option<String>,
+    pub(crate) usage: Usage,
+}
+
+impl Incoming<'_> {
+    /// Takes in the next piece; `None` once there are no more.
+    pub(crate) fn poll_piece(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Fed>, Failure>> {
+        match self {
+            Self::Http(http) => http.poll_piece(cx),
+            Self::Custom(custom) => custom.poll_piece(cx),
+        }
+    }
+
+    /// The answer and the reasoning so far. Both only grow.
+    pub(crate) fn written(&self) -> (&str, &str) {
+        match self {
+            Self::Http(http) => http.written(),
+            Self::Custom(custom) => custom.written(),
+        }
+    }
+
+    pub(crate) fn finish(&mut self) -> Result<Reply, Failure> {
+        match self {
+            Self::Http(http) => http.finish(),
+            Self::Custom(custom) => custom.finish(),
+        }
+    }
+
+    pub(crate) fn receipt(&mut self) -> Receipt {
+        match self {
+            Self::Http(http) => http.receipt(),
+            Self::Custom(custom) => std::mem::take(&mut custom.receipt),
+        }
+    }
+
+    /// Removes every credential of this request from a text that the provider wrote.
+    pub(crate) fn redact(&self, text: &mut String) {
+        if let Self::Http(http) = self {
+            http.redact(text);
+        }
+    }
+
+    /// After the end marker: reads the rest of the body, since only then can the connection be used again.
+    pub(crate) fn poll_drained(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        match self {
+            Self::Http(http) => http.poll_drained(cx),
+            Self::Custom(_) => Poll::Ready(()),
+        }
+    }
+
+    pub(crate) fn drain_in_background(&mut self) {
+        if let Self::Http(http) = self {
+            http.drain_in_background();
+        }
+    }
+}

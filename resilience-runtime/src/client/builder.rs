@@ -1,0 +1,210 @@
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use resilience_policy::{BulkheadSpec, Config, RetryBudget};
+
+use super::{Additions, Breaker, Client, Embedded, Model, Policy, Rules, Shared, check_label, env, site};
+use crate::backend::ApiKey;
+use crate::guard::Guards;
+use crate::provider::Provider;
+use crate::store::Store;
+use crate::{Error, ErrorKind};
+
+/// Builds a [`Client`]. Each method stands for a key of `resilience.toml`, and overrides what a file said.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct ClientBuilder {
+    pub(crate) config: Config,
+    pub(crate) additions: Additions,
+    workspace_rules: Option<resilience_policy::Rules>,
+}
+
+impl ClientBuilder {
+    /// Starts from a file in the format of `resilience.toml`.
+    ///
+    /// # Errors
+    ///
+    /// `config`, if the file cannot be read, or with the line of each mistake in it.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let name = path.as_ref().display().to_string();
+        let text = std::fs::read_to_string(path)
+            .map_err(|error| Error::new(ErrorKind::Config, format!("cannot read {name}: {error}")))?;
+        Ok(Self { config: site::parse(&text, &name)?, ..Self::default() })
+    }
+
+    /// Starts from text in the format of `resilience.toml`.
+    ///
+    /// # Errors
+    ///
+    /// `config`, with the line of each mistake.
+    pub fn from_toml(text: &str) -> Result<Self, Error> {
+        Ok(Self { config: site::parse(text, site::FILE_NAME)?, ..Self::default() })
+    }
+
+    /// Starts from the file that `RESILIENCE_CONFIG` names, or else the embedded one, under the workspace's rules.
+    pub(crate) fn embedded(files: Embedded) -> Result<Self, Error> {
+        Ok(Self { workspace_rules: files.workspace_rules()?, ..Self::from_environment(files.nearest)? })
+    }
+
+    pub(super) fn from_environment(embedded: Option<&str>) -> Result<Self, Error> {
+        match env(site::CONFIG_VARIABLE) {
+            Some(path) => Self::from_file(path).map_err(|error| {
+                let message =
+                    format!("in the file that {} names: {}", site::CONFIG_VARIABLE, error.into_failure().message);
+                Error::new(ErrorKind::Config, message)
+            }),
+            None => Self::from_toml(embedded.unwrap_or_default()),
+        }
+    }
+
+    /// Adds or replaces a model: `[models.ALIAS]`.
+    pub fn model(mut self, alias: impl Into<String>, model: impl Into<Model>) -> Self {
+        let (alias, Model { mut spec, key, transport }) = (alias.into(), model.into());
+        self.additions.keys.remove(&alias);
+        self.additions.transports.remove(&alias);
+        self.additions.keys.extend(key.map(|key| (alias.clone(), key)));
+        if let Some(transport) = transport {
+            if spec.name.is_empty() {
+                spec.name.clone_from(&alias);
+            }
+            self.additions.transports.insert(alias.clone(), transport);
+        }
+        self.config.models.insert(alias, spec);
+        self
+    }
+
+    /// The model of functions that name none: `default`.
+    pub fn default_model(mut self, model: impl Into<String>) -> Self {
+        self.config.default = Some(model.into());
+        self
+    }
+
+    /// The key of a model that a file defines, or of a `"provider/name"`, in place of its variable.
+    pub fn api_key(mut self, model: impl Into<String>, key: impl Into<ApiKey>) -> Self {
+        self.additions.keys.insert(model.into(), key.into());
+        self
+    }
+
+    /// Registers a provider of your own, for models whose provider is `custom:NAME`.
+    pub fn provider(mut self, name: &str, provider: impl Provider) -> Self {
+        self.additions.providers.insert(format!("custom:{name}").to_lowercase(), Arc::new(provider));
+        self
+    }
+
+    /// The keys of every function that does not set them itself: `[defaults]`.
+    pub fn defaults(mut self, policy: Policy) -> Self {
+        self.config.defaults = policy.keys;
+        self
+    }
+
+    /// A set of keys for `policy = "NAME"`: `[policies.NAME]`.
+    pub fn policy(mut self, name: impl Into<String>, policy: Policy) -> Self {
+        self.config.policies.insert(name.into(), policy.keys);
+        self
+    }
+
+    /// A bulkhead for `bulkhead = "NAME"`: `[bulkheads.NAME]`.
+    pub fn bulkhead(mut self, name: impl Into<String>, max_concurrency: u32, max_queue: u32) -> Self {
+        self.config.bulkheads.insert(name.into(), BulkheadSpec { max_concurrency, max_queue: Some(max_queue) });
+        self
+    }
+
+    /// The breaker settings of every model that has none of its own: `[breaker]`.
+    pub fn breaker(mut self, breaker: Breaker) -> Self {
+        self.config.breaker = breaker.0;
+        self
+    }
+
+    /// In any ten seconds a model gets at most `base` retries and hedges, plus `ratio` of its first attempts:
+    /// `[retry_budget]`. The defaults are 20 and 0.2.
+    pub fn retry_budget(mut self, base: u32, ratio: f64) -> Self {
+        self.config.retry_budget = RetryBudget { base, ratio };
+        self
+    }
+
+    /// Rules for every call through this client: `[rules]`. The workspace's rules hold as well.
+    pub fn rules(mut self, rules: Rules) -> Self {
+        self.config.rules = rules.0;
+        self
+    }
+
+    /// Where journals and shared state live: `sqlite://PATH`, `redis://HOST` or `memory`, which is the default.
+    pub fn store(mut self, url: impl Into<String>) -> Self {
+        (self.config.store.url, self.config.store.url_env) = (Some(url.into()), None);
+        self
+    }
+
+    /// What this application's keys on Redis begin with.
+    pub fn store_prefix(mut self, prefix: impl Into<String>) -> Self {
+        self.config.store.prefix = prefix.into();
+        self
+    }
+
+    /// How long a journal stays with an owner that has stopped renewing it. The default is 10 seconds.
+    pub fn store_lease(mut self, lease: Duration) -> Self {
+        self.config.store.lease = lease;
+        self
+    }
+
+    /// How long a journal is kept after its last write. The default is 7 days.
+    pub fn store_retention(mut self, retention: Duration) -> Self {
+        self.config.store.retention = retention;
+        self
+    }
+
+    /// The most in one event, answer or error body. The default is 16 MiB.
+    pub fn reply_bytes(mut self, limit: usize) -> Self {
+        self.config.limits.reply_bytes = limit;
+        self
+    }
+
+    /// The most in one tool's result. The default is 256 KiB.
+    pub fn tool_result_bytes(mut self, limit: usize) -> Self {
+        self.config.limits.tool_result_bytes = limit;
+        self
+    }
+
+    /// The most that the cache of answers holds in this process. The default is 64 MiB.
+    pub fn cache_bytes(mut self, limit: usize) -> Self {
+        self.config.limits.cache_bytes = limit;
+        self
+    }
+
+    /// Checks the settings and makes the client. It opens no connection: [`Client::check`] does that.
+    ///
+    /// # Errors
+    ///
+    /// `config`, with every mistake in the settings.
+    pub fn build(self) -> Result<Client, Error> {
+        let Self { config, additions, workspace_rules } = self;
+        let mut problems = config.check();
+        let unknown = additions.keys.keys().filter_map(|label| check_label(&config, label).err());
+        problems.extend(unknown.map(|failure| format!("`api_key`: {}", failure.message)));
+        if !problems.is_empty() {
+            return Err(Error::new(ErrorKind::Config, problems.join("; ")));
+        }
+        let store = Store::open(&config.store, &env)?;
+        let shared = Shared {
+            guards: Guards::new(&config, store.fleet.clone()),
+            store,
+            config,
+            workspace_rules,
+            additions,
+            env_model: env("RESILIENCE_MODEL"),
+            http: Default::default(),
+            backends: Default::default(),
+            plans: Default::default(),
+            warned_of_memory_store: AtomicBool::new(false),
+        };
+        Ok(Client { shared: Arc::new(shared), tenant: None })
+    }
+}
+
+impl fmt::Debug for ClientBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ClientBuilder").field("models", &self.config.models.keys()).finish_non_exhaustive()
+    }
+}

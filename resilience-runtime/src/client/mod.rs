@@ -1,0 +1,171 @@
+//! The client, which holds all state, and how a call finds its client and its plan.
+
+mod builder;
+mod lookup;
+mod plan;
+mod route;
+mod settings;
+mod site;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use resilience_policy::{Config, ModelSpec};
+
+pub use builder::ClientBuilder;
+pub(crate) use lookup::{Inherited, unnamed_client};
+pub(crate) use plan::Plan;
+pub(crate) use route::Route;
+pub use settings::{Breaker, Model, Policy, Price, Rules, StructuredMode};
+pub use site::{Embedded, Site};
+
+use crate::backend::{ApiKey, Backend, DynProvider};
+use crate::guard::{Guards, Registry};
+use crate::store::Store;
+use crate::transport::{Http, Transport};
+use crate::types::Failure;
+use crate::{Error, ErrorKind};
+
+/// The models, their breakers and limits, the cache and the store. Clones are cheap, and share all of it.
+///
+/// An annotated function needs no `Client` of yours: with none, it uses one made from its `resilience.toml`. A call
+/// uses the first of these that exists:
+///
+/// 1. its `client` key,
+/// 2. the enclosing [`Client::scope`],
+/// 3. the client that was [installed](Client::install),
+/// 4. the file that `RESILIENCE_CONFIG` names,
+/// 5. the file that was embedded when the function was compiled.
+///
+/// ```
+/// use resilience_runtime::{Client, Error, Model};
+///
+/// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), Error> {
+/// let client = Client::builder().model("local", Model::new("ollama", "llama3.2")).default_model("local").build()?;
+/// client.check().await?;
+/// client.install()?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct Client {
+    pub(crate) shared: Arc<Shared>,
+    tenant: Option<Arc<Tenant>>,
+}
+
+pub(crate) struct Shared {
+    pub(crate) config: Config,
+    workspace_rules: Option<resilience_policy::Rules>,
+    additions: Additions,
+    /// `RESILIENCE_MODEL`, as it was when the client was built.
+    env_model: Option<String>,
+    http: Http,
+    backends: Registry<String, Backend>,
+    plans: plan::Plans,
+    pub(crate) guards: Guards,
+    pub(crate) store: Store,
+    pub(crate) warned_of_memory_store: AtomicBool,
+}
+
+/// What code can give a client and a file cannot.
+#[derive(Clone, Default)]
+pub(crate) struct Additions {
+    keys: BTreeMap<String, ApiKey>,
+    pub(crate) transports: BTreeMap<String, Arc<dyn Transport>>,
+    providers: BTreeMap<String, Arc<dyn DynProvider>>,
+}
+
+#[derive(Clone, Default)]
+struct Tenant {
+    id: Option<String>,
+    keys: BTreeMap<String, ApiKey>,
+}
+
+impl Client {
+    /// Starts a client that is built wholly in code. To start from `resilience.toml`, use
+    /// [`embedded_config!`](crate::embedded_config).
+    pub fn builder() -> ClientBuilder {
+        ClientBuilder::default()
+    }
+
+    /// A client for one tenant. No other tenant sees its cached answers or its journals, and neither does `self`.
+    ///
+    /// It is cheap enough to make for each request. It shares everything else with `self`, keys included, until
+    /// [`Client::with_api_key`] gives it its own.
+    #[must_use]
+    pub fn tenant(&self, id: impl fmt::Display) -> Self {
+        let inherited = self.tenant.as_deref().filter(|tenant| tenant.id.is_none());
+        let tenant = Tenant { id: Some(id.to_string()), ..inherited.cloned().unwrap_or_default() };
+        Self { shared: Arc::clone(&self.shared), tenant: Some(Arc::new(tenant)) }
+    }
+
+    /// This client with another key for one model, which is an alias or `"provider/name"`. Breakers and rate limits
+    /// belong to a key, so a tenant whose quota is spent stops nobody else.
+    ///
+    /// # Errors
+    ///
+    /// `config`, if there is no such model: a slip here must not bill the wrong account.
+    pub fn with_api_key(mut self, model: &str, key: impl Into<ApiKey>) -> Result<Self, Error> {
+        check_label(&self.shared.config, model)?;
+        Arc::make_mut(self.tenant.get_or_insert_default()).keys.insert(model.to_owned(), key.into());
+        Ok(self)
+    }
+
+    /// Checks at start-up that every configured model has its key and its provider, and that the store answers.
+    /// It sends nothing to any model, and does not know of a `"provider/name"` that stands only in an attribute.
+    ///
+    /// # Errors
+    ///
+    /// `config` with every problem that it found, or else `store`.
+    pub async fn check(&self) -> Result<(), Error> {
+        let config = &self.shared.config;
+        let chains = config.policies.values().chain([&config.defaults]);
+        let named = chains.flat_map(|keys| keys.model.iter().chain(keys.fallback.iter().flatten()));
+        let default = config.default.as_ref().or(self.shared.env_model.as_ref());
+        let labels: std::collections::BTreeSet<_> = config.models.keys().chain(default).chain(named).collect();
+        let problem = |label: &String| {
+            let route = spec_of(config, label).and_then(|spec| Route::new(self, label, &spec));
+            route.err().map(|failure| format!("model `{label}`: {}", failure.message))
+        };
+        let problems: Vec<String> = labels.into_iter().filter_map(problem).collect();
+        if !problems.is_empty() {
+            return Err(Error::new(ErrorKind::Config, problems.join("; ")));
+        }
+        Ok(self.shared.store.journals.ping().await?)
+    }
+
+    pub(crate) fn tenant_id(&self) -> Option<&str> {
+        self.tenant.as_ref()?.id.as_deref()
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let models = self.shared.config.models.keys();
+        f.debug_struct("Client").field("models", &models).field("tenant", &self.tenant_id()).finish_non_exhaustive()
+    }
+}
+
+fn check_label(config: &Config, label: &str) -> Result<(), Failure> {
+    spec_of(config, label).map(drop)
+}
+
+pub(crate) fn spec_of(config: &Config, label: &str) -> Result<ModelSpec, Failure> {
+    if let Some(spec) = config.models.get(label) {
+        return Ok(spec.clone());
+    }
+    if label.contains('/') {
+        return ModelSpec::from_shorthand(label).map_err(Failure::config);
+    }
+    let advice = match resilience_policy::nearest(label, config.models.keys().map(String::as_str)) {
+        Some(nearest) => format!("did you mean `{nearest}`?"),
+        None => "write an alias of this client, or \"provider/name\"".to_owned(),
+    };
+    Err(Failure::config(format!("there is no model `{label}`; {advice}")))
+}
+
+/// A variable that is set to nothing counts as unset, as it does in a shell.
+fn env(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}

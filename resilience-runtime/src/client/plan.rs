@@ -1,0 +1,81 @@
+//! A function's policy, checked and tied to one client's models. It is made once, unless keys are expressions.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use resilience_policy::{Context, Keys, Link, Policy, Stage, Traits, resolve};
+
+use super::{Client, Route, Site};
+use crate::guard::Bulkhead;
+use crate::types::Failure;
+
+/// What a builder's call goes by when its policy has no `name`.
+const UNNAMED: &str = "unnamed";
+
+/// By the address of the function's [`Site`]. A generic function has a plan for each set of traits.
+pub(super) type Plans = ArcSwap<BTreeMap<usize, Vec<(Traits, Arc<Plan>)>>>;
+
+pub(crate) struct Plan {
+    pub(crate) name: String,
+    pub(crate) policy: Arc<Policy>,
+    /// One for each link of the chain. A model that cannot be reached fails only when its turn comes.
+    pub(crate) routes: Vec<Result<Route, Failure>>,
+    pub(crate) bulkhead: Option<Arc<Bulkhead>>,
+}
+
+impl Client {
+    /// The plan of an annotated function whose keys are all plain values.
+    pub(crate) fn fixed_plan(&self, site: &'static Site, traits: Traits) -> Result<Arc<Plan>, Failure> {
+        let known =
+            self.shared.plans.load().get(&site.address()).and_then(|plans| {
+                plans.iter().find(|(planned, _)| *planned == traits).map(|(_, plan)| Arc::clone(plan))
+            });
+        let plan = match known {
+            Some(plan) => plan,
+            None => self.remember_plan(site, traits)?,
+        };
+        // A missing key is looked for again, since an application may load its variables after a first call.
+        let own_keys = self.tenant.as_ref().is_some_and(|tenant| !tenant.keys.is_empty());
+        if own_keys || plan.routes.iter().any(Result::is_err) {
+            return Ok(self.route(plan.name.clone(), Arc::clone(&plan.policy)));
+        }
+        Ok(plan)
+    }
+
+    #[cold]
+    fn remember_plan(&self, site: &'static Site, traits: Traits) -> Result<Arc<Plan>, Failure> {
+        // Every tenant shares it, so it must hold no tenant's keys.
+        let root = Self { shared: Arc::clone(&self.shared), tenant: None };
+        let plan = root.plan(&(site.keys)(), Some(site), traits)?;
+        self.shared.plans.rcu(|plans| {
+            let mut plans = BTreeMap::clone(plans);
+            plans.entry(site.address()).or_default().push((traits, Arc::clone(&plan)));
+            plans
+        });
+        Ok(plan)
+    }
+
+    pub(crate) fn plan(&self, keys: &Keys, site: Option<&Site>, traits: Traits) -> Result<Arc<Plan>, Failure> {
+        let embedded_rules = site.map(|site| site.files.workspace_rules()).transpose()?.flatten();
+        let context = Context {
+            config: Some(&self.shared.config),
+            workspace_rules: embedded_rules.as_ref().or(self.shared.workspace_rules.as_ref()),
+            stage: Stage::Run { env_model: self.shared.env_model.as_deref() },
+        };
+        let fallback_name = || site.map_or_else(|| UNNAMED.to_owned(), Site::name);
+        let policy = resolve(keys, traits, &context).map_err(|problems| {
+            let name = keys.name.clone().unwrap_or_else(fallback_name);
+            let problems: Vec<String> = problems.into_iter().map(|problem| problem.message).collect();
+            Failure::config(format!("the policy of `{name}` is refused: {}", problems.join("; ")))
+        })?;
+        Ok(self.route(policy.name.clone().unwrap_or_else(fallback_name), Arc::new(policy)))
+    }
+
+    fn route(&self, name: String, policy: Arc<Policy>) -> Arc<Plan> {
+        let route = |link: &Link| Route::new(self, &link.label, link.spec.as_ref().map_err(Failure::config)?);
+        let routes = policy.chain.iter().map(route).collect();
+        let bulkhead = policy.bulkhead.as_ref().map(|spec| self.shared.guards.bulkhead(&name, spec));
+        Arc::new(Plan { name, policy, routes, bulkhead })
+    }
+}

@@ -1,0 +1,110 @@
+//! The way to one model: its backend, the credential to use, and the guards that belong to that pair.
+
+use std::sync::Arc;
+
+use resilience_policy::ModelSpec;
+
+use super::{Client, Shared, env};
+use crate::backend::{Backend, Credential, Custom, HttpBackend, KeySource};
+use crate::guard::{Health, Limiter};
+use crate::store::Rate;
+use crate::transport::Transport;
+use crate::types::{Digest, Failure, Secret};
+use crate::wire::Endpoint;
+
+pub(crate) struct Route {
+    pub(crate) backend: Arc<Backend>,
+    pub(crate) credential: Credential,
+    pub(crate) health: Arc<Health>,
+    pub(crate) limiter: Option<Arc<Limiter>>,
+}
+
+impl Route {
+    pub(super) fn new(client: &Client, label: &str, spec: &ModelSpec) -> Result<Self, Failure> {
+        let shared = &*client.shared;
+        let backend = shared.backend(label, spec)?;
+        let tenant_key = client.tenant.as_ref().and_then(|tenant| tenant.keys.get(label));
+        let given = tenant_key.or_else(|| shared.additions.keys.get(label)).map(|key| &key.0);
+        let is_fake = shared.additions.transports.contains_key(label);
+        let credential = credential(&backend, given, is_fake)?;
+
+        let id = Digest::new("model 1").part(backend.address()).part(&spec.name).optional(is_fake.then_some(label));
+        let id = match &credential {
+            Credential::Fixed { key, .. } => id.optional(key.as_ref().map(Secret::expose)),
+            // Its tokens change, so it is known by whose it is.
+            Credential::Fetched(_) => id.part(label).optional(tenant_key.and(client.tenant_id())),
+        };
+        let id = id.finish();
+        let rate = Rate { requests: spec.requests_per_minute, tokens: spec.tokens_per_minute };
+        Ok(Self {
+            backend,
+            credential,
+            health: shared.guards.health(&id, label),
+            limiter: shared.guards.limiter(&id, rate),
+        })
+    }
+}
+
+fn credential(backend: &Backend, given: Option<&KeySource>, is_fake: bool) -> Result<Credential, Failure> {
+    let Backend::Http(http) = backend else {
+        return match given {
+            None => Ok(Credential::Fixed { key: None, headers: http::HeaderMap::new() }),
+            Some(_) => {
+                Err(Failure::config("a custom provider holds its own credentials; remove the model's `api_key`"))
+            }
+        };
+    };
+    let key = match given {
+        Some(KeySource::Fetched(fetch)) => return Ok(Credential::Fetched(Arc::clone(fetch))),
+        Some(KeySource::Fixed(key)) if key.expose().is_empty() => {
+            return Err(Failure::config("the `api_key` that was given in code is empty"));
+        }
+        Some(KeySource::Fixed(key)) => Some(key.clone()),
+        None if is_fake => None,
+        None => http.endpoint.key_from_env(&env)?,
+    };
+    Ok(Credential::Fixed { headers: http.endpoint.headers(key.as_ref())?, key })
+}
+
+impl Shared {
+    fn backend(&self, label: &str, spec: &ModelSpec) -> Result<Arc<Backend>, Failure> {
+        let label = label.to_owned();
+        if let Some(backend) = self.backends.find(&label) {
+            return Ok(backend);
+        }
+        let backend = match self.additions.transports.get(&label) {
+            Some(transport) => fake_backend(spec, Arc::clone(transport))?,
+            None if spec.provider.starts_with("custom:") => self.custom_backend(spec)?,
+            None => {
+                let endpoint = Endpoint::new(spec, &env)?;
+                let transport =
+                    self.http.transport(endpoint.is_loopback(), endpoint.base_url().starts_with("https"))?;
+                Backend::Http(Box::new(HttpBackend { endpoint, transport }))
+            }
+        };
+        Ok(self.backends.get(label, || backend))
+    }
+
+    fn custom_backend(&self, spec: &ModelSpec) -> Result<Backend, Failure> {
+        let provider = self.additions.providers.get(&spec.provider.to_lowercase()).ok_or_else(|| {
+            let name = spec.provider.trim_start_matches("custom:");
+            Failure::config(format!(
+                "no provider `{name}` is registered; add `.provider(\"{name}\", ..)` to the client's builder"
+            ))
+        })?;
+        Ok(Backend::Custom(Box::new(Custom { provider: Arc::clone(provider), spec: spec.clone() })))
+    }
+}
+
+/// A fake keeps the protocol of the model that it stands in for, and needs none of this machine's variables.
+fn fake_backend(spec: &ModelSpec, transport: Arc<dyn Transport>) -> Result<Backend, Failure> {
+    let mut spec = ModelSpec { headers_env: Vec::new(), ..spec.clone() };
+    if spec.provider.starts_with("custom:") {
+        "compatible".clone_into(&mut spec.provider);
+    }
+    let endpoint = Endpoint::new(&spec, &|_| None).or_else(|_| {
+        // Some providers have no address of their own.
+        Endpoint::new(&ModelSpec { base_url: Some("http://fake.invalid/v1".to_owned()), ..spec }, &|_| None)
+    })?;
+    Ok(Backend::Http(Box::new(HttpBackend { endpoint, transport })))
+}

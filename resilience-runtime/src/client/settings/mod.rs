@@ -1,0 +1,20 @@
+//! Builders for the tables of `resilience.toml`. Their values meet the file's checks when they are used.
+
+/// Writes a method for each optional field of the plain data that a builder wraps.
+macro_rules! setters {
+    ($data:tt; $($(#[$doc:meta])* $field:ident: $type:ty,)*) => {$(
+        $(#[$doc])*
+        pub fn $field(mut self, value: $type) -> Self {
+            self.$data.$field = Some(value.into());
+            self
+        }
+    )*};
+}
+
+mod model;
+mod policy;
+mod rules;
+
+pub use model::{Breaker, Model, Price, StructuredMode};
+pub use policy::Policy;
+pub use rules::Rules;

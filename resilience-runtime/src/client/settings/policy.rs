@@ -1,0 +1,110 @@
+use std::time::Duration;
+
+use resilience_policy::Keys;
+
+use crate::{ErrorKind, WhenBusy};
+
+/// The plain keys of [`#[llm_call]`](crate::llm_call), for calls without macros and for a client's defaults.
+///
+/// Each method is the key of the same name. A policy that the compiler would refuse in an attribute fails its call
+/// with `config`, and the same message.
+///
+/// ```
+/// use std::time::Duration;
+/// use resilience_runtime::Policy;
+///
+/// let policy = Policy::new().model("a").fallback(["b"]).retries(1).deadline(Duration::from_secs(20));
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Policy {
+    pub(crate) keys: Keys,
+}
+
+impl Policy {
+    /// A policy that sets no key.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    setters! { keys;
+        /// An alias of the client, or `"provider/name"`.
+        model: impl Into<String>,
+        /// The system text.
+        system: impl Into<String>,
+        /// The sampling temperature.
+        temperature: f64,
+        /// The most tokens that the model may write.
+        max_tokens: u32,
+        /// Whether text that `max_tokens` cut off counts as an answer.
+        allow_truncated: bool,
+        /// The time for an attempt to connect.
+        timeout_connect: Duration,
+        /// The time from the start of an attempt to its first token.
+        timeout_first_token: Duration,
+        /// The time between two tokens.
+        timeout_idle: Duration,
+        /// The time for one whole attempt.
+        timeout_attempt: Duration,
+        /// The time for the whole call.
+        deadline: Duration,
+        /// Further attempts on each model.
+        retries: u32,
+        /// The longest wait before the first retry. It doubles for each later one.
+        backoff: Duration,
+        /// The longest wait before any retry.
+        backoff_max: Duration,
+        /// Re-asks on each model after invalid output.
+        repairs: u32,
+        /// Whether messy output that has exactly one reading is mended without asking again.
+        local_repair: bool,
+        /// The most model turns in a call with tools.
+        max_steps: u32,
+        /// The most calls of this `name` that run at once.
+        max_concurrency: u32,
+        /// The most calls that wait for a place.
+        max_queue: u32,
+        /// A bulkhead of the client, shared with other functions.
+        bulkhead: impl Into<String>,
+        /// What to do when a bulkhead, breaker, rate limit or retry budget has no room.
+        when_busy: WhenBusy,
+        /// How long to wait for a first token before racing the next model.
+        hedge_after: Duration,
+        /// How long an answer is reused.
+        cache: Duration,
+        /// How long after `cache` an answer may stand in for a failure.
+        stale_if_error: Duration,
+        /// For embeddings: the length of each vector.
+        dimensions: u32,
+        /// For embeddings: that the differently named models of the chain give vectors that can be mixed.
+        same_vector_space: bool,
+        /// A named policy of the client, which these keys override.
+        policy: impl Into<String>,
+        /// What journals, the cache, bulkheads and telemetry call the function. The default is `"unnamed"`.
+        name: impl Into<String>,
+    }
+
+    /// The models to try next, in order.
+    pub fn fallback(mut self, models: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.keys.fallback = Some(models.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Kinds that move on to the next model, though by default they would stop the call.
+    pub fn fallback_on(mut self, kinds: impl IntoIterator<Item = ErrorKind>) -> Self {
+        self.keys.fallback_on = Some(kinds.into_iter().collect());
+        self
+    }
+
+    /// Kinds that stop the call, though by default they would move on to the next model.
+    pub fn stop_on(mut self, kinds: impl IntoIterator<Item = ErrorKind>) -> Self {
+        self.keys.stop_on = Some(kinds.into_iter().collect());
+        self
+    }
+
+    /// Frees the call from one of the team's rules, for a reason that must not be blank.
+    pub fn exempt(mut self, rule: impl Into<String>, reason: impl Into<String>) -> Self {
+        self.keys.exempt.push((rule.into(), reason.into()));
+        self
+    }
+}

@@ -1,0 +1,50 @@
+use std::time::Duration;
+
+/// The team's `[rules]`, which bind every call unless it is exempted with a reason.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Rules(pub(crate) resilience_policy::Rules);
+
+impl Rules {
+    /// No rules.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    setters! { 0;
+        /// The longest `deadline`.
+        max_deadline: Duration,
+        /// The most requests in one step: models × (1 + `retries` + `repairs`).
+        max_attempts: u32,
+    }
+
+    /// Every chain has a fallback.
+    pub fn require_fallback(mut self) -> Self {
+        self.0.require_fallback = true;
+        self
+    }
+
+    /// Every call has a `degrade`.
+    pub fn require_degrade(mut self) -> Self {
+        self.0.require_degrade = true;
+        self
+    }
+
+    /// Every call with a side effect has an `idempotency_key`.
+    pub fn require_idempotency_key(mut self) -> Self {
+        self.0.require_idempotency_key = true;
+        self
+    }
+
+    /// Every chain spans two providers.
+    pub fn distinct_providers(mut self) -> Self {
+        self.0.distinct_providers = true;
+        self
+    }
+
+    /// The only providers that prompts may go to.
+    pub fn allowed_providers(mut self, providers: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.0.allowed_providers = Some(providers.into_iter().map(|name| name.into().to_lowercase()).collect());
+        self
+    }
+}

@@ -1,0 +1,82 @@
+//! The retry budget, which keeps a crowd of callers from multiplying the load on a model that is struggling.
+
+use std::collections::VecDeque;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use resilience_policy::RetryBudget;
+use tokio::time::Instant;
+
+use crate::types::lock;
+
+const WINDOW_SECONDS: u64 = 10;
+
+#[derive(Debug)]
+pub(crate) struct Budget {
+    origin: Instant,
+    /// A slot for each second of the window: the second in the high half, its first attempts in the low half.
+    /// These are atomic so that a healthy call takes no lock.
+    first_attempts: [AtomicU64; WINDOW_SECONDS as usize],
+    retries: Mutex<VecDeque<Instant>>,
+}
+
+impl Budget {
+    pub(crate) fn new(now: Instant) -> Self {
+        Self { origin: now, first_attempts: Default::default(), retries: Mutex::default() }
+    }
+
+    pub(crate) fn count_first_attempt(&self, now: Instant) {
+        let second = self.second(now);
+        let count = |slot: u64| if slot >> 32 == second { slot + 1 } else { second << 32 | 1 };
+        self.first_attempts[(second % WINDOW_SECONDS) as usize].update(Relaxed, Relaxed, count);
+    }
+
+    pub(crate) fn has_room(&self, settings: RetryBudget, now: Instant) -> bool {
+        self.fits_another(&mut lock(&self.retries), settings, now)
+    }
+
+    /// Checks and withdraws in one step, so that concurrent callers cannot overdraw.
+    pub(crate) fn withdraw(&self, settings: RetryBudget, now: Instant) -> bool {
+        let mut retries = lock(&self.retries);
+        let fits = self.fits_another(&mut retries, settings, now);
+        if fits {
+            retries.push_back(now);
+        }
+        fits
+    }
+
+    fn fits_another(&self, retries: &mut VecDeque<Instant>, settings: RetryBudget, now: Instant) -> bool {
+        while retries.front().is_some_and(|at| now - *at >= Duration::from_secs(WINDOW_SECONDS)) {
+            retries.pop_front();
+        }
+        let second = self.second(now);
+        let slots = self.first_attempts.iter().map(|slot| slot.load(Relaxed));
+        let first: u64 =
+            slots.filter(|slot| (slot >> 32) + WINDOW_SECONDS > second).map(|slot| slot & 0xffff_ffff).sum();
+        (retries.len() + 1) as f64 <= f64::from(settings.base) + settings.ratio * first as f64
+    }
+
+    fn second(&self, now: Instant) -> u64 {
+        (now - self.origin).as_secs()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn drain(budget: &Budget, now: Instant) -> usize {
+        (0..1000).take_while(|_| budget.withdraw(RetryBudget::default(), now)).count()
+    }
+
+    #[test]
+    fn it_allows_the_base_plus_a_share_of_recent_first_attempts() {
+        let now = Instant::now();
+        let budget = Budget::new(now);
+        (0..500).for_each(|_| budget.count_first_attempt(now));
+        assert_eq!(drain(&budget, now), 120);
+        assert_eq!(drain(&budget, now + Duration::from_secs(9)), 0);
+        assert_eq!(drain(&budget, now + Duration::from_secs(10)), 20);
+    }
+}

@@ -1,0 +1,110 @@
+//! `cache` and `stale_if_error`: answers that are reused, shared while they are being made, or stand in for a failure.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use resilience_policy::Policy;
+use tokio::time::Instant;
+
+use super::accept::{self, Accepted};
+use super::{Job, Log, converse};
+use crate::ErrorKind;
+use crate::guard::Cached;
+use crate::types::{Digest, Failure, Prompt, Source, WaitCause};
+
+/// How long `validate` may take over a stale answer when the deadline is what failed the call.
+const STALE_GRACE: Duration = Duration::from_millis(100);
+
+type Landing = (Result<Accepted, Failure>, Log);
+
+pub(super) async fn through_cache(job: &Job, prompt: &Prompt, log: &mut Log) -> Result<Accepted, Failure> {
+    let guards = &job.client.shared.guards;
+    let key = key(job, prompt);
+    let fresh = job.policy().cache.unwrap_or_default();
+    loop {
+        let cached = job.in_time("reading the cache", guards.cache.get(&key, fresh)).await?;
+        if let Some(answer) = cached.as_ref().filter(|cached| cached.age() < fresh).and_then(read)
+            && accept::still_valid(job, &answer, job.deadline, log).await?
+        {
+            log.report.source = Source::Cache;
+            return Ok(answer);
+        }
+        log.stale = cached;
+        let asking = ask_and_store(job.clone(), prompt.clone(), key.clone(), log.clone());
+        let landing = if fresh.is_zero() {
+            Some(Arc::new(asking.await))
+        } else {
+            let flight = guards.flights.join(&key, asking);
+            if !flight.leads {
+                let shared = job.in_time("waiting for an identical call", flight.landed::<Landing>());
+                match log.wait(WaitCause::Duplicate, None, shared).await?.as_deref() {
+                    Some((Ok(answer), _)) if accept::still_valid(job, answer, job.deadline, log).await? => {
+                        log.report.source = Source::Cache;
+                        return Ok(answer.clone());
+                    }
+                    Some((Err(failure), theirs)) if fails_everyone(failure.kind) => {
+                        let message = format!("an identical call failed: {}", theirs.explain(failure));
+                        return Err(Failure { message, ..failure.clone() });
+                    }
+                    // That outcome may be down to the other caller's deadline, key or `validate`.
+                    _ => continue,
+                }
+            }
+            flight.landed::<Landing>().await
+        };
+        if let Some((outcome, own)) = landing.map(Arc::unwrap_or_clone) {
+            *log = own;
+            return outcome;
+        }
+    }
+}
+
+async fn ask_and_store(job: Job, mut prompt: Prompt, key: String, mut log: Log) -> Landing {
+    let outcome = converse::converse(&job, &mut prompt, None, &mut log).await;
+    if let Some(text) = outcome.as_ref().ok().and_then(|answer| serde_json::to_string(answer).ok()) {
+        job.client.shared.guards.cache.put(&key, text.into(), lifetime(job.policy()));
+    }
+    (outcome, log)
+}
+
+/// The expired answer that the call came across, if it is still young enough and still valid.
+pub(super) async fn stale(job: &Job, log: &mut Log) -> Option<Accepted> {
+    job.policy().stale_if_error?;
+    let answer = read(&log.stale.take().filter(|cached| cached.age() < lifetime(job.policy()))?)?;
+    let by = job.deadline.max(Instant::now() + STALE_GRACE);
+    accept::still_valid(job, &answer, by, log).await.ok()?.then(|| {
+        log.report.source = Source::Stale;
+        answer
+    })
+}
+
+fn fails_everyone(kind: ErrorKind) -> bool {
+    use ErrorKind::{Auth, Config, Deadline, InvalidOutput, Quota};
+    !matches!(kind, Deadline | InvalidOutput | Auth | Config | Quota)
+}
+
+fn lifetime(policy: &Policy) -> Duration {
+    policy.cache.unwrap_or_default() + policy.stale_if_error.unwrap_or_default()
+}
+
+fn read(cached: &Cached) -> Option<Accepted> {
+    serde_json::from_str(&cached.text).ok()
+}
+
+/// Shared caches are stored under this, so its layout must not change within a version.
+fn key(job: &Job, prompt: &Prompt) -> String {
+    let policy = job.policy();
+    let mut digest = Digest::new("answer 1").optional(job.client.tenant_id()).part(&job.plan.name);
+    for spec in policy.chain.iter().filter_map(|link| link.spec.as_ref().ok()) {
+        digest = digest.part("model").part(&spec.provider).part(&spec.name);
+        digest = digest.optional(spec.base_url.as_ref()).optional(spec.reasoning_effort.as_ref());
+        digest = spec.body.iter().fold(digest, |digest, (name, value)| digest.part("field").part(name).part(value));
+    }
+    digest
+        .optional(policy.temperature.map(f64::to_be_bytes))
+        .optional(policy.max_tokens.map(u32::to_be_bytes))
+        .optional(prompt.system.as_ref().or(policy.system.as_ref()))
+        .messages(&prompt.messages)
+        .optional(job.form.map(|form| &form.digest))
+        .finish()
+}

@@ -1,0 +1,128 @@
+//! The conversation with the models: a turn, its tools, the next turn, until there is an answer.
+
+use resilience_policy::WhenBusy;
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::accept::{self, Accepted};
+use super::chain::Chain;
+use super::{Job, Journal, Log, tools};
+use crate::ErrorKind;
+use crate::types::{Failure, Message, Part, Prompt, Role, WaitCause};
+use crate::wire::{Ask, Reply, Stop, ToolSpec, Work};
+
+enum Turn {
+    Answer(Accepted),
+    Calls(Message),
+}
+
+/// What stays the same from one step to the next.
+struct Conversation<'a> {
+    job: &'a Job,
+    tools: Vec<ToolSpec<'a>>,
+    /// The journal's identity, from which the `Idempotency-Key` header derives.
+    identity: Option<String>,
+    /// The model that answered last, and so is asked first.
+    leader: usize,
+}
+
+pub(super) async fn converse(
+    job: &Job,
+    prompt: &mut Prompt,
+    journal: Option<&mut Journal>,
+    log: &mut Log,
+) -> Result<Accepted, Failure> {
+    let _place = enter_bulkhead(job, log).await?;
+    let identity = job.key.as_deref().map(|key| Journal::identity(job, key));
+    let mut conversation = Conversation { job, tools: tools::specs(&job.tools)?, identity, leader: 0 };
+    // A journal can hold turns from when the function still had tools, and the model must hear of their effects.
+    if !job.tools.is_empty() || journal.as_ref().is_some_and(|journal| !journal.history.turns.is_empty()) {
+        return Box::pin(conversation.with_tools(prompt, journal, log)).await;
+    }
+    match conversation.step(prompt, log).await? {
+        Turn::Answer(answer) => Ok(answer),
+        Turn::Calls(_) => Err(out_of_steps(job)),
+    }
+}
+
+pub(super) async fn enter_bulkhead(job: &Job, log: &mut Log) -> Result<Option<OwnedSemaphorePermit>, Failure> {
+    let Some(bulkhead) = &job.plan.bulkhead else { return Ok(None) };
+    if let Some(place) = bulkhead.try_enter() {
+        return Ok(Some(place));
+    }
+    let queued = job.in_time("queueing for the bulkhead", bulkhead.queue(job.policy().when_busy == WhenBusy::Wait));
+    Box::pin(log.wait(WaitCause::Bulkhead, None, queued)).await?.map(Some)
+}
+
+impl Conversation<'_> {
+    async fn with_tools(
+        &mut self,
+        prompt: &mut Prompt,
+        journal: Option<&mut Journal>,
+        log: &mut Log,
+    ) -> Result<Accepted, Failure> {
+        let mut unkeyed = None;
+        let journal = journal.unwrap_or_else(|| unkeyed.insert(Journal::unkeyed()));
+        let asked = prompt.messages.len();
+        loop {
+            tools::finish_turn(self.job, journal, log).await?;
+            prompt.messages.truncate(asked);
+            journal.history.extend_transcript(&mut prompt.messages);
+            match self.step(prompt, log).await? {
+                Turn::Answer(answer) => return Ok(answer),
+                // No model turn is left to report on them, so they do not run.
+                Turn::Calls(_) if journal.history.turns.len() + 1 >= self.job.policy().max_steps as usize => {
+                    return Err(out_of_steps(self.job));
+                }
+                Turn::Calls(message) => journal.begin_turn(message)?,
+            }
+        }
+    }
+
+    /// One model turn that is either a valid answer or a request for tools.
+    async fn step(&mut self, prompt: &Prompt, log: &mut Log) -> Result<Turn, Failure> {
+        let (job, policy) = (self.job, self.job.policy());
+        let ask = Ask {
+            system: prompt.system.as_deref().or(policy.system.as_deref()),
+            messages: &prompt.messages,
+            temperature: policy.temperature,
+            max_tokens: policy.max_tokens,
+            output: job.form.map(|form| &form.shape),
+            tools: &self.tools,
+        };
+        let mut chain = Chain::new(job, Work::Generate(ask), self.identity.as_deref(), self.leader, log);
+        loop {
+            let mut reply = chain.next_reply(log).await?;
+            self.leader = chain.current();
+            if !reply.calls.is_empty() && !self.tools.is_empty() {
+                return Ok(Turn::Calls(calling(reply)));
+            }
+            if job.form.is_some() && reply.answer_from > 0 {
+                reply.text = reply.text.get(reply.answer_from..).unwrap_or_default().to_owned();
+            }
+            match accept::check(job, &reply.text, job.deadline, log).await? {
+                Ok(()) => return Ok(Turn::Answer(answering(reply, &policy.chain[self.leader].label))),
+                Err(complaint) => chain.refuse(reply.text, &complaint, log),
+            }
+        }
+    }
+}
+
+fn calling(reply: Reply) -> Message {
+    let text = (!reply.text.trim().is_empty()).then_some(Part::Text(reply.text));
+    let parts = text.into_iter().chain(reply.calls.into_iter().map(Part::ToolCall)).collect();
+    Message { role: Role::Assistant, parts, native: reply.native }
+}
+
+fn answering(reply: Reply, model: &str) -> Accepted {
+    // What a provider attached to calls that we ignore must not be sent back without them.
+    let native = reply.native.filter(|_| reply.calls.is_empty());
+    let message = Message { native, ..Message::assistant(reply.text) };
+    Accepted { model: model.to_owned(), message, truncated: matches!(reply.stop, Stop::Length) }
+}
+
+fn out_of_steps(job: &Job) -> Failure {
+    let steps = job.policy().max_steps;
+    let message =
+        format!("the model still asked for tools on step {steps}, the last; raise `max_steps` if it needs more");
+    Failure::new(ErrorKind::MaxSteps, message)
+}

@@ -1,0 +1,68 @@
+//! Embeddings: the texts in batches, each through the chain.
+
+use super::chain::Chain;
+use super::converse::enter_bulkhead;
+use super::{Job, Log, Stopped};
+use crate::ErrorKind;
+use crate::decide::next::may_substitute;
+use crate::types::{Failure, Report};
+use crate::wire::{BatchLimits, Work};
+
+pub(crate) async fn embed(job: &Job, texts: &[String]) -> Result<(Vec<Vec<f32>>, Report), Stopped> {
+    let mut log = Log::new(job);
+    match embed_all(job, texts, &mut log).await {
+        Ok((vectors, model)) => Ok((vectors, log.into_report(job, model, false))),
+        Err(failure) => {
+            let may_degrade = may_substitute(failure.kind, job.policy());
+            Err(Stopped { error: log.into_error(job, failure), may_degrade, messages: Vec::new() })
+        }
+    }
+}
+
+/// The vectors, and the model that gave the last of them.
+async fn embed_all(job: &Job, texts: &[String], log: &mut Log) -> Result<(Vec<Vec<f32>>, Option<String>), Failure> {
+    if let Some(at) = texts.iter().position(|text| text.trim().is_empty()) {
+        let message = format!("the text at index {at} is empty, and has no embedding; leave it out");
+        return Err(Failure::new(ErrorKind::InvalidRequest, message));
+    }
+    let _place = enter_bulkhead(job, log).await?;
+    let (limits, dimensions) = (common_limits(job), job.policy().dimensions);
+    let mut vectors: Vec<Vec<f32>> = Vec::with_capacity(texts.len());
+    let mut leader = None;
+    while let Some(rest) = texts.get(vectors.len()..).filter(|rest| !rest.is_empty()) {
+        let work = Work::Embed { texts: first_batch(rest, limits), dimensions };
+        let mut chain = Chain::new(job, work, None, leader.unwrap_or(0), log);
+        let batch = loop {
+            let batch = chain.next_reply(log).await?.vectors;
+            let known = dimensions.map(|length| length as usize).or(vectors.first().or(batch.first()).map(Vec::len));
+            let wanted = known.unwrap_or_default();
+            let Some(odd) = batch.iter().find(|vector| vector.len() != wanted) else { break batch };
+            let message = format!("it gave a vector of {} dimensions where {wanted} are needed", odd.len());
+            chain.fail_reply(Failure { no_retry: true, ..Failure::server(message) }, log);
+        };
+        leader = Some(chain.current());
+        vectors.extend(batch);
+    }
+    Ok((vectors, leader.map(|leader| job.policy().chain[leader].label.clone())))
+}
+
+/// Limits that suit every model of the chain, so that any of them can take over a batch.
+fn common_limits(job: &Job) -> BatchLimits {
+    job.plan.routes.iter().flatten().fold(BatchLimits { texts: usize::MAX, bytes: usize::MAX }, |common, route| {
+        let own = route.backend.batch_limits();
+        let tokens = route.limiter.as_ref().and_then(|limiter| limiter.rate.tokens);
+        // Half a minute's worth of tokens, at four bytes each, so that a batch always fits the rate limit.
+        let affordable = tokens.map_or(usize::MAX, |tokens| (tokens as usize).saturating_mul(2));
+        BatchLimits { texts: common.texts.min(own.texts), bytes: common.bytes.min(own.bytes).min(affordable) }
+    })
+}
+
+/// At least one text, however long: only the provider knows whether that fits.
+fn first_batch(texts: &[String], limits: BatchLimits) -> &[String] {
+    let mut bytes = 0;
+    let fitting = texts.iter().take(limits.texts).take_while(|text| {
+        bytes += text.len();
+        bytes <= limits.bytes
+    });
+    &texts[..fitting.count().max(1)]
+}

@@ -1,0 +1,52 @@
+use std::sync::Arc;
+
+use resilience_policy::{Policy, show_duration};
+use tokio::time::{Instant, timeout_at};
+
+use super::{BoundTool, Form, Judge, Sink};
+use crate::ErrorKind;
+use crate::client::{Client, Plan};
+use crate::types::Failure;
+
+/// Everything about one call that does not change while it runs.
+#[derive(Clone)]
+pub(crate) struct Job {
+    pub(crate) client: Client,
+    /// Whether a `client` key or a scope chose the client, so that calls inside tools should use it too.
+    pub(crate) client_was_named: bool,
+    pub(crate) plan: Arc<Plan>,
+    pub(crate) started: Instant,
+    pub(crate) deadline: Instant,
+    /// `None` for plain text.
+    pub(crate) form: Option<&'static Form>,
+    /// `None` when any text will do.
+    pub(crate) judge: Option<Judge>,
+    pub(crate) sink: Option<Sink>,
+    pub(crate) tools: Vec<BoundTool>,
+    pub(crate) key: Option<String>,
+}
+
+impl Job {
+    pub(super) fn policy(&self) -> &Policy {
+        &self.plan.policy
+    }
+
+    /// Waits for `future` until the deadline. `doing` completes "the deadline passed while ...".
+    pub(super) async fn in_time<T>(&self, doing: &str, future: impl Future<Output = T>) -> Result<T, Failure> {
+        timeout_at(self.deadline, future).await.map_err(|_| self.out_of_time(doing))
+    }
+
+    pub(super) fn check_time(&self, doing: &str, now: Instant) -> Result<(), Failure> {
+        if now < self.deadline { Ok(()) } else { Err(self.out_of_time(doing)) }
+    }
+
+    pub(super) fn out_of_time(&self, doing: &str) -> Failure {
+        let own = self.policy().deadline;
+        let which = if self.deadline < self.started + own {
+            "the deadline of the call whose tool made this one".to_owned()
+        } else {
+            format!("the `deadline` of {}", show_duration(own))
+        };
+        Failure::new(ErrorKind::Deadline, format!("{which} passed while {doing}"))
+    }
+}

@@ -1,0 +1,118 @@
+//! Listing and settling the side effects whose outcome nobody knows.
+
+use serde::Serialize;
+
+use super::{Entry, History, Lease, Returned};
+use crate::client::Client;
+use crate::store::{Claim, Doubt, Label, Status};
+use crate::types::Failure;
+use crate::{Error, ErrorKind};
+
+/// A side effect that started and gave no result. Find out from the service that it called what happened, and tell
+/// [`Client::settle`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct InDoubt {
+    /// The tenant of the call.
+    pub tenant: Option<String>,
+    /// The `name` of the function.
+    pub function: String,
+    /// The call's `idempotency_key`.
+    pub idempotency_key: String,
+    /// The tool's name.
+    pub tool: String,
+    /// Its arguments, as the model wrote them.
+    pub arguments: String,
+    /// The effect's own [`IdempotencyKey`](crate::IdempotencyKey), by which the service may know it.
+    pub effect_key: String,
+    #[serde(skip)]
+    journal: String,
+    /// The journal's length when this was listed.
+    #[serde(skip)]
+    entries: usize,
+}
+
+/// What became of an effect that was [`InDoubt`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Settlement {
+    /// It happened. The model is given this text as the tool's result.
+    Happened(String),
+    /// It did not happen. The next call with the same idempotency key runs it.
+    DidNotHappen,
+}
+
+impl Client {
+    /// The side effects that are in doubt, and that no call is working on. A tenant's client lists only its own.
+    ///
+    /// # Errors
+    ///
+    /// `store`, if the journals cannot be read.
+    pub async fn in_doubt(&self) -> Result<Vec<InDoubt>, Error> {
+        let mut found = Vec::new();
+        for Doubt { id, label, entries } in self.shared.store.journals.in_doubt().await? {
+            if !self.may_see(label.tenant.as_deref()) {
+                continue;
+            }
+            let history = History::replay(&entries)?;
+            found.extend(history.latest_calls().iter().filter(|call| call.in_doubt).filter_map(|call| {
+                Some(InDoubt {
+                    tenant: label.tenant.clone(),
+                    function: label.function.clone(),
+                    idempotency_key: label.key.clone(),
+                    tool: call.asked.name.clone(),
+                    arguments: call.asked.arguments.clone(),
+                    effect_key: call.effect.as_ref()?.key.clone(),
+                    journal: id.clone(),
+                    entries: entries.len(),
+                })
+            }));
+        }
+        Ok(found)
+    }
+
+    /// Records what became of an effect, so that the next call with its idempotency key can go on.
+    ///
+    /// # Errors
+    ///
+    /// `store`, if the journal cannot be written, or if a call has worked on it since it was listed: what you found
+    /// out may then be out of date, so list it again. `config`, if it belongs to another tenant.
+    pub async fn settle(&self, effect: &InDoubt, settlement: Settlement) -> Result<(), Error> {
+        if !self.may_see(effect.tenant.as_deref()) {
+            return Err(Error::new(ErrorKind::Config, "the effect belongs to another tenant"));
+        }
+        let label = Label {
+            tenant: effect.tenant.clone(),
+            function: effect.function.clone(),
+            key: effect.idempotency_key.clone(),
+        };
+        let mut lease = Lease::new(self, &effect.journal);
+        let outcome = write_settlement(&mut lease, &label, effect, settlement).await;
+        lease.release().await;
+        Ok(outcome?)
+    }
+
+    fn may_see(&self, tenant: Option<&str>) -> bool {
+        self.tenant_id().is_none_or(|own| Some(own) == tenant)
+    }
+}
+
+async fn write_settlement(
+    lease: &mut Lease,
+    label: &Label,
+    effect: &InDoubt,
+    settlement: Settlement,
+) -> Result<(), Failure> {
+    let moved_on =
+        || Failure::store("the journal has changed since the effect was listed; list it again with `in_doubt`");
+    let entries = match lease.claim(label, None, false).await? {
+        Claim::Granted(entries) if entries.len() == effect.entries => entries,
+        _ => return Err(moved_on()),
+    };
+    let call = History::replay(&entries)?.latest_calls().iter().position(|call| call.in_doubt).ok_or_else(moved_on)?;
+    let entry = match settlement {
+        Settlement::Happened(content) => Entry::Returned { call, result: Returned { content, is_error: false } },
+        Settlement::DidNotHappen => Entry::Cleared { call },
+    };
+    lease.append(&[entry.to_stored()?], Status::Open).await
+}

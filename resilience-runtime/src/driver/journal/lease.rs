@@ -1,0 +1,122 @@
+//! The right to write one journal: renewed in the background, and given up when the last handle goes.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
+
+use tokio::task::AbortHandle;
+use tokio::time::{Instant, sleep};
+
+use crate::client::Client;
+use crate::guard::in_background;
+use crate::store::{Claim, Claimant, Journals, Label, Status};
+use crate::types::{Failure, unique_id};
+
+/// How long to keep trying to record the result of an effect, since without it the effect is in doubt.
+const INSISTENCE: Duration = Duration::from_secs(60);
+
+pub(crate) struct Lease {
+    holder: Arc<Holder>,
+    term: Duration,
+    /// Set before a claim is sent, since one whose reply never comes may still have been granted.
+    maybe_held: AtomicBool,
+    entries: AtomicUsize,
+    renewal: Option<AbortHandle>,
+}
+
+struct Holder {
+    journals: Arc<dyn Journals>,
+    id: String,
+    /// The store refuses writes under this token once another has claimed the journal.
+    token: String,
+}
+
+impl Lease {
+    pub(super) fn new(client: &Client, id: &str) -> Self {
+        let holder =
+            Holder { journals: Arc::clone(&client.shared.store.journals), id: id.to_owned(), token: unique_id() };
+        let term = client.shared.config.store.lease;
+        Self { holder: Arc::new(holder), term, maybe_held: false.into(), entries: 0.into(), renewal: None }
+    }
+
+    pub(super) async fn claim(
+        &mut self,
+        label: &Label,
+        fingerprint: Option<&str>,
+        reopen: bool,
+    ) -> Result<Claim, Failure> {
+        let Holder { journals, id, token } = &*self.holder;
+        self.maybe_held.store(true, SeqCst);
+        let claim = journals.claim(Claimant { id, token, label, fingerprint, reopen }).await?;
+        if let Claim::Granted(entries) = &claim {
+            self.entries.store(entries.len(), SeqCst);
+            self.renewal = Some(tokio::spawn(renew(Arc::clone(&self.holder), self.term)).abort_handle());
+        } else {
+            self.maybe_held.store(false, SeqCst);
+        }
+        Ok(claim)
+    }
+
+    /// One durable write.
+    pub(crate) async fn append(&self, entries: &[String], status: Status) -> Result<(), Failure> {
+        let Holder { journals, id, token } = &*self.holder;
+        if !journals.append(id, token, self.entries.load(SeqCst), entries, status).await? {
+            self.maybe_held.store(false, SeqCst);
+            let message =
+                "this call lost its lease on the journal, and another with the same idempotency key has taken over";
+            return Err(Failure { no_retry: true, ..Failure::store(message) });
+        }
+        self.entries.fetch_add(entries.len(), SeqCst);
+        self.maybe_held.store(!matches!(status, Status::Finished), SeqCst);
+        Ok(())
+    }
+
+    /// As [`Self::append`], but rides out a store that is down for a while.
+    pub(crate) async fn insist(&self, entries: &[String], status: Status) -> Result<(), Failure> {
+        let (began, mut pause) = (Instant::now(), Duration::from_millis(50));
+        loop {
+            match self.append(entries, status).await {
+                Err(failure) if !failure.no_retry && began.elapsed() < INSISTENCE => sleep(pause).await,
+                outcome => return outcome,
+            }
+            pause = (pause * 2).min(Duration::from_secs(2));
+        }
+    }
+
+    /// Lets go now, so that a retry that follows at once need not wait.
+    pub(super) async fn release(self) {
+        if self.maybe_held.load(SeqCst) {
+            self.holder.release().await;
+            self.maybe_held.store(false, SeqCst);
+        }
+    }
+}
+
+impl Holder {
+    async fn release(&self) {
+        // If this fails, the lease lapses by itself.
+        _ = self.journals.release(&self.id, &self.token).await;
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if let Some(renewal) = &self.renewal {
+            renewal.abort();
+        }
+        if *self.maybe_held.get_mut() {
+            let holder = Arc::clone(&self.holder);
+            in_background(async move { holder.release().await });
+        }
+    }
+}
+
+/// Three times a term, so that the lease survives one failed renewal.
+async fn renew(holder: Arc<Holder>, term: Duration) {
+    loop {
+        sleep(term / 3).await;
+        if holder.journals.renew(&holder.id, &holder.token).await == Ok(false) {
+            return;
+        }
+    }
+}

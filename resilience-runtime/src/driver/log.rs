@@ -1,0 +1,159 @@
+//! The record that a call keeps as it goes, from which its report and its error are made.
+
+use std::fmt::Write as _;
+
+use resilience_policy::is_own_mistake;
+use tokio::time::Instant;
+
+use super::Job;
+use crate::guard::Cached;
+use crate::types::{Attempt, Error, Failure, Outcome, Report, Wait, WaitCause, excerpt};
+
+/// The most characters of a provider's words that a report or an error quotes for one attempt.
+const QUOTE: usize = 500;
+
+#[derive(Clone)]
+pub(super) struct Log {
+    pub(super) report: Report,
+    started: Instant,
+    /// The latest failure of the step that was neither a skip nor a fallback's own fault.
+    last_failure: Option<Failure>,
+    first_skip: Option<Failure>,
+    /// The text of the latest answer that was refused.
+    pub(super) output: Option<String>,
+    /// An expired answer that may stand in if the call fails.
+    pub(super) stale: Option<Cached>,
+    /// The journal could not be read or was lost, so another call may have had effects under this key.
+    pub(super) effects_unknown: bool,
+}
+
+impl Log {
+    pub(super) fn new(job: &Job) -> Self {
+        Self {
+            report: Report::default(),
+            started: job.started,
+            last_failure: None,
+            first_skip: None,
+            output: None,
+            stale: None,
+            effects_unknown: false,
+        }
+    }
+
+    pub(super) fn may_have_effects(&self) -> bool {
+        self.effects_unknown || !self.report.effects.is_empty()
+    }
+
+    /// Forgets the causes of an earlier step, which ended well.
+    pub(super) fn begin_step(&mut self) {
+        (self.last_failure, self.first_skip) = (None, None);
+    }
+
+    /// Adds an attempt, and gives its place in the report.
+    pub(super) fn begin_attempt(&mut self, model: &str, now: Instant) -> usize {
+        self.report.attempts.push(Attempt { model: model.to_owned(), start: now - self.started, ..Attempt::default() });
+        self.report.attempts.len() - 1
+    }
+
+    pub(super) fn fail(&mut self, slot: usize, failure: &Failure, is_fallback: bool) {
+        self.mark(slot, Outcome::Failed, failure, is_fallback);
+        if is_fallback && is_own_mistake(failure.kind) {
+            // It is the cause only if nothing else is.
+            self.first_skip.get_or_insert_with(|| failure.clone());
+        } else {
+            self.last_failure = Some(failure.clone());
+        }
+    }
+
+    pub(super) fn skip(&mut self, model: &str, failure: &Failure, is_fallback: bool) {
+        let slot = self.begin_attempt(model, Instant::now());
+        self.mark(slot, Outcome::Skipped, failure, is_fallback);
+        self.first_skip.get_or_insert_with(|| failure.clone());
+    }
+
+    fn mark(&mut self, slot: usize, outcome: Outcome, failure: &Failure, is_fallback: bool) {
+        let Some(attempt) = self.report.attempts.get_mut(slot) else { return };
+        let message = excerpt(&failure.message, QUOTE);
+        if is_fallback && is_own_mistake(failure.kind) {
+            tracing::error!(model = attempt.model, kind = %failure.kind, cause = message, "a fallback is misconfigured");
+        }
+        (attempt.outcome, attempt.error, attempt.message) = (outcome, Some(failure.kind), Some(message));
+    }
+
+    /// Adds to the message of a model's latest attempt.
+    pub(super) fn remark(&mut self, model: &str, remark: &str) {
+        let latest = self.report.attempts.iter_mut().rfind(|attempt| attempt.model == model);
+        if let Some(message) = latest.and_then(|attempt| attempt.message.as_mut()) {
+            _ = write!(message, " ({remark})");
+        }
+    }
+
+    /// Why the step failed, when every model has had its turn.
+    pub(super) fn cause(&mut self) -> Failure {
+        self.last_failure.take().or(self.first_skip.take()).unwrap_or_else(|| Failure::config("the chain has no model"))
+    }
+
+    /// Records the time that `future` takes as a wait.
+    pub(super) async fn wait<T>(
+        &mut self,
+        cause: WaitCause,
+        model: Option<&str>,
+        future: impl Future<Output = T>,
+    ) -> T {
+        let from = Instant::now();
+        let result = future.await;
+        let (start, duration) = (from - self.started, from.elapsed());
+        match self.report.waits.last_mut() {
+            // Polling for one thing is one wait, unless an attempt came between.
+            Some(last)
+                if (last.cause, last.model.as_deref()) == (cause, model)
+                    && self
+                        .report
+                        .attempts
+                        .last()
+                        .is_none_or(|attempt| attempt.start + attempt.duration <= last.start) =>
+            {
+                last.duration = (start + duration).saturating_sub(last.start);
+            }
+            _ => self.report.waits.push(Wait { cause, model: model.map(str::to_owned), start, duration }),
+        }
+        result
+    }
+
+    pub(super) fn into_report(self, job: &Job, model: Option<String>, truncated: bool) -> Report {
+        let mut report = self.report;
+        report.attempts.iter().for_each(|attempt| report.usage += attempt.usage);
+        Report { function: job.plan.name.clone(), model, truncated, duration: self.started.elapsed(), ..report }
+    }
+
+    pub(super) fn into_error(mut self, job: &Job, failure: Failure) -> Error {
+        let message = self.explain(&failure);
+        let output = self.output.take();
+        Error::of_call(Failure { message, ..failure }, self.into_report(job, None, false), output)
+    }
+
+    /// What stopped the call, and then each model with the latest message of each kind of failure that it had.
+    pub(super) fn explain(&self, failure: &Failure) -> String {
+        let mut causes: Vec<(&Attempt, usize)> = Vec::new();
+        for attempt in self.report.attempts.iter().filter(|attempt| attempt.error.is_some()) {
+            match causes.iter_mut().find(|(seen, _)| (&seen.model, seen.error) == (&attempt.model, attempt.error)) {
+                Some(cause) => *cause = (attempt, cause.1 + 1),
+                None => causes.push((attempt, 1)),
+            }
+        }
+        let own = excerpt(&failure.message, QUOTE);
+        let is_told =
+            causes.iter().any(|(attempt, _)| attempt.message.as_ref().is_some_and(|said| said.starts_with(&own)));
+        let mut lines: Vec<String> = if is_told { Vec::new() } else { vec![failure.message.clone()] };
+        lines.extend(causes.into_iter().map(|(attempt, count)| {
+            let kind = attempt.error.unwrap_or(failure.kind);
+            let how = match (attempt.outcome, count) {
+                (Outcome::Skipped, _) => "was skipped".to_owned(),
+                (_, 1) => "failed".to_owned(),
+                (_, count) => format!("failed {count} times"),
+            };
+            format!("`{}` {how} ({kind}): {}", attempt.model, attempt.message.as_deref().unwrap_or_default())
+        }));
+        lines.join("; ")
+    }
+}

@@ -1,0 +1,135 @@
+//! The queue between a streamed call and its reader.
+//!
+//! The call never waits for the reader, so no clock can mistake a slow reader for a stalled provider. What the
+//! reader has not taken is merged, and is bounded as the answer itself is.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Waker};
+
+use super::Form;
+use crate::types::lock;
+
+/// With this many notes waiting, the reader is behind.
+const BEHIND: usize = 32;
+
+pub(crate) enum Note {
+    Text(String),
+    Reasoning(String),
+    Restart,
+    ToolStarted(&'static str),
+    ToolFinished(&'static str, bool),
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Sink(Arc<Mutex<Queue>>);
+
+#[derive(Default)]
+struct Queue {
+    notes: VecDeque<Note>,
+    reader: Option<Waker>,
+    form: Option<&'static Form>,
+    /// Text has been queued since the last restart.
+    has_text: bool,
+    /// That text belongs to an attempt or turn that is over.
+    is_outdated: bool,
+}
+
+impl Sink {
+    pub(crate) fn set_form(&self, form: Option<&'static Form>) {
+        lock(&self.0).form = form;
+    }
+
+    pub(crate) fn form(&self) -> Option<&'static Form> {
+        lock(&self.0).form
+    }
+
+    /// Marks the start of another answer. The reader hears of it only once there is something to show instead.
+    pub(super) fn begin_answer(&self) {
+        let mut queue = lock(&self.0);
+        queue.is_outdated = queue.has_text;
+    }
+
+    pub(super) fn write(&self, text: &str, reasoning: &str) {
+        if !text.is_empty() || !reasoning.is_empty() {
+            self.change(|queue| queue.write(text, reasoning));
+        }
+    }
+
+    /// Replaces whatever was written with an answer that no model streamed.
+    pub(crate) fn substitute(&self, text: &str) {
+        self.begin_answer();
+        self.change(|queue| queue.write(text, ""));
+    }
+
+    pub(super) fn push(&self, note: Note) {
+        self.change(|queue| queue.notes.push_back(note));
+    }
+
+    /// The next note. If there is none, the task is woken when there is.
+    pub(crate) fn take(&self, cx: &Context<'_>) -> Option<Note> {
+        let mut queue = lock(&self.0);
+        let note = queue.notes.pop_front();
+        if note.is_none() {
+            queue.reader = Some(cx.waker().clone());
+        }
+        note
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Queue)) {
+        let mut queue = lock(&self.0);
+        change(&mut queue);
+        let reader = queue.reader.take();
+        drop(queue);
+        if let Some(reader) = reader {
+            reader.wake();
+        }
+    }
+}
+
+impl Queue {
+    fn write(&mut self, text: &str, reasoning: &str) {
+        if std::mem::take(&mut self.is_outdated) {
+            if self.notes.len() >= BEHIND {
+                self.notes.retain(|note| matches!(note, Note::ToolStarted(_) | Note::ToolFinished(..)));
+            }
+            self.notes.push_back(Note::Restart);
+            self.has_text = false;
+        }
+        self.append(reasoning, true);
+        self.append(text, false);
+        self.has_text |= !text.is_empty();
+    }
+
+    fn append(&mut self, more: &str, is_reasoning: bool) {
+        if more.is_empty() {
+            return;
+        }
+        if self.notes.len() >= BEHIND {
+            for note in self.notes.iter_mut().rev() {
+                match (note, is_reasoning) {
+                    (Note::Text(waiting), false) | (Note::Reasoning(waiting), true) => return waiting.push_str(more),
+                    (Note::Text(_) | Note::Reasoning(_), _) => {}
+                    _ => break,
+                }
+            }
+        }
+        self.notes.push_back(if is_reasoning { Note::Reasoning(more.to_owned()) } else { Note::Text(more.to_owned()) });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reader_who_is_behind_gets_merged_text_and_none_that_is_outdated() {
+        let sink = Sink::default();
+        (0..10_000).for_each(|_| sink.write("old", "hm"));
+        assert!(lock(&sink.0).notes.len() <= BEHIND + 2);
+        sink.begin_answer();
+        sink.write("new", "");
+        let notes = &mut lock(&sink.0).notes;
+        assert!(matches!(notes.make_contiguous(), [Note::Restart, Note::Text(text)] if text == "new"));
+    }
+}

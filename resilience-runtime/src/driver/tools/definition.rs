@@ -1,0 +1,78 @@
+//! A tool with its types erased and its context bound.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt as _;
+use futures_util::future::BoxFuture;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::driver::Form;
+use crate::output::{Complaint, deserialize};
+use crate::types::{Failure, IdempotencyKey, ToolError};
+
+type Running = BoxFuture<'static, Result<String, ToolError>>;
+type Run = dyn Fn(&Value, IdempotencyKey) -> Running + Send + Sync;
+
+/// What `#[tool]` says of a function.
+#[derive(Clone, Copy, Debug)]
+pub struct ToolInfo {
+    /// What the model calls it.
+    pub name: &'static str,
+    /// Its doc comment.
+    pub description: &'static str,
+    /// Whether it changes anything.
+    pub side_effect: bool,
+    /// Whether it takes an [`IdempotencyKey`].
+    pub keyed: bool,
+    /// Whether equal arguments ask for another effect.
+    pub repeatable: bool,
+    /// The time for one run.
+    pub timeout: Duration,
+    /// Further runs after a failure.
+    pub retries: u32,
+}
+
+/// A tool that is ready to run.
+#[derive(Clone)]
+pub struct BoundTool {
+    pub(crate) info: ToolInfo,
+    form: fn() -> Result<&'static Form, Failure>,
+    check: fn(&Value) -> Result<(), Complaint>,
+    pub(super) run: Arc<Run>,
+}
+
+impl BoundTool {
+    /// `A` holds the arguments that the model supplies.
+    pub fn new<A: DeserializeOwned + JsonSchema + 'static>(
+        info: ToolInfo,
+        run: impl Fn(A, IdempotencyKey) -> Running + Send + Sync + 'static,
+    ) -> Self {
+        let run = move |arguments: &Value, key| match deserialize(arguments) {
+            Ok(arguments) => run(arguments, key),
+            Err(complaint) => std::future::ready(Err(ToolError::rejected(complaint.for_tool()))).boxed(),
+        };
+        Self { info, form: Form::of::<A>, check: |arguments| deserialize::<A>(arguments).map(drop), run: Arc::new(run) }
+    }
+
+    pub(crate) fn form(&self) -> Result<&'static Form, Failure> {
+        (self.form)()
+    }
+
+    /// The arguments that a model wrote, validated and repaired as output is; or what to tell the model.
+    pub(super) fn read_arguments(&self, text: &str, local_repair: bool) -> Result<Value, String> {
+        // Models write a call without parameters in each of these ways.
+        let text = if matches!(text.trim(), "" | "null") { "{}" } else { text };
+        let reading = self.form().map_err(|failure| failure.message)?.reader.read(text, local_repair);
+        let checked = reading.and_then(|reading| (self.check)(&reading.value).map(|()| reading.value));
+        checked.map_err(|complaint| complaint.for_tool())
+    }
+}
+
+impl std::fmt::Debug for BoundTool {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.info.fmt(f)
+    }
+}

@@ -1,0 +1,80 @@
+//! The state that a client's calls share, to protect providers and each other: the state machines of `decide`
+//! behind locks, in step with other processes when there is a fleet.
+
+mod bulkhead;
+mod cache;
+mod flights;
+mod health;
+mod limiter;
+mod registry;
+mod sync;
+
+use std::sync::Arc;
+
+use resilience_policy::Config;
+
+pub(crate) use bulkhead::Bulkhead;
+pub(crate) use cache::{Cache, Cached};
+pub(crate) use flights::Flights;
+pub(crate) use health::{Health, Pass};
+pub(crate) use limiter::{Limiter, Reservation};
+pub(crate) use registry::{Idle, Registry};
+use sync::FleetSync;
+
+use crate::store::{Fleet, Rate};
+use crate::types::Digest;
+
+pub(crate) struct Guards {
+    healths: Arc<Registry<String, Health>>,
+    limiters: Registry<String, Limiter>,
+    bulkheads: Registry<(String, resilience_policy::Bulkhead), Bulkhead>,
+    pub(crate) cache: Cache,
+    pub(crate) flights: Flights,
+    sync: Option<Arc<FleetSync>>,
+}
+
+impl Guards {
+    pub(crate) fn new(config: &Config, fleet: Option<Arc<dyn Fleet>>) -> Self {
+        Self {
+            healths: Arc::default(),
+            limiters: Registry::default(),
+            bulkheads: Registry::default(),
+            cache: Cache::new(config.limits.cache_bytes, fleet.clone()),
+            flights: Flights::default(),
+            sync: fleet.map(|fleet| Arc::new(FleetSync::new(fleet))),
+        }
+    }
+
+    /// `id` stands for an endpoint, a model and a credential.
+    pub(crate) fn health(&self, id: &str, label: &str) -> Arc<Health> {
+        self.healths.get(id.to_owned(), || Health::new(id.to_owned(), label.to_owned(), self.sync.clone()))
+    }
+
+    pub(crate) fn limiter(&self, id: &str, rate: Rate) -> Option<Arc<Limiter>> {
+        rate.requests.or(rate.tokens)?;
+        // Two aliases of one model may have different limits.
+        let bytes = |limit: Option<u32>| limit.map(u32::to_be_bytes);
+        let id = Digest::new("limit 1").part(id).optional(bytes(rate.requests)).optional(bytes(rate.tokens)).finish();
+        let fleet = self.sync.as_ref().map(|sync| Arc::clone(&sync.fleet));
+        Some(self.limiters.get(id.clone(), || Limiter::new(id, rate, fleet)))
+    }
+
+    pub(crate) fn bulkhead(&self, function: &str, spec: &resilience_policy::Bulkhead) -> Arc<Bulkhead> {
+        let owner = if spec.shared.is_some() { "" } else { function };
+        self.bulkheads.get((owner.to_owned(), spec.clone()), || Bulkhead::new(spec))
+    }
+
+    /// Starts following the fleet, unless that is under way. It takes a runtime, which building a client does not.
+    pub(crate) fn follow_fleet(&self) {
+        if let Some(sync) = &self.sync {
+            sync.ensure_running(&self.healths);
+        }
+    }
+}
+
+/// Finishes a clean-up that `Drop` cannot wait for. Without a runtime it is left to expire in the store.
+pub(crate) fn in_background<T>(work: impl Future<Output = T> + Send + 'static) {
+    if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+        runtime.spawn(async { drop(work.await) });
+    }
+}
