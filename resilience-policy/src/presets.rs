@@ -37,8 +37,10 @@ pub struct Preset {
     /// Pairs of a header and the variable that fills it, if set.
     pub optional_headers: &'static [(&'static str, &'static str)],
     pub structured: Structured,
-    /// The server turns any schema into a grammar, and does not show it to the model.
+    /// The server turns a schema into a grammar, and does not show it to the model.
     pub grammar: bool,
+    /// It takes schemas that the strict dialect cannot express, such as those of maps and tuples.
+    pub any_schema: bool,
     /// A response format leaves the model free to call tools.
     pub format_with_tools: bool,
     pub strict_tools: bool,
@@ -94,6 +96,7 @@ const HOSTED: Preset = Preset {
     optional_headers: &[],
     structured: Structured::Schema,
     grammar: false,
+    any_schema: false,
     format_with_tools: false,
     strict_tools: false,
     images: true,
@@ -101,7 +104,7 @@ const HOSTED: Preset = Preset {
     embeddings: Some(BATCH),
     chat: CHAT,
 };
-const SELF_HOSTED: Preset = Preset { needs_key: false, grammar: true, ..HOSTED };
+const SELF_HOSTED: Preset = Preset { needs_key: false, grammar: true, any_schema: true, ..HOSTED };
 const FIRST_PARTY: Preset = Preset { format_with_tools: true, strict_tools: true, pdfs: true, ..HOSTED };
 const GPT: Preset = Preset {
     version_path: "",
@@ -205,6 +208,7 @@ const PRESETS: &[Preset] = &[
         base_url_env: Some("TOGETHER_BASE_URL"),
         key_env: &["TOGETHER_API_KEY"],
         grammar: true,
+        any_schema: true,
         chat: USAGE_UNASKED,
         ..HOSTED
     },
@@ -214,6 +218,7 @@ const PRESETS: &[Preset] = &[
         base_url_env: Some("FIREWORKS_BASE_URL"),
         key_env: &["FIREWORKS_API_KEY"],
         grammar: true,
+        any_schema: true,
         chat: USAGE_UNASKED,
         ..HOSTED
     },

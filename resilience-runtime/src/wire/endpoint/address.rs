@@ -76,7 +76,8 @@ impl Base {
     fn versioned(&self, version_path: &str) -> Url {
         let path = self.path();
         let has_version = matches!(path.rsplit('/').next().map(str::as_bytes), Some([b'v', b'0'..=b'9', ..]));
-        let overlap = (1..=version_path.len()).rev().find(|&end| path.ends_with(&version_path[..end]));
+        let ends = version_path.match_indices('/').map(|(at, _)| at).chain([version_path.len()]);
+        let overlap = ends.filter(|&end| end > 0).rfind(|&end| path.ends_with(&version_path[..end]));
         let missing = overlap.map_or(if has_version { "" } else { version_path }, |end| &version_path[end..]);
         self.at(&format!("{path}{missing}"))
     }

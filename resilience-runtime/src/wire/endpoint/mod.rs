@@ -103,6 +103,7 @@ fn adapt(mut preset: Preset, spec: &ModelSpec, base: &Base) -> Preset {
         // Other servers may ignore `max_completion_tokens`, and their grammars may leave no room for a tool call.
         if !base.is_within("azure.com") && !is_openai_model(&spec.name) {
             preset.chat.max_completion_tokens = false;
+            preset.any_schema = true;
             preset.format_with_tools = spec.api == Some(Api::Responses);
         }
     }

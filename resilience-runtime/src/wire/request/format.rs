@@ -26,15 +26,13 @@ pub(super) fn choose<'a>(model: &Model, ask: &Ask<'a>) -> (Format<'a>, Option<Co
     let system = ask.system.filter(|text| !text.trim().is_empty());
     let Some(shape) = ask.output else { return (Format::Text, system.map(Cow::Borrowed)) };
     let preset = &model.preset;
-    // OpenAI's own models are the ones that read `max_completion_tokens`; what stands in for them may take any schema.
-    let stands_in = preset.name == "openai" && !preset.chat.max_completion_tokens;
     let format = match preset.structured {
         _ if !ask.tools.is_empty() && !preset.format_with_tools => Format::Text,
         Structured::Prompt => Format::Text,
         Structured::Json => Format::Json,
         Structured::Schema => match shape.form(dialect(model)).filter(|form| form.exact) {
             Some(form) => Format::Strict(form),
-            None if preset.grammar || stands_in => Format::Loose(shape.plain()),
+            None if preset.any_schema => Format::Loose(shape.plain()),
             None => Format::Json,
         },
     };

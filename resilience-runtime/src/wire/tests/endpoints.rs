@@ -1,0 +1,122 @@
+//! Addresses, keys and headers.
+
+use resilience_policy::provider_names;
+
+use super::*;
+use crate::types::Secret;
+
+fn env(pairs: &'static [(&str, &str)]) -> impl Fn(&str) -> Option<String> {
+    |name| pairs.iter().find(|(key, _)| *key == name).map(|(_, value)| (*value).to_owned())
+}
+
+fn at(provider: &str, base_url: &str) -> ModelSpec {
+    ModelSpec { base_url: Some(base_url.to_owned()), ..spec(provider) }
+}
+
+fn url(spec: &ModelSpec) -> String {
+    endpoint(spec).url(&Work::Generate(Ask::default())).to_string()
+}
+
+fn config_error<T>(result: Result<T, Failure>) -> String {
+    let failure = result.err().unwrap();
+    assert_eq!(failure.kind, ErrorKind::Config);
+    failure.message
+}
+
+#[test]
+fn base_urls_are_taken_as_people_write_them() {
+    let cases = [
+        ("openai", "http://h/v1", "http://h/v1/chat/completions"),
+        ("openai", "http://h/v1/chat/completions", "http://h/v1/chat/completions"),
+        ("openai", "https://eu.api.openai.com/v1", "https://eu.api.openai.com/v1/responses"),
+        ("compatible", "http://h", "http://h/chat/completions"),
+        ("anthropic", "http://h/proxy", "http://h/proxy/v1/messages"),
+        ("anthropic", "http://h/v1", "http://h/v1/messages"),
+        ("gemini", "http://h", "http://h/v1beta/models/m:streamGenerateContent?alt=sse"),
+        ("gemini", "http://h/v1", "http://h/v1/models/m:streamGenerateContent?alt=sse"),
+        ("groq", "http://h", "http://h/openai/v1/chat/completions"),
+        ("groq", "http://h/openai", "http://h/openai/v1/chat/completions"),
+        ("ollama", "box", "http://box:11434/v1/chat/completions"),
+        ("ollama", "0.0.0.0:9", "http://0.0.0.0:9/v1/chat/completions"),
+        ("azure", "https://r.example", "https://r.example/openai/v1/chat/completions"),
+        ("azure", "https://r.example/openai/v1", "https://r.example/openai/v1/chat/completions"),
+    ];
+    for (provider, base, expected) in cases {
+        assert_eq!([url(&at(provider, base)), url(&at(provider, &format!(" {base}/\n")))], [expected; 2]);
+    }
+    assert_eq!(url(&at("compatible", "http://h/v1/?team=a")), "http://h/v1/chat/completions?team=a");
+    assert_eq!(endpoint(&at("compatible", "http://h/v1/?key=a")).base_url(), "http://h/v1");
+}
+
+#[test]
+fn settings_choose_the_path() {
+    let classic = "https://r.example/openai/deployments/m/chat/completions?api-version=2024-10-21";
+    assert_eq!(url(&ModelSpec { api_version: Some("2024-10-21".into()), ..at("azure", "https://r.example") }), classic);
+    assert_eq!(url(&at("azure", classic)), classic);
+    let whole = ModelSpec { stream: Some(false), name: "models/a?b#c".into(), ..at("gemini", "http://h") };
+    assert_eq!(url(&whole), "http://h/v1beta/models/a%3Fb%23c:generateContent");
+    assert_eq!(
+        url(&ModelSpec { api: Some(Api::Chat), ..at("gemini", "http://h") }),
+        "http://h/v1beta/openai/chat/completions"
+    );
+    assert_eq!(url(&ModelSpec { api: Some(Api::Responses), ..at("openai", "http://h/v1") }), "http://h/v1/responses");
+}
+
+#[test]
+fn every_preset_has_an_address_or_says_how_to_give_one() {
+    for name in provider_names() {
+        match Endpoint::new(&spec(name), &|_| None) {
+            Ok(endpoint) => assert_eq!(endpoint.base_url().starts_with("http://"), endpoint.is_loopback(), "{name}"),
+            failed => assert!(["azure", "compatible"].contains(&name) && config_error(failed).contains("base_url")),
+        }
+    }
+}
+
+#[test]
+fn a_bad_address_is_named_but_not_quoted() {
+    let message = config_error(Endpoint::new(&spec("openai"), &env(&[("OPENAI_BASE_URL", "localhost:80/hunter2")])));
+    assert!(message.contains("OPENAI_BASE_URL") && !message.contains("hunter2"));
+    assert!(!config_error(Endpoint::new(&at("openai", "https://me:hunter2@h/v1"), &|_| None)).contains("hunter2"));
+}
+
+#[test]
+fn only_a_remote_provider_needs_a_key() {
+    let key = |spec: &ModelSpec| endpoint(spec).key_from_env(&env(&[("OPENAI_API_KEY", " ")]));
+    assert!(config_error(key(&spec("openai"))).contains("OPENAI_API_KEY"));
+    assert!(key(&at("openai", "http://localhost.example.com")).is_err());
+    for local in ["http://127.0.0.2:1", "http://[::1]:1", "http://LOCALHOST"] {
+        assert_eq!(key(&at("openai", local)), Ok(None));
+    }
+    assert_eq!(key(&at("vllm", "http://gpu.example")), Ok(None));
+    let named = |name: &str| config_error(key(&ModelSpec { api_key_env: Some(name.into()), ..spec("ollama") }));
+    assert!(named("MY_KEY").contains("MY_KEY") && !named("sk-hunter2").contains("hunter2"));
+}
+
+#[test]
+fn each_key_goes_in_its_providers_header() {
+    let cases: [(_, &[_], _, _); 6] = [
+        ("openai", &[("OPENAI_API_KEY", "k\n")], "authorization", "Bearer k"),
+        ("anthropic", &[("ANTHROPIC_AUTH_TOKEN", "t"), ("ANTHROPIC_API_KEY", "k")], "x-api-key", "k"),
+        ("anthropic", &[("ANTHROPIC_AUTH_TOKEN", "t")], "authorization", "Bearer t"),
+        ("gemini", &[("GEMINI_API_KEY", "second"), ("GOOGLE_API_KEY", "k")], "x-goog-api-key", "k"),
+        ("azure", &[("AZURE_OPENAI_API_KEY", "k")], "api-key", "k"),
+        ("azure", &[("AZURE_OPENAI_AD_TOKEN", "t")], "authorization", "Bearer t"),
+    ];
+    for (provider, variables, name, value) in cases {
+        let endpoint = Endpoint::new(&at(provider, "https://h"), &env(variables)).unwrap();
+        let headers = endpoint.headers(endpoint.key_from_env(&env(variables)).unwrap().as_ref()).unwrap();
+        assert!(headers[name] == value && headers[name].is_sensitive(), "{provider}");
+    }
+    assert!(!config_error(endpoint(&spec("openai")).headers(Some(&Secret::new("hunter2\nb")))).contains("hunter2"));
+}
+
+#[test]
+fn a_header_from_the_environment_is_a_secret_and_can_replace_the_key() {
+    let spec = ModelSpec { headers_env: vec![("Authorization".into(), "GATE".into())], ..spec("openai") };
+    assert!(config_error(Endpoint::new(&spec, &|_| None)).contains("GATE"));
+    let env = env(&[("GATE", "Basic hunter2"), ("OPENAI_API_KEY", "k")]);
+    let endpoint = Endpoint::new(&spec, &env).unwrap();
+    assert_eq!(endpoint.key_from_env(&env), Ok(None));
+    assert_eq!(endpoint.headers(None).unwrap()["authorization"], "Basic hunter2");
+    assert!(endpoint.secrets().contains(&Secret::new("hunter2")));
+}
