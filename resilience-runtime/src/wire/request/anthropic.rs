@@ -1,8 +1,8 @@
 //! Anthropic Messages.
 
 use super::format::{self, Format};
-use super::history::{History, Piece, Turn, lone_text};
-use super::{Json, Model, refuse, require_user_content};
+use super::history::{History, Piece, Turn};
+use super::{Json, Model, refuse, require_user_content, user_message};
 use crate::types::{Failure, Message, Part, Role};
 use crate::wire::schema::Allowance;
 use crate::wire::{Ask, native};
@@ -106,26 +106,15 @@ fn messages(model: &Model, ask: &Ask<'_>, json: &mut Json) {
 }
 
 fn user(message: &Message, json: &mut Json) {
-    json.next(r#"{"role":"user","content":"#);
-    if let Some(text) = lone_text(message) {
-        json.value(text).raw("}");
-        return;
-    }
-    json.raw("[");
-    for part in &message.parts {
-        match part {
-            Part::Text(text) if !text.trim().is_empty() => {
-                _ = json.next(r#"{"type":"text","text":"#).value(text).raw("}")
-            }
-            Part::Attachment(file) => {
-                json.next(r#"{"type":"#).value(if file.is_pdf() { "document" } else { "image" });
-                json.raw(r#","source":{"type":"base64","media_type":"#).value(file.media_type());
-                json.raw(r#","data":"#).value(file.base64()).raw("}}");
-            }
-            _ => {}
+    user_message(message, json, |part, json| match part {
+        Part::Text(text) if !text.trim().is_empty() => _ = json.next(r#"{"type":"text","text":"#).value(text).raw("}"),
+        Part::Attachment(file) => {
+            json.next(r#"{"type":"#).value(if file.is_pdf() { "document" } else { "image" });
+            json.raw(r#","source":{"type":"base64","media_type":"#).value(file.media_type());
+            json.raw(r#","data":"#).value(file.base64()).raw("}}");
         }
-    }
-    json.raw("]}");
+        _ => {}
+    });
 }
 
 fn assistant(turn: &Turn<'_>, json: &mut Json) {

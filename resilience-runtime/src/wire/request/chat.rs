@@ -1,8 +1,8 @@
 //! OpenAI Chat Completions, and the servers that copy it.
 
 use super::format::{self, Format};
-use super::history::{History, Piece, Turn, is_object, lone_text};
-use super::{Json, Model};
+use super::history::{History, Piece, Turn, is_object};
+use super::{Json, Model, user_message};
 use crate::types::{Message, Part, Role};
 use crate::wire::{Ask, ToolSpec};
 
@@ -77,13 +77,7 @@ pub(super) fn named_schema<'j>(format: Format<'_>, json: &'j mut Json) -> &'j mu
 }
 
 fn user(model: &Model, message: &Message, json: &mut Json) {
-    json.next(r#"{"role":"user","content":"#);
-    if let Some(text) = lone_text(message) {
-        json.value(text).raw("}");
-        return;
-    }
-    json.raw("[");
-    for part in &message.parts {
+    user_message(message, json, |part, json| {
         match part {
             Part::Text(text) => json.next(r#"{"type":"text","text":"#).value(text).raw("}"),
             Part::Attachment(image) if !image.is_pdf() => {
@@ -97,8 +91,7 @@ fn user(model: &Model, message: &Message, json: &mut Json) {
             }
             Part::ToolCall(_) | Part::ToolResult(_) => json,
         };
-    }
-    json.raw("]}");
+    });
 }
 
 fn assistant(turn: &Turn<'_>, mut lacks_reasoning: bool, json: &mut Json) {

@@ -110,15 +110,6 @@ impl Outcome<'_> {
     }
 }
 
-/// The message's text, if that is all it has.
-pub(super) fn lone_text(message: &Message) -> Option<&str> {
-    match &message.parts[..] {
-        [] => Some(""),
-        [Part::Text(text)] => Some(text),
-        _ => None,
-    }
-}
-
 /// Nine letters and digits, which is what the strictest provider wants.
 pub(in crate::wire) fn fresh_id(used: &mut BTreeSet<String>) -> String {
     let mut candidates = (used.len() + 1..).map(|number| format!("call{number:05}"));

@@ -16,7 +16,7 @@ use serde_json::{Map, Value};
 
 use super::{Ask, BatchLimits, Work};
 use crate::ErrorKind;
-use crate::types::{Attachment, Failure, Part, Role, excerpt};
+use crate::types::{Attachment, Failure, Message, Part, Role, excerpt};
 pub(super) use gemini::resource as gemini_resource;
 pub(super) use history::fresh_id;
 use json::Json;
@@ -140,4 +140,16 @@ fn require_user_content(ask: &Ask<'_>) -> Result<(), Failure> {
         return Err(refuse("this provider needs a user message, and refuses an empty one"));
     }
     Ok(())
+}
+
+/// A user's message in the form that three protocols share: a string if it is one text, and otherwise a list.
+fn user_message(message: &Message, json: &mut Json, write_part: impl Fn(&Part, &mut Json)) {
+    json.next(r#"{"role":"user","content":"#);
+    if let [Part::Text(text)] = &message.parts[..] {
+        json.value(text).raw("}");
+        return;
+    }
+    json.raw("[");
+    message.parts.iter().for_each(|part| write_part(part, json));
+    json.raw("]}");
 }

@@ -2,8 +2,8 @@
 
 use super::chat::{function, named_schema};
 use super::format::{self, Format};
-use super::history::{History, Piece, lone_text};
-use super::{Json, Model};
+use super::history::{History, Piece};
+use super::{Json, Model, user_message};
 use crate::types::{Message, Part, Role};
 use crate::wire::Ask;
 
@@ -51,13 +51,7 @@ pub(super) fn encode(model: &Model, ask: &Ask<'_>, json: &mut Json) {
 }
 
 fn user(message: &Message, json: &mut Json) {
-    json.next(r#"{"role":"user","content":"#);
-    if let Some(text) = lone_text(message) {
-        json.value(text).raw("}");
-        return;
-    }
-    json.raw("[");
-    for part in &message.parts {
+    user_message(message, json, |part, json| {
         match part {
             Part::Text(text) => json.next(r#"{"type":"input_text","text":"#).value(text),
             Part::Attachment(pdf) if pdf.is_pdf() => {
@@ -66,11 +60,10 @@ fn user(message: &Message, json: &mut Json) {
             Part::Attachment(image) => {
                 json.next(r#"{"type":"input_image","detail":"auto","image_url":"#).data_url(image)
             }
-            Part::ToolCall(_) | Part::ToolResult(_) => continue,
+            Part::ToolCall(_) | Part::ToolResult(_) => return,
         };
         json.raw("}");
-    }
-    json.raw("]}");
+    });
 }
 
 fn assistant(piece: &Piece<'_>, json: &mut Json) {
