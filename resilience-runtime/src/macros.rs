@@ -171,7 +171,7 @@ pub use resilience_macros::tool;
 /// A [`ClientBuilder`](crate::ClientBuilder) that starts from this crate's `resilience.toml`, as it was at compile time.
 ///
 /// The file is the one that [`llm_call`] checks against: the nearest, from the crate's folder up to its workspace
-/// root. Without one, the builder is empty.
+/// root. A file that `RESILIENCE_CONFIG` names takes its place. With neither, the builder is empty.
 ///
 /// ```
 /// # fn main() -> Result<(), resilience_runtime::Error> {

@@ -82,3 +82,27 @@ pub(crate) fn expand(attribute: Attribute, mut keys: TokenStream, item: TokenStr
     }
     function.into_token_stream()
 }
+
+#[cfg(test)]
+mod tests {
+    use quote::quote;
+    use syn::ItemFn;
+
+    use super::*;
+
+    #[test]
+    fn the_policy_follows_the_functions_own_documentation() {
+        let keys = quote!(model = "openai/one", fallback = ["gemini/two"], retries = 1, deadline = "20s");
+        let item = quote! {
+            /// Greets.
+            async fn greet() -> Result<String, Error> { "hi" }
+        };
+        let function: ItemFn = syn::parse2(expand(Attribute::Call, keys, item)).unwrap();
+        let docs: Vec<_> = function.attrs.iter().map(|doc| doc.to_token_stream().to_string()).collect();
+        let [own, policy] = docs.as_slice() else { panic!("{docs:?}") };
+        assert!(own.contains("Greets."));
+        for expected in ["# Resilience policy", "`openai/one`", "`gemini/two`", "6 requests and 20 seconds"] {
+            assert!(policy.contains(expected), "{policy}");
+        }
+    }
+}
