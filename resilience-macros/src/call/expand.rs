@@ -51,8 +51,10 @@ impl Call<'_> {
             }
         };
         let convert = convert.unwrap_or_else(|| quote!(#private::absent()));
+        // Hooks borrow from one block that owns just the arguments that they name.
+        let has_hooks = self.written.validate.is_some() || self.written.degrade.is_some();
+        let run = if has_hooks { quote!(async move { #run.await }) } else { run };
         // The body has a block of its own, so that its locals end before the first await and need not be `Send`.
-        // The last block owns just the arguments that the hooks name.
         quote! {
             let mut #call = #private::Invocation::new(#site);
             #arguments
@@ -60,7 +62,7 @@ impl Call<'_> {
             let (#tag, #route, #wrap) = #probe.#shape(&mut #call);
             #prepare
             let #input = { #statements #convert };
-            let #outcome = #route.start(async move { #run.await }).await;
+            let #outcome = #route.start(#run).await;
             #finish(#outcome.map(#wrap))
         }
     }

@@ -24,7 +24,7 @@ async fn validate_can_await_and_borrow_arguments() {
     assert!(fake.requests()[1].body().contains("1 is taken"));
 }
 
-fn is_short(text: &str) -> Result<(), &str> {
+const fn is_short(text: &str) -> Result<(), &str> {
     if text.len() < 5 { Ok(()) } else { Err(text) }
 }
 

@@ -13,7 +13,7 @@ struct Chef {
     served: u32,
 }
 
-fn chef(llm: Client) -> Chef {
+const fn chef(llm: Client) -> Chef {
     Chef { llm, cuisine: "Greek", served: 0 }
 }
 
