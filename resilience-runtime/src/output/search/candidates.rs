@@ -1,0 +1,271 @@
+//! Cuts a text into prose, reasoning and possible values, in one pass from the left.
+
+use std::borrow::Cow;
+
+use crate::output::shape::{Kinds, Shapes};
+use crate::output::syntax::{self, Broken, Cursor, Fault, Fuel, Node, Parsed, is_blank};
+
+const REASONING_TAGS: [&str; 7] = ["think", "thinking", "thought", "reasoning", "reflection", "scratchpad", "analysis"];
+
+pub(in crate::output) enum Piece<'a> {
+    Prose(&'a str),
+    Reasoning(Reasoning),
+    Value(Candidate<'a>),
+    /// What began as JSON and did not end as it, and the text from its fault to its last bracket.
+    Broken(Broken<'a>, &'a str),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::output) enum Reasoning {
+    Block,
+    /// Only the closing tag was sent, so everything before it was reasoning.
+    Unopened,
+    Unclosed,
+}
+
+pub(in crate::output) struct Candidate<'a> {
+    pub(in crate::output) node: Node<'a>,
+    pub(in crate::output) loose: bool,
+    /// False for what is part of something larger or a mere mention: it can rival the answer, but not be it.
+    pub(in crate::output) stands_alone: bool,
+}
+
+pub(in crate::output) struct Pieces<'a> {
+    text: &'a str,
+    shapes: &'a Shapes,
+    fuel: &'a Fuel,
+    at: usize,
+    /// Where the brackets of the last broken value close.
+    broken_until: usize,
+    after_prose: Option<(Piece<'a>, usize)>,
+}
+
+impl<'a> Iterator for Pieces<'a> {
+    type Item = Piece<'a>;
+
+    fn next(&mut self) -> Option<Piece<'a>> {
+        if let Some((piece, end)) = self.after_prose.take() {
+            self.at = end;
+            return Some(piece);
+        }
+        let rest = self.text.get(self.at..).filter(|rest| !rest.is_empty())?;
+        for (offset, mark) in rest.match_indices(['{', '[', '"', '<']) {
+            if self.fuel.is_spent() {
+                return None;
+            }
+            let start = self.at + offset;
+            self.after_prose = match mark {
+                "<" => self.reasoning(start),
+                "\"" => self.encoded(start),
+                _ => self.reasoning(start).or_else(|| self.bracketed(start)),
+            };
+            if self.after_prose.is_some() {
+                return Some(Piece::Prose(&rest[..offset]));
+            }
+        }
+        self.at = self.text.len();
+        Some(Piece::Prose(rest))
+    }
+}
+
+impl<'a> Pieces<'a> {
+    pub(in crate::output) fn new(text: &'a str, shapes: &'a Shapes, fuel: &'a Fuel) -> Self {
+        Self { text, shapes, fuel, at: 0, broken_until: 0, after_prose: None }
+    }
+
+    fn cursor(&self, at: usize) -> Cursor<'a> {
+        Cursor { rest: &self.text[at..], fuel: self.fuel }
+    }
+
+    fn offset(&self, rest: &str) -> usize {
+        self.text.len() - rest.len()
+    }
+
+    fn reasoning(&mut self, start: usize) -> Option<(Piece<'a>, usize)> {
+        let (before, rest) = self.text.split_at(start);
+        let (name, closes, after) = reasoning_tag(rest)?;
+        // Inside a broken value a tag may be text of a string, where JSON allows no line break beside it.
+        let beside_line_break = before.ends_with('\n') || after.starts_with(['\n', '\r']);
+        if start < self.broken_until && !(closes && (beside_line_break || start == self.at)) {
+            return None;
+        }
+        self.broken_until = 0;
+        let (reasoning, after) = if closes {
+            (Reasoning::Unopened, after)
+        } else {
+            let tags = after.match_indices(['<', '[']).filter_map(|(at, _)| reasoning_tag(&after[at..]));
+            let mut ends = tags.filter(|&(other, closes, _)| closes && other == name);
+            ends.next().map_or((Reasoning::Unclosed, ""), |(_, _, after)| (Reasoning::Block, after))
+        };
+        Some((Piece::Reasoning(reasoning), self.offset(after)))
+    }
+
+    /// A string that holds JSON. Other quotes in prose need not pair up, and mean nothing.
+    fn encoded(&self, start: usize) -> Option<(Piece<'a>, usize)> {
+        let (before, rest) = self.text.split_at(start);
+        let starts_line = starts_line(before);
+        if before.ends_with('\\') || !(starts_line || starts_like_json(&rest[1..])) {
+            return None;
+        }
+        let (raw, after) = syntax::plain_string(self.cursor(start))?;
+        let fills_line = starts_line && ends_line(after.rest);
+        let has_escapes = raw.contains('\\');
+        if !(raw.contains(['{', '[']) && raw.contains(['}', ']']) && (fills_line || has_escapes)) {
+            return None;
+        }
+        let (content, loose) = syntax::unescape(raw)?;
+        let stands_alone = start >= self.broken_until;
+        Some((Piece::Value(Candidate { node: Node::text(content), loose, stands_alone }), self.offset(after.rest)))
+    }
+
+    /// JSON that is escaped as for a string, with no complete string around it.
+    fn escaped(&self, start: usize) -> (Piece<'a>, usize) {
+        let line = self.cursor(start).take_until(|c| c == '\n');
+        let raw = line.rfind(['}', ']']).map_or(line, |last| &line[..=last]);
+        let content = syntax::unescape(raw).map_or(Cow::Borrowed(raw), |(content, _)| content);
+        let in_unclosed_string = ["\"", "\\n"].iter().any(|opening| self.text[..start].ends_with(opening));
+        let stands_alone = start >= self.broken_until && !in_unclosed_string;
+        (Piece::Value(Candidate { node: Node::text(content), loose: true, stands_alone }), start + raw.len())
+    }
+
+    fn bracketed(&mut self, start: usize) -> Option<(Piece<'a>, usize)> {
+        let (before, rest) = self.text.split_at(start);
+        if is_figure_of_speech(before, &rest[1..]) {
+            return None;
+        }
+        if starts_with_escape(rest.strip_prefix("[{").unwrap_or(&rest[1..])) {
+            return Some(self.escaped(start));
+        }
+        match syntax::parse(self.cursor(start)) {
+            Ok(parsed) => {
+                let end = self.offset(parsed.rest);
+                let stands_alone = start >= self.broken_until && !self.goes_on(end) && !is_citation(before, &parsed);
+                Some((Piece::Value(Candidate { node: parsed.node, loose: parsed.loose, stands_alone }), end))
+            }
+            Err(broken) if self.began_as_json(&broken, before) => Some(self.broken(broken)),
+            Err(_) => None,
+        }
+    }
+
+    /// The search goes on from the fault, but what it finds before the brackets close is part of this value.
+    fn broken(&mut self, mut broken: Broken<'a>) -> (Piece<'a>, usize) {
+        let end = self.offset(broken.rest);
+        if end < self.broken_until {
+            return (Piece::Broken(broken, ""), end);
+        }
+        let closed = match broken.fault {
+            Fault::Expected(_) => self.close_brackets(end, broken.open),
+            Fault::CutOff | Fault::TooDeep => None,
+        };
+        if closed.is_none() && broken.fault != Fault::TooDeep {
+            broken.fault = Fault::CutOff;
+        }
+        self.broken_until = closed.unwrap_or(self.text.len());
+        (Piece::Broken(broken, &self.text[end..self.broken_until]), end)
+    }
+
+    /// Whether more members or items follow a value, whose bracket was then closed too early.
+    fn goes_on(&self, end: usize) -> bool {
+        let mut after = self.cursor(end);
+        after.take_until(|c| !(is_blank(c) || matches!(c, '}' | ']')));
+        let comma = after.eat(',');
+        after.take_until(|c| !is_blank(c));
+        let item_follows =
+            self.text[..end].ends_with(']') && after.peek().is_some_and(|c| c == '"' || c.is_ascii_digit());
+        (comma && item_follows) || syntax::member_follows(after, comma)
+    }
+
+    fn began_as_json(&self, broken: &Broken<'_>, before: &str) -> bool {
+        let wants_list = self.shapes.takes(self.shapes.root, Kinds::LIST);
+        let is_data = |item: &Node<'_>| match item {
+            Node::Word(_) => false,
+            Node::Null | Node::Bool(_) | Node::Number(_) => wants_list,
+            _ => true,
+        };
+        let has_data = broken.partial.iter().flat_map(Node::children).any(is_data);
+        // With nothing read, `see [note` is prose, while a bracket that starts a line starts a value.
+        let just_begun = matches!(broken.partial, Some(Node::Object(_))) || wants_list || starts_line(before);
+        broken.saw_key || has_data || broken.fault == Fault::TooDeep || (broken.fault == Fault::CutOff && just_begun)
+    }
+
+    /// Where `open` brackets are closed again, by a count that needs no grammar. A fence or a closing tag at the
+    /// start of a line shows that they never were.
+    fn close_brackets(&self, from: usize, mut open: usize) -> Option<usize> {
+        let mut cursor = self.cursor(from);
+        let mut in_string = false;
+        let ends_block = |rest: &str| rest.starts_with("```") || rest.starts_with("</");
+        if ends_block(cursor.rest) {
+            return None;
+        }
+        while open > 0 {
+            match cursor.next()? {
+                '\n' if ends_block(cursor.rest) => return None,
+                '\\' => _ = cursor.next(),
+                '"' => in_string = !in_string,
+                '{' | '[' if !in_string => open += 1,
+                '}' | ']' if !in_string => open -= 1,
+                _ => {}
+            }
+        }
+        Some(self.offset(cursor.rest))
+    }
+}
+
+/// The name of the reasoning tag that starts the text, whether it closes, and the text after it.
+fn reasoning_tag(text: &str) -> Option<(&'static str, bool, &str)> {
+    // Square brackets are Mistral's, and only for `[THINK]`: `[analysis]` is a link.
+    let (inside, end, names) = match text.strip_prefix('<') {
+        Some(inside) => (inside, '>', &REASONING_TAGS[..]),
+        None => (text.strip_prefix('[')?, ']', &REASONING_TAGS[..1]),
+    };
+    let (closes, inside) = inside.strip_prefix('/').map_or((false, inside), |inside| (true, inside));
+    names.iter().find_map(|&name| {
+        let (written, after) = inside.split_at_checked(name.len())?;
+        Some((name, closes, after.strip_prefix(end)?)).filter(|_| written.eq_ignore_ascii_case(name))
+    })
+}
+
+/// A bracket in a face, such as `:-{`, in a reference such as `[#1]`, or named in quotes, as in `start with "{"`.
+fn is_figure_of_speech(before: &str, after: &str) -> bool {
+    let is_face = before.strip_suffix(":-").is_some_and(|before| !before.ends_with(char::is_alphanumeric))
+        && !after.starts_with(|c| !is_blank(c))
+        && !after.trim_start().starts_with(['"', '\'', '“']);
+    let is_named = |quote: char| {
+        before.ends_with(quote)
+            && after.strip_prefix(quote).is_some_and(|after| !after.starts_with(char::is_alphanumeric))
+    };
+    let is_reference = after.strip_prefix('#').is_some_and(|after| after.starts_with(char::is_alphanumeric));
+    is_face || is_reference || ['"', '\'', '`'].into_iter().any(is_named)
+}
+
+/// `[1]` or `[]` in the middle of a sentence.
+fn is_citation(before: &str, parsed: &Parsed<'_>) -> bool {
+    matches!(&parsed.node, Node::List(items) if matches!(items[..], [] | [Node::Number(_) | Node::Word(_)]))
+        && !(starts_line(before) || before.trim_end_matches(' ').ends_with([':', '=', '`', '>']))
+}
+
+fn starts_line(before: &str) -> bool {
+    let before = before.trim_end_matches(|c| c != '\n' && is_blank(c));
+    before.is_empty() || before.ends_with(['\n', '>']) || before.ends_with("```json")
+}
+
+fn ends_line(after: &str) -> bool {
+    let after = after.trim_start_matches(|c| c != '\n' && is_blank(c));
+    after.is_empty() || after.starts_with(['\n', '<', '`'])
+}
+
+/// Whether the content of a string starts with a bracket or a fence, however many times it was encoded.
+fn starts_like_json(mut raw: &str) -> bool {
+    while let Some(rest) = [" ", "\\n", "\\r", "\\t", "\\\"", "\\"].iter().find_map(|lead| raw.strip_prefix(lead)) {
+        raw = rest;
+    }
+    raw.starts_with(['{', '[', '`'])
+}
+
+/// Whether an escaped quote or line break follows a bracket. `{\nu}` is LaTeX.
+fn starts_with_escape(inside: &str) -> bool {
+    let Some(escape) = inside.trim_start_matches(' ').strip_prefix('\\') else { return false };
+    let escape = escape.trim_start_matches('\\');
+    escape.starts_with('"')
+        || escape.strip_prefix(['n', 'r']).is_some_and(|rest| !rest.starts_with(char::is_alphabetic))
+}

@@ -1,0 +1,49 @@
+//! The names under which a model may put its answer without changing what it means.
+
+use crate::output::Reader;
+use crate::output::shape::{Kinds, OtherKeys, fold};
+
+const NEUTRAL: [&str; 14] = [
+    "answer",
+    "finalanswer",
+    "result",
+    "results",
+    "response",
+    "output",
+    "value",
+    "values",
+    "data",
+    "json",
+    "items",
+    "properties",
+    "arguments",
+    "parameters",
+];
+const DENYING: [&str; 9] = ["error", "errors", "not", "no", "never", "invalid", "wrong", "example", "refusal"];
+
+impl Reader {
+    /// `answer`, `the final answer`, `result` and the like, or the name of the type.
+    pub(super) fn is_neutral_label(&self, label: &str) -> bool {
+        let label = fold(label);
+        let bare = ["the", "my"].iter().find_map(|article| label.strip_prefix(article)).unwrap_or(&label);
+        NEUTRAL.contains(&bare) || self.title.as_deref().is_some_and(|title| title == bare || title == label)
+    }
+
+    /// Whether the only key of an object is packaging. A field of the type is not; nor, where keys name variants
+    /// or entries, is any key that could be one.
+    pub(in crate::output) fn is_wrapper_key(&self, key: &str) -> bool {
+        let mut objects = self.shapes.root_forms().iter().filter(|form| form.takes(Kinds::OBJECT));
+        let keys_are_data = objects.clone().count() > 1
+            || objects.clone().any(|form| match form.other_keys {
+                OtherKeys::Entries(_) => true,
+                OtherKeys::Forbidden => form.properties.len() == 1,
+                OtherKeys::Ignored => false,
+            });
+        objects.all(|form| form.property(key).is_none())
+            && if keys_are_data { self.is_neutral_label(key) } else { !is_denial(key) }
+    }
+}
+
+pub(super) fn is_denial(word: &str) -> bool {
+    DENYING.iter().any(|denial| denial.eq_ignore_ascii_case(word)) || word.ends_with("n't")
+}

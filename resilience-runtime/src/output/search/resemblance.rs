@@ -1,0 +1,101 @@
+//! Whether something that is no valid answer was meant as one. If so, a valid value beside it may be a discarded
+//! draft. An echo of the schema, a template or a bracket in prose is no such attempt.
+
+use crate::output::shape::{Form, Kinds, OtherKeys, ShapeId, Shapes};
+use crate::output::syntax::{self, Cursor, Fuel, Member, Node, literal};
+use crate::types::wrapping;
+
+const TYPE_NAMES: [&str; 14] = [
+    "string", "str", "text", "integer", "int", "number", "float", "boolean", "bool", "array", "list", "object", "enum",
+    "null",
+];
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Resemblance {
+    Unrelated,
+    /// One field of a larger type: an example or a correction.
+    Fragment,
+    Attempt,
+}
+
+/// How much this node itself, not what it holds, looks like a value of the root type.
+pub(super) fn resemblance(shapes: &Shapes, wrapped: bool, node: &Node<'_>) -> Resemblance {
+    let of_form = |form: &Form| match node {
+        Node::Object(members) if form.takes(Kinds::OBJECT) => of_object(shapes, members, form),
+        Node::List(items) if form.takes(Kinds::LIST) => {
+            attempt_if(items.iter().enumerate().any(|(index, item)| is_data_for(shapes, item, form.item(index))))
+        }
+        _ => Resemblance::Unrelated,
+    };
+    let in_wrapper = |(key, value): &Member<'_>| key.eq_ignore_ascii_case(wrapping::KEY) && !is_placeholder(value);
+    let as_wrapper = attempt_if(wrapped && matches!(node, Node::Object(members) if members.iter().any(in_wrapper)));
+    shapes.root_forms().iter().map(of_form).fold(as_wrapper, Ord::max)
+}
+
+/// Whether this is a JSON Schema, which a model may repeat before it answers.
+pub(super) fn is_schema(node: &Node<'_>) -> bool {
+    let Node::Object(members) = node else { return false };
+    let is_type = |(key, value): &Member<'_>| key == "type" && is_placeholder(value);
+    let describes_parts = |(key, value): &Member<'_>| match key.as_ref() {
+        "properties" => value.children().all(|part| matches!(part, Node::Object(_) | Node::Bool(_))),
+        key => key == "items" && matches!(value, Node::Object(_)),
+    };
+    members.iter().any(is_type) && members.iter().any(describes_parts)
+}
+
+/// Whether text that could not be parsed gives data to a field of the root type.
+pub(super) fn holds_fields(shapes: &Shapes, fuel: &Fuel, text: &str) -> bool {
+    text.match_indices(':').take_while(|_| !fuel.is_spent()).any(|(colon, _)| {
+        let before = text[..colon].trim_end_matches(['"', '\'', '”']);
+        let key = &before[before.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_').len()..];
+        shapes.root_forms().iter().any(|form| form.property(key).is_some())
+            && syntax::parse(Cursor { rest: &text[colon + 1..], fuel }).is_ok_and(|value| !is_placeholder(&value.node))
+    })
+}
+
+fn attempt_if(condition: bool) -> Resemblance {
+    if condition { Resemblance::Attempt } else { Resemblance::Unrelated }
+}
+
+fn of_object(shapes: &Shapes, members: &[Member<'_>], form: &Form) -> Resemblance {
+    if let (OtherKeys::Entries(values), []) = (form.other_keys, &form.properties[..]) {
+        return attempt_if(members.iter().any(|(_, value)| is_data_for(shapes, value, values)));
+    }
+    let known = members.iter().filter(|(key, _)| form.property(key).is_some());
+    let placeholders = known.clone().filter(|(_, value)| is_placeholder(value)).count();
+    match known.count() - placeholders {
+        data if data <= placeholders => Resemblance::Unrelated,
+        1 if form.properties.len() > 2 && members.len() > 2 => Resemblance::Unrelated,
+        1 if form.properties.len() > 2 => Resemblance::Fragment,
+        _ => Resemblance::Attempt,
+    }
+}
+
+fn is_data_for(shapes: &Shapes, node: &Node<'_>, shape: ShapeId) -> bool {
+    let takes = |kinds| shapes.takes(shape, kinds);
+    !is_placeholder(node)
+        && match node {
+            Node::Null => takes(Kinds::NULL),
+            Node::Bool(_) => takes(Kinds::BOOL),
+            Node::Number(_) => takes(Kinds::NUMBER),
+            Node::Text(_) | Node::OpenText(_) => takes(Kinds::STRING),
+            Node::Word(_) => takes(Kinds::NUMBER) || takes(Kinds::BOOL),
+            Node::List(_) => takes(Kinds::LIST),
+            Node::Object(_) => takes(Kinds::OBJECT),
+        }
+}
+
+/// `"..."`, `<title>`, `int`, `"easy|hard"`, or a list or object that starts with one.
+fn is_placeholder(node: &Node<'_>) -> bool {
+    match node {
+        Node::Text(text) => {
+            let text = text.content.as_ref();
+            matches!(text, "..." | "…")
+                || (text.starts_with('<') && text.ends_with('>'))
+                || text.contains('|')
+                || TYPE_NAMES.iter().any(|name| name.eq_ignore_ascii_case(text))
+        }
+        Node::Word(word) => literal(word).is_none() && !word.starts_with(|c: char| c.is_ascii_digit()),
+        _ => node.children().next().is_some_and(is_placeholder),
+    }
+}

@@ -1,0 +1,203 @@
+//! From a JSON Schema to [`Shapes`].
+
+use std::collections::HashMap;
+use std::ptr;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Form, Kinds, Limits, OtherKeys, Property, ShapeId, Shapes, fold};
+
+/// Several flattened enums multiply their variants. Past this many, the further ones guide no repair.
+const MAX_FORMS: usize = 1024;
+
+impl Shapes {
+    pub(in crate::output) fn new(schema: &Value) -> Self {
+        let mut compiler = Compiler { root: schema, ids: HashMap::new(), queue: Vec::new(), following: Vec::new() };
+        let root = compiler.id(schema);
+        let mut forms = vec![vec![Form::any()]];
+        while let Some(&next) = compiler.queue.get(forms.len() - 1) {
+            forms.push(compiler.forms(next));
+        }
+        Self { forms, root }
+    }
+}
+
+struct Compiler<'s> {
+    root: &'s Value,
+    ids: HashMap<*const Value, ShapeId>,
+    /// Every schema that has an id, in the order of the ids.
+    queue: Vec<&'s Value>,
+    /// The references being followed, to stop at one that leads back to itself.
+    following: Vec<&'s Value>,
+}
+
+impl<'s> Compiler<'s> {
+    fn id(&mut self, schema: &'s Value) -> ShapeId {
+        if *schema == true {
+            return ShapeId::ANY;
+        }
+        let only_refers = |key: &String| matches!(key.as_str(), "$ref" | "description" | "title" | "default");
+        let is_alias = schema.as_object().is_some_and(|keywords| keywords.keys().all(only_refers));
+        let schema = self.target(schema).filter(|_| is_alias).unwrap_or(schema);
+        *self.ids.entry(ptr::from_ref(schema)).or_insert_with(|| {
+            self.queue.push(schema);
+            ShapeId(self.queue.len())
+        })
+    }
+
+    fn target(&self, schema: &Value) -> Option<&'s Value> {
+        let pointer = schema["$ref"].as_str()?.strip_prefix('#')?;
+        self.root.pointer(&jsonschema::uri::EncodedString::new(pointer)?.decode().to_string_lossy())
+    }
+
+    fn forms(&mut self, schema: &'s Value) -> Vec<Form> {
+        if *schema == false {
+            return Vec::new();
+        }
+        let mut forms = vec![self.own_form(schema)];
+        if let Some(target) = self.target(schema).filter(|&target| !self.following.iter().any(|&f| ptr::eq(f, target)))
+        {
+            self.following.push(target);
+            forms = both(forms, &self.forms(target));
+            self.following.pop();
+        }
+        for part in list(&schema["allOf"]) {
+            forms = both(forms, &self.forms(part));
+        }
+        for branches in ["anyOf", "oneOf"].iter().filter_map(|&union| schema.get(union)) {
+            forms = both(forms, &list(branches).iter().flat_map(|branch| self.forms(branch)).collect::<Vec<_>>());
+        }
+        forms
+    }
+
+    fn own_form(&mut self, schema: &'s Value) -> Form {
+        let constants = schema.get("const").map(|one| vec![one.clone()]).or_else(|| schema["enum"].as_array().cloned());
+        let count = |keyword: &str| schema[keyword].as_u64().and_then(|count| usize::try_from(count).ok());
+        // Drafts before 2020-12 list a tuple under `items`.
+        let (positions, items) = match &schema["items"] {
+            Value::Array(positions) => (positions.as_slice(), None),
+            _ => (list(&schema["prefixItems"]), schema.get("items")),
+        };
+        Form {
+            kinds: kinds(schema, constants.as_deref()),
+            constants,
+            limits: Limits::of(schema).map(Arc::new).into_iter().collect(),
+            properties: self.properties(schema),
+            other_keys: self.other_keys(schema),
+            positions: positions.iter().map(|position| self.id(position)).collect(),
+            items: items.map_or(ShapeId::ANY, |items| self.id(items)),
+            min_items: count("minItems").unwrap_or(0),
+            max_items: count("maxItems").unwrap_or(usize::MAX),
+        }
+    }
+
+    fn properties(&mut self, schema: &'s Value) -> Vec<Property> {
+        let new = |name: &str, shape, required| Property { name: name.to_owned(), folded: fold(name), shape, required };
+        let declared = schema["properties"].as_object().into_iter().flatten();
+        let mut properties: Vec<_> = declared.map(|(name, schema)| new(name, self.id(schema), false)).collect();
+        for name in list(&schema["required"]).iter().filter_map(Value::as_str) {
+            add_property(&mut properties, &new(name, ShapeId::ANY, true));
+        }
+        properties
+    }
+
+    fn other_keys(&mut self, schema: &'s Value) -> OtherKeys {
+        let patterns: Vec<_> =
+            schema["patternProperties"].as_object().into_iter().flat_map(|all| all.values()).collect();
+        match (patterns.as_slice(), schema.get("additionalProperties")) {
+            ([], Some(Value::Bool(false))) => OtherKeys::Forbidden,
+            (&[], Some(values)) | (&[values], Some(Value::Bool(false))) => OtherKeys::Entries(self.id(values)),
+            ([], None) if schema.get("unevaluatedProperties").is_none_or(|rest| *rest == false) => OtherKeys::Ignored,
+            _ => OtherKeys::Entries(ShapeId::ANY),
+        }
+    }
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn kinds(schema: &Value, constants: Option<&[Value]>) -> Kinds {
+    let named = |name: &Value| match name.as_str() {
+        Some("null") => Kinds::NULL,
+        Some("boolean") => Kinds::BOOL,
+        Some("integer") => Kinds::INTEGER,
+        Some("number") => Kinds::NUMBER,
+        Some("string") => Kinds::STRING,
+        Some("array") => Kinds::LIST,
+        Some("object") => Kinds::OBJECT,
+        _ => Kinds::ALL,
+    };
+    let of = |constant: &Value| match constant {
+        Value::Null => Kinds::NULL,
+        Value::Bool(_) => Kinds::BOOL,
+        Value::Number(number) if number.is_f64() => Kinds::NUMBER,
+        Value::Number(_) => Kinds::INTEGER,
+        Value::String(_) => Kinds::STRING,
+        Value::Array(_) => Kinds::LIST,
+        Value::Object(_) => Kinds::OBJECT,
+    };
+    let union = |all: Kinds, next: Kinds| Kinds(all.0 | next.0);
+    match (&schema["type"], constants) {
+        (Value::Array(names), _) => names.iter().map(named).fold(Kinds(0), union),
+        (Value::Null, Some(constants)) => constants.iter().map(of).fold(Kinds(0), union),
+        (name, _) => named(name),
+    }
+}
+
+/// The forms that satisfy one of `left` and one of `right`.
+fn both(left: Vec<Form>, right: &[Form]) -> Vec<Form> {
+    if left.len() > 1 && left.len().saturating_mul(right.len()) > MAX_FORMS {
+        return left;
+    }
+    let pairs = left.iter().flat_map(|first| right.iter().map(move |second| first.merged(second)));
+    pairs.filter(|form| form.takes(Kinds::ALL)).collect()
+}
+
+fn add_property(properties: &mut Vec<Property>, new: &Property) {
+    match properties.iter_mut().find(|known| known.name == new.name) {
+        Some(known) => {
+            known.required |= new.required;
+            known.shape = narrower(known.shape, new.shape);
+        }
+        None => properties.push(new.clone()),
+    }
+}
+
+fn narrower(first: ShapeId, second: ShapeId) -> ShapeId {
+    if second == ShapeId::ANY { first } else { second }
+}
+
+impl Form {
+    fn any() -> Self {
+        Self {
+            kinds: Kinds::ALL,
+            constants: None,
+            limits: Vec::new(),
+            properties: Vec::new(),
+            other_keys: OtherKeys::Entries(ShapeId::ANY),
+            positions: Vec::new(),
+            items: ShapeId::ANY,
+            min_items: 0,
+            max_items: usize::MAX,
+        }
+    }
+
+    /// Where both forms say something of one part, the second is kept: either admits all that the two do together.
+    fn merged(&self, other: &Self) -> Self {
+        let mut properties = self.properties.clone();
+        other.properties.iter().for_each(|property| add_property(&mut properties, property));
+        Self {
+            kinds: Kinds(self.kinds.0 & other.kinds.0),
+            constants: other.constants.clone().or_else(|| self.constants.clone()),
+            limits: [&self.limits[..], &other.limits[..]].concat(),
+            properties,
+            other_keys: if other.other_keys == OtherKeys::Ignored { self.other_keys } else { other.other_keys },
+            positions: if other.positions.is_empty() { &self.positions } else { &other.positions }.clone(),
+            items: narrower(self.items, other.items),
+            min_items: self.min_items.max(other.min_items),
+            max_items: self.max_items.min(other.max_items),
+        }
+    }
+}
