@@ -18,6 +18,7 @@ pub(super) fn preview(reader: &Reader, text: &str) -> Option<Value> {
     for piece in Pieces::new(text, &reader.shapes, preview.fuel) {
         let (node, is_last) = match piece {
             Piece::Value(candidate) if candidate.stands_alone => (candidate.node, false),
+            Piece::Broken(Broken { fault: Fault::TooDeep, .. }, _) => break,
             Piece::Broken(Broken { partial: Some(node), fault, .. }, _) => (node, fault == Fault::CutOff),
             Piece::Reasoning(Reasoning::Unopened) => {
                 latest = None;

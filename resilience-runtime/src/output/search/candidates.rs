@@ -1,6 +1,7 @@
 //! Cuts a text into prose, reasoning and possible values, in one pass from the left.
 
 use std::borrow::Cow;
+use std::mem;
 
 use crate::output::shape::{Kinds, Shapes};
 use crate::output::syntax::{self, Broken, Cursor, Fault, Fuel, Node, Parsed, is_blank};
@@ -37,6 +38,7 @@ pub(in crate::output) struct Pieces<'a> {
     at: usize,
     /// Where the brackets of the last broken value close.
     broken_until: usize,
+    tag_open_in_broken: bool,
     after_prose: Option<(Piece<'a>, usize)>,
 }
 
@@ -70,7 +72,7 @@ impl<'a> Iterator for Pieces<'a> {
 
 impl<'a> Pieces<'a> {
     pub(in crate::output) fn new(text: &'a str, shapes: &'a Shapes, fuel: &'a Fuel) -> Self {
-        Self { text, shapes, fuel, at: 0, broken_until: 0, after_prose: None }
+        Self { text, shapes, fuel, at: 0, broken_until: 0, tag_open_in_broken: false, after_prose: None }
     }
 
     fn cursor(&self, at: usize) -> Cursor<'a> {
@@ -86,10 +88,13 @@ impl<'a> Pieces<'a> {
         let (name, closes, after) = reasoning_tag(rest)?;
         // Inside a broken value a tag may be text of a string, where JSON allows no line break beside it.
         let beside_line_break = before.ends_with('\n') || after.starts_with(['\n', '\r']);
-        if start < self.broken_until && !(closes && (beside_line_break || start == self.at)) {
-            return None;
+        if start < self.broken_until {
+            let pairs_up = mem::replace(&mut self.tag_open_in_broken, !closes);
+            if pairs_up || !(closes && (beside_line_break || start == self.at)) {
+                return None;
+            }
         }
-        self.broken_until = 0;
+        (self.broken_until, self.tag_open_in_broken) = (0, false);
         let (reasoning, after) = if closes {
             (Reasoning::Unopened, after)
         } else {
@@ -109,8 +114,10 @@ impl<'a> Pieces<'a> {
         }
         let (raw, after) = syntax::plain_string(self.cursor(start))?;
         let fills_line = starts_line && ends_line(after.rest);
-        let has_escapes = raw.contains('\\');
-        if !(raw.contains(['{', '[']) && raw.contains(['}', ']']) && (fills_line || has_escapes)) {
+        // Where the closing quote is missing, a quote in the prose must not stand in for it.
+        let ends_like_json = raw.trim_end_matches([' ', '\\', 'n', 'r', '"']).ends_with(['}', ']', '`']);
+        let is_escaped_json = raw.contains('\\') && ends_like_json;
+        if !(raw.contains(['{', '[']) && raw.contains(['}', ']']) && (fills_line || is_escaped_json)) {
             return None;
         }
         let (content, loose) = syntax::unescape(raw)?;
@@ -198,6 +205,9 @@ impl<'a> Pieces<'a> {
             return None;
         }
         while open > 0 {
+            if cursor.rest.starts_with("/*") {
+                cursor.skip_gap();
+            }
             match cursor.next()? {
                 '\n' if ends_block(cursor.rest) => return None,
                 '\\' => _ = cursor.next(),

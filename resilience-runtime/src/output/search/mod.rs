@@ -133,8 +133,10 @@ impl<'r> Search<'r> {
             _ if matches!(findings.verdict, Verdict::Refused(_)) => {}
             Piece::Value(candidate) => self.weigh(candidate, findings),
             Piece::Broken(broken, unread) => {
+                // `{"title": "Soup", ...}` is an example.
+                let is_elided = unread.starts_with("...") || unread.starts_with('…');
                 let was_attempt = |partial: &Node<'_>| {
-                    self.resemblance(partial) == Resemblance::Fragment || self.holds_attempt(partial)
+                    (!is_elided && self.resemblance(partial) == Resemblance::Fragment) || self.holds_attempt(partial)
                 };
                 if broken.fault == Fault::CutOff
                     || broken.partial.as_ref().is_some_and(was_attempt)

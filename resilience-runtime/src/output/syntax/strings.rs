@@ -78,30 +78,59 @@ pub(super) fn read(mut cursor: Cursor<'_>, place: Place) -> Result<Quoted<'_>, U
         if cursor.next().is_none() {
             return Err(Unreadable::CutOff(unescape_prefix(raw)));
         }
-        if place == Place::Key || structure_follows(cursor, place) {
-            if in_quotation || (place != Place::Key && comment_may_be_text(cursor, quote)) {
-                break;
+        let ends = place == Place::Key || structure_follows(cursor, place);
+        match if ends { Role::End } else { role(raw, cursor, quote, in_quotation) } {
+            Role::End if in_quotation || (place != Place::Key && comment_may_be_text(cursor, quote)) => break,
+            Role::End => {
+                let (content, odd) = unescape(raw).ok_or(Unreadable::Unclear)?;
+                return Ok(Quoted { content, loose: loose || odd, after: cursor });
             }
-            let (content, odd) = unescape(raw).ok_or(Unreadable::Unclear)?;
-            return Ok(Quoted { content, loose: loose || odd, after: cursor });
-        }
-        let (before, after) = (raw.chars().next_back(), cursor.peek());
-        let apostrophe = matches!(quote, Quote::Single | Quote::CurlySingle)
-            && before.is_some_and(char::is_alphanumeric)
-            && after.is_some_and(char::is_alphabetic);
-        let opens = before.is_none_or(|c| !c.is_ascii() || c.is_whitespace() || "([{-:=/".contains(c))
-            && after.is_some_and(|c| !c.is_whitespace());
-        if after == Some(':') {
-            // The end of a key: this string lost its own closing quote and has run on.
-            break;
-        } else if !apostrophe && (in_quotation || opens) {
-            in_quotation = !in_quotation;
-        } else if !apostrophe && !before.is_some_and(|c| c.is_ascii_digit()) {
-            break;
+            Role::Quotation => in_quotation = !in_quotation,
+            Role::Mark => {}
+            Role::Unclear => break,
         }
         loose = true;
     }
     Err(Unreadable::Unclear)
+}
+
+/// What a quote is to the string around it.
+enum Role {
+    End,
+    /// It opens or closes a quotation.
+    Quotation,
+    /// An apostrophe or an inch mark.
+    Mark,
+    Unclear,
+}
+
+/// Judges a quote that the structure does not plainly go on from, by the string so far and the text after it.
+fn role(raw: &str, cursor: Cursor<'_>, quote: Quote, in_quotation: bool) -> Role {
+    let (before, after) = (raw.chars().next_back(), cursor.peek());
+    let is_apostrophe = matches!(quote, Quote::Single | Quote::CurlySingle)
+        && before.is_some_and(char::is_alphanumeric)
+        && after.is_some_and(char::is_alphabetic);
+    let opens = before.is_none_or(|c| !c.is_ascii() || c.is_whitespace() || "([{-:=/".contains(c))
+        && after.is_some_and(|c| !c.is_whitespace() && c != ',');
+    let starts_value = || {
+        cursor.fuel.spend(raw.len());
+        raw.contains('{')
+    };
+    if after == Some(':') || (raw.trim_end().ends_with(':') && starts_value()) {
+        // It belongs to a member: this string lost its own closing quote and has run on.
+        Role::Unclear
+    } else if is_apostrophe {
+        Role::Mark
+    } else if in_quotation || opens {
+        Role::Quotation
+    } else if before.is_some_and(|c| c.is_ascii_digit()) {
+        Role::Mark
+    } else if after == Some(',') {
+        // The fault lies in what follows, where the parser will find it.
+        Role::End
+    } else {
+        Role::Unclear
+    }
 }
 
 /// The string at the cursor up to its first unescaped quote, as written, and the cursor after it.
@@ -138,7 +167,7 @@ fn structure_follows(mut cursor: Cursor<'_>, place: Place) -> bool {
     let line_break = cursor.skip_gap().line_break;
     match (place, cursor.peek()) {
         (_, None) | (Place::InList, Some(',' | ']')) | (Place::InObject, Some('}')) => true,
-        (Place::InList, Some(next)) => line_break && Quote::opened_by(next).is_some(),
+        (Place::InList, Some(next)) => line_break && (matches!(next, '{' | '[') || Quote::opened_by(next).is_some()),
         (Place::InObject, Some(',')) => {
             cursor.next();
             cursor.skip_gap();
