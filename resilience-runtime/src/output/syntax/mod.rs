@@ -7,7 +7,7 @@ mod parser;
 mod strings;
 
 pub(super) use cursor::{Cursor, Fuel, is_blank};
-pub(super) use node::{Member, Node, Text, literal};
+pub(super) use node::{Member, Node, literal};
 pub(super) use parser::{Broken, Fault, Parsed, parse, parse_whole};
 pub(super) use strings::{member_follows, plain_string, unescape};
 
