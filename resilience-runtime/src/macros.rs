@@ -168,19 +168,19 @@ pub use resilience_macros::llm_embed;
 /// be imported beside a module of its name.
 pub use resilience_macros::tool;
 
-/// A [`ClientBuilder`](crate::ClientBuilder) that starts from this crate's `resilience.toml`, as it was at compile time.
+/// A [`ClientBuilder`](crate::ClientBuilder) that starts from the file that this crate's functions would use.
 ///
-/// The file is the one that [`llm_call`] checks against: the nearest, from the crate's folder up to its workspace
-/// root. A file that `RESILIENCE_CONFIG` names takes its place. With neither, the builder is empty.
+/// That is the file that `RESILIENCE_CONFIG` names, or else the `resilience.toml` that was embedded at compile time.
+/// With neither, the builder is empty. The workspace's `[rules]` hold for every call through the client.
 ///
 /// ```
 /// # fn main() -> Result<(), resilience_runtime::Error> {
-/// let client = resilience_runtime::embedded_config!()?.build()?;
+/// let client = resilience_runtime::load_config!()?.build()?;
 /// # Ok(())
 /// # }
 /// ```
 #[macro_export]
-macro_rules! embedded_config {
+macro_rules! load_config {
     () => {
         $crate::__private::embedded_builder($crate::__private::embedded_files!($crate))
     };

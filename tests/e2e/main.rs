@@ -1,4 +1,8 @@
 //! End-to-end tests, in one binary to keep linking cheap.
 
+mod calls;
+mod load;
 mod macros;
+mod rig;
+mod tools;
 mod ui;

@@ -84,7 +84,7 @@ struct Tenant {
 
 impl Client {
     /// Starts a client that is built wholly in code. To start from `resilience.toml`, use
-    /// [`embedded_config!`](crate::embedded_config).
+    /// [`load_config!`](crate::load_config).
     pub fn builder() -> ClientBuilder {
         ClientBuilder::default()
     }

@@ -27,7 +27,7 @@ pub use crate::client::{Embedded, Site};
 pub use crate::driver::{BoundTool, ToolInfo};
 use crate::{ClientBuilder, Error};
 
-/// What `embedded_config!()` gives.
+/// What `load_config!()` gives.
 pub fn embedded_builder(files: Embedded) -> Result<ClientBuilder, Error> {
     ClientBuilder::embedded(files)
 }

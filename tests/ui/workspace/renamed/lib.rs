@@ -31,5 +31,5 @@ pub async fn embed(text: &str) -> Result<Vec<f32>, Error> {
 
 /// Starts from the file.
 pub fn builder() -> Result<ClientBuilder, Error> {
-    llm::embedded_config!()
+    llm::load_config!()
 }

@@ -1,0 +1,95 @@
+use resilience_runtime::testing::Reply;
+use resilience_runtime::{ErrorKind, Policy};
+
+use crate::rig::{Rig, ms, once, secs, story};
+
+fn clocks() -> Policy {
+    once().timeout_first_token(secs(3)).timeout_idle(secs(2)).timeout_attempt(secs(10))
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_clock_fires_on_time_hangs_up_and_names_its_key() {
+    for (reply, after, key) in [
+        (Reply::hang(), 3, "timeout_first_token"),
+        (Reply::keep_alives(), 3, "timeout_first_token"),
+        (Reply::text("half an answer").after(secs(1)).stall(), 3, "timeout_idle"),
+        (Reply::text("on and on").gap(secs(1)).endless(), 10, "timeout_attempt"),
+    ] {
+        let rig = Rig::new();
+        rig.a.script([reply]);
+        let report = rig.ask(&clocks()).await.unwrap().report;
+        assert_eq!((story(&report)[0].as_str(), report.duration, rig.a.open()), ("a:timeout", secs(after), 0), "{key}");
+        assert!(report.attempts[0].message.as_ref().unwrap().contains(key));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_slow_but_steady_answer_is_left_alone_and_timed() {
+    let rig = Rig::new();
+    rig.a.script([Reply::text("abcd").after(ms(2900)).gap(ms(1900))]);
+    let attempt = rig.ask(&clocks()).await.unwrap().report.attempts.remove(0);
+    assert_eq!((attempt.error, attempt.first_token, attempt.longest_gap), (None, Some(ms(2900)), ms(1900)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_models_own_longer_clock_wins() {
+    let rig = Rig::with(|builder, a| builder.model("a", a.timeout_first_token(secs(8))));
+    rig.a.script([Reply::text("thought it through").after(secs(7))]);
+    assert_eq!(rig.value(&clocks()).await, "thought it through");
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_deadline_ends_whatever_is_running() {
+    let rig = Rig::new();
+    rig.a.script([Reply::text("on and on").gap(ms(100)).endless()]);
+    let error = rig.ask(&once().deadline(secs(5))).await.unwrap_err();
+    assert_eq!((error.kind(), error.report().duration, rig.hits()), (ErrorKind::Deadline, secs(5), [1, 0, 0]));
+
+    let stuck = |_: &String| std::future::pending::<Result<(), String>>();
+    let call = rig.client.call("hi").policy(Policy::new().model("b").deadline(secs(5))).validate_async(stuck);
+    let error = call.send().await.unwrap_err();
+    assert_eq!((error.kind(), error.report().duration), (ErrorKind::Deadline, secs(5)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn retries_keep_out_of_the_fallbacks_reserve() {
+    let rig = Rig::new();
+    rig.a.script([Reply::hang()]);
+    let policy =
+        Policy::new().fallback(["b"]).retries(9).backoff(ms(1)).timeout_first_token(secs(5)).deadline(secs(18));
+    let report = rig.ask(&policy).await.unwrap().report;
+    assert_eq!((rig.hits(), report.attempts[3].start), ([3, 1, 0], secs(13)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn built_in_clocks_give_every_model_a_turn() {
+    let rig = Rig::new();
+    [&rig.a, &rig.b, &rig.c].iter().for_each(|fake| fake.script([Reply::hang()]));
+    let error = rig.ask(&Policy::new().fallback(["b", "c"]).retries(0).deadline(secs(10))).await.unwrap_err();
+    assert_eq!(story(error.report()), ["a:timeout", "b:timeout", "c:timeout"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_complete_answer_is_kept_though_its_stream_is_left_open() {
+    let rig = Rig::new();
+    let body = "data: {\"choices\":[{\"delta\":{\"content\":\"whole\"},\"finish_reason\":\"stop\"}]}\n\n";
+    rig.a.script([Reply::raw(200, "text/event-stream", body.to_owned() + &":\n".repeat(100)).stall()]);
+    let answer = rig.ask(&clocks()).await.unwrap();
+    assert_eq!((answer.value.as_str(), answer.report.duration), ("whole", secs(1)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_error_whose_body_stalls_or_breaks_is_judged_by_its_status() {
+    for reply in [Reply::status(401).stall(), Reply::status(401).cut()] {
+        let rig = Rig::new();
+        rig.a.script([reply]);
+        assert_eq!(rig.ask(&clocks()).await.unwrap_err().kind(), ErrorKind::Auth);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_flood_ends_at_the_limit() {
+    let rig = Rig::with(|builder, _| builder.reply_bytes(100_000));
+    rig.a.script([Reply::text("x").endless()]);
+    assert_eq!(story(&rig.ask(&clocks()).await.unwrap().report), ["a:server", "b:ok"]);
+}

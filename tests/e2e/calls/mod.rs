@@ -1,0 +1,11 @@
+//! One call, through faults.
+
+mod breaker;
+mod client;
+mod clocks;
+mod custom;
+mod embeddings;
+mod loopback;
+mod output;
+mod retries;
+pub mod streams;

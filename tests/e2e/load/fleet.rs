@@ -1,0 +1,106 @@
+//! Clients that share nothing but a real Redis, as processes do.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+
+use resilience_runtime::testing::Reply;
+use resilience_runtime::{Breaker, ErrorKind, Policy, Source};
+use tokio::time::sleep;
+
+use crate::rig::{Rig, count, ms, once, secs};
+
+struct Redis {
+    port: u16,
+    server: Child,
+}
+
+impl Redis {
+    fn start() -> Self {
+        let free = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        Self::on(free.port())
+    }
+
+    fn on(port: u16) -> Self {
+        let arguments = ["--bind", "127.0.0.1", "--save", "", "--port", &port.to_string()];
+        let mut server = Command::new("redis-server").args(arguments).stdout(Stdio::piped()).spawn().unwrap();
+        let mut log = BufReader::new(server.stdout.as_mut().unwrap()).lines();
+        assert!(log.any(|line| line.unwrap().contains("Ready to accept")));
+        Self { port, server }
+    }
+
+    /// Members whose model `a` is limited to `requests` a minute, and who have all met the store.
+    async fn members<const N: usize>(&self, requests: u32) -> [Rig; N] {
+        let members = [(); N].map(|()| {
+            Rig::with(|builder, a| {
+                let builder = builder.model("a", a.requests_per_minute(requests));
+                builder
+                    .store(format!("redis://127.0.0.1:{}", self.port))
+                    .breaker(Breaker::new().consecutive(2).cooldown(secs(2)))
+            })
+        });
+        for member in &members {
+            member.client.check().await.unwrap();
+            member.value(&Policy::new().model("c")).await;
+        }
+        members
+    }
+}
+
+impl Drop for Redis {
+    fn drop(&mut self) {
+        _ = self.server.kill();
+        _ = self.server.wait();
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn redis_shares_the_breaker_and_its_single_trial() {
+    let redis = Redis::start();
+    let members = redis.members::<3>(10_000).await;
+    members[0].a.script([Reply::status(500)]);
+    members[0].many(2, &once()).await;
+    members.iter().for_each(|member| member.a.script([Reply::text("back").after(ms(500))]));
+    sleep(ms(700)).await;
+    for member in &members {
+        assert_eq!(member.value(&once()).await, "from b");
+    }
+    sleep(ms(1600)).await;
+    let policy = once();
+    let all = || futures_util::future::join_all(members.iter().map(|member| member.many(4, &policy)));
+    assert_eq!(count(&all().await.concat(), "back"), 1);
+    sleep(ms(700)).await;
+    assert_eq!(count(&all().await.concat(), "back"), 12);
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn redis_shares_hints_limits_and_the_cache() {
+    let redis = Redis::start();
+    let [one, two] = redis.members(4).await;
+    assert_eq!(count(&[one.many(3, &once()).await, two.many(3, &once()).await].concat(), "from a"), 4);
+
+    let cached = Policy::new().model("b").cache(secs(60));
+    one.value(&cached).await;
+    one.c.script([Reply::status(429).retry_after(secs(60))]);
+    let limited = once().model("c").backoff(ms(1)).backoff_max(ms(1));
+    one.value(&limited).await;
+    sleep(ms(700)).await;
+    assert_eq!(two.ask(&cached).await.unwrap().report.source, Source::Cache);
+    assert_eq!(two.value(&limited).await, "from b");
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn without_redis_calls_carry_on_and_journals_wait_for_its_return() {
+    let redis = Redis::start();
+    let [member] = redis.members(10_000).await;
+    let keyed = || member.client.call::<String>("hi").idempotency_key("k").send();
+    let port = redis.port;
+    drop(redis);
+    assert_eq!(member.value(&Policy::new().cache(secs(60))).await, "from a");
+    assert_eq!(keyed().await.unwrap_err().kind(), ErrorKind::Store);
+    let _redis = Redis::on(port);
+    sleep(secs(1)).await;
+    assert_eq!(keyed().await.unwrap().report.source, Source::Model);
+}

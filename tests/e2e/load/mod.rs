@@ -1,0 +1,7 @@
+//! Many calls at once.
+
+mod bulkheads;
+mod caching;
+mod fleet;
+mod hedging;
+mod limits;
