@@ -1,1 +1,17 @@
-//! Owns the examples, benchmarks and end-to-end tests of `resilience-runtime`.
+//! Owns the examples, benchmarks and end-to-end tests of `resilience-runtime`, and compiles the code in its manual.
+
+macro_rules! compile_pages {
+    ($($name:ident = $path:literal,)*) => {$(
+        #[cfg(doctest)]
+        #[doc = include_str!($path)]
+        mod $name {}
+    )*};
+}
+
+compile_pages! {
+    readme = "../README.md",
+    clients = "../docs/clients.md",
+    load = "../docs/load.md",
+    streaming = "../docs/streaming.md",
+    tools = "../docs/tools.md",
+}
