@@ -1,4 +1,41 @@
 //! Calls to language models that survive hangs, rate limits, outages and malformed output.
+//!
+//! Put [`#[llm_call]`](llm_call) on an async function whose body builds the prompt. The compiler checks the policy,
+//! and the runtime carries it out.
+//!
+//! ```
+//! use resilience_runtime::{Error, llm_call};
+//!
+//! #[llm_call(
+//!     model = "openai/gpt-4o-mini",
+//!     fallback = ["anthropic/claude-haiku-4-5"],
+//!     timeout_first_token = "3s",
+//!     degrade = vec!["omelet".to_owned()],
+//! )]
+//! async fn dinners(fridge: &str) -> Result<Vec<String>, Error> {
+//!     format!("Name three dinners made from: {fridge}")
+//! }
+//! ```
+//!
+//! | To | See |
+//! | --- | --- |
+//! | know what happened | [`Answer`], [`Report`], [`Error`] |
+//! | send history, images or PDFs | [`Prompt`] |
+//! | show text as it is written | [`Streamed`] |
+//! | let the model act, once | [`#[tool]`](macro@tool), [`Client::in_doubt`] |
+//! | get embeddings | [`#[llm_embed]`](llm_embed) |
+//! | configure models in code, serve tenants, or do without macros | [`Client`], [`load_config!`] |
+//! | add a provider | [`provider`] |
+//!
+//! | Cargo feature | Adds |
+//! | --- | --- |
+//! | `sqlite` | journals in a file |
+//! | `redis` | journals, breakers, rate limits and the cache on Redis or Valkey |
+//! | `testing` | the modules `testing` and `rehearse`: scripted providers, game days and evals |
+//! | `metrics` | counters and histograms through the `metrics` facade |
+//! | `chaos` | the variable `RESILIENCE_CHAOS`, which blocks or slows a model in staging |
+
+#![warn(missing_docs)]
 
 #[doc(hidden)]
 #[path = "expansion/mod.rs"]

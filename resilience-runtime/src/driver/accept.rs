@@ -61,8 +61,9 @@ pub(super) async fn check(job: &Job, text: &str, by: Instant, log: &mut Log) -> 
         Some(Err(complaint)) => return Ok(Err(complaint)),
     };
     let verdict = timeout_at(by, judge.hear(candidate)).await.map_err(|_| job.out_of_time("`validate` was running"))?;
-    if verdict.is_ok() {
-        log.report.repairs = repairs;
+    match verdict {
+        Ok(()) => log.report.repairs = repairs,
+        Err(_) => log.caller_objected = true,
     }
     Ok(verdict)
 }

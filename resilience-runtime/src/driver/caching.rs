@@ -34,7 +34,7 @@ pub(super) async fn through_cache(job: &Job, prompt: &Prompt, log: &mut Log) -> 
         let landing = if fresh.is_zero() {
             Some(Arc::new(asking.await))
         } else {
-            let flight = guards.flights.join(&key, asking);
+            let flight = guards.flights.join(&flight_key(job, &key), asking);
             if !flight.leads {
                 let shared = job.in_time("waiting for an identical call", flight.landed::<Landing>());
                 match log.wait(WaitCause::Duplicate, None, shared).await?.as_deref() {
@@ -42,11 +42,10 @@ pub(super) async fn through_cache(job: &Job, prompt: &Prompt, log: &mut Log) -> 
                         log.report.source = Source::Cache;
                         return Ok(answer.clone());
                     }
-                    Some((Err(failure), theirs)) if fails_everyone(failure.kind) => {
+                    Some((Err(failure), theirs)) if !is_personal(failure, theirs) => {
                         let message = format!("an identical call failed: {}", theirs.explain(failure));
                         return Err(Failure { message, ..failure.clone() });
                     }
-                    // That outcome may be down to the other caller's deadline, key or `validate`.
                     _ => continue,
                 }
             }
@@ -78,9 +77,14 @@ pub(super) async fn stale(job: &Job, log: &mut Log) -> Option<Accepted> {
     })
 }
 
-fn fails_everyone(kind: ErrorKind) -> bool {
-    use ErrorKind::{Auth, Config, Deadline, InvalidOutput, Quota};
-    !matches!(kind, Deadline | InvalidOutput | Auth | Config | Quota)
+/// Whether a failure may be down to its own caller's deadline or `validate`, so that another could do better.
+fn is_personal(failure: &Failure, log: &Log) -> bool {
+    failure.kind == ErrorKind::Deadline || log.caller_objected
+}
+
+/// Callers share a request only if they would have made it with the same credentials.
+fn flight_key(job: &Job, key: &str) -> String {
+    job.plan.routes.iter().flatten().fold(key.to_owned(), |key, route| key + &route.health.id)
 }
 
 fn lifetime(policy: &Policy) -> Duration {

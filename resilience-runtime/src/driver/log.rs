@@ -21,6 +21,8 @@ pub(super) struct Log {
     first_skip: Option<Failure>,
     /// The text of the latest answer that was refused.
     pub(super) output: Option<String>,
+    /// The caller's type or `validate` refused an answer that had passed its schema.
+    pub(super) caller_objected: bool,
     /// An expired answer that may stand in if the call fails.
     pub(super) stale: Option<Cached>,
     /// The journal could not be read or was lost, so another call may have had effects under this key.
@@ -35,6 +37,7 @@ impl Log {
             last_failure: None,
             first_skip: None,
             output: None,
+            caller_objected: false,
             stale: None,
             effects_unknown: false,
         }

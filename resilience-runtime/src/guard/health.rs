@@ -17,7 +17,7 @@ use crate::types::lock;
 const NOT_CALM: u64 = u64::MAX;
 
 pub(crate) struct Health {
-    pub(super) id: String,
+    pub(crate) id: String,
     label: String,
     pub(crate) budget: Budget,
     /// Wakes the calls that wait for the breaker.

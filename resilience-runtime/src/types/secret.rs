@@ -1,6 +1,9 @@
 use std::fmt;
 use std::sync::Arc;
 
+/// How many bytes tell a key from the prefix that all of its vendor's keys have.
+const TELLING_START: usize = 12;
+
 /// A credential. It has no `Display` and no `Serialize`, and its `Debug` shows nothing.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Secret(Arc<str>);
@@ -15,17 +18,37 @@ impl Secret {
         &self.0
     }
 
-    /// Removes the credential from a text that a provider wrote.
+    /// Removes the credential from a text that a provider wrote, and also the start of it that a cut has left.
     pub(crate) fn redact(&self, text: &mut String) {
+        let start = &self.0[..self.0.floor_char_boundary(TELLING_START)];
         // Local servers get placeholders such as "x", and replacing those would only shred the message.
-        if self.0.len() >= 4 && text.contains(&*self.0) {
-            *text = text.replace(&*self.0, "[redacted]");
+        if start.len() < 4 || !text.contains(start) {
+            return;
         }
+        let (mut clean, mut rest) = (String::new(), text.as_str());
+        while let Some((before, found)) = rest.find(start).map(|at| rest.split_at(at)) {
+            let matching = found.chars().zip(self.0.chars()).take_while(|(said, own)| said == own);
+            rest = &found[matching.map(|(said, _)| said.len_utf8()).sum()..];
+            clean.extend([before, "[redacted]"]);
+        }
+        *text = clean + rest;
     }
 }
 
 impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("[redacted]")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn whole_and_cut_copies_are_removed_and_a_masked_one_is_left() {
+        let mut text = "sk-proj-é123456789, sk-proj-é12345… and sk-proj-****6789".to_owned();
+        Secret::new("sk-proj-é123456789\n").redact(&mut text);
+        assert_eq!(text, "[redacted], [redacted]… and sk-proj-****6789");
     }
 }

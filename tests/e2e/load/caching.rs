@@ -61,6 +61,22 @@ async fn concurrent_misses_share_one_request_and_its_failure() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn callers_with_other_keys_or_checks_do_not_inherit_a_failure() {
+    let rig = Rig::new();
+    rig.a.script_fn(|request| match request.header("authorization") {
+        Some(_) => Reply::status(401).after(secs(1)),
+        None => Reply::text("90").after(secs(1)),
+    });
+    let revoked = rig.client.clone().with_api_key("a", "revoked").unwrap();
+    let call = |client: &Client| client.call::<u8>("How long?").policy(cached().repairs(0));
+    let picky = call(&rig.client).validate(|_| Err("too long"));
+    let (first, second, picky, content) =
+        tokio::join!(call(&revoked).send(), call(&revoked).send(), picky.send(), call(&rig.client).send());
+    assert_eq!([first, second].map(|result| result.unwrap_err().kind()), [ErrorKind::Auth; 2]);
+    assert_eq!((picky.unwrap_err().kind(), content.unwrap().value, rig.a.hits()), (ErrorKind::InvalidOutput, 90, 3));
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_shared_request_outlives_its_first_caller_but_not_its_last() {
     let rig = Rig::new();
     rig.a.script([Reply::hang(), Reply::text("7").after(secs(2))]);

@@ -279,7 +279,7 @@ impl State<'_> {
     }
 
     /// Turns a reply that the model did not finish into a failure.
-    fn usable(&self, reply: Reply, log: &mut Log) -> Result<Reply, Failure> {
+    fn usable(&self, mut reply: Reply, log: &mut Log) -> Result<Reply, Failure> {
         let is_text = self.job.form.is_none() && reply.calls.is_empty() && !reply.text.trim().is_empty();
         let failure = match &reply.stop {
             Stop::Done => return Ok(reply),
@@ -289,6 +289,7 @@ impl State<'_> {
             }
             Stop::Filtered(reason) => Failure::new(ErrorKind::ContentFilter, reason),
         };
+        self.incoming.redact(&mut reply.text);
         log.output = Some(reply.text);
         Err(failure)
     }

@@ -68,7 +68,7 @@ impl<'a> Chain<'a> {
     }
 
     /// Turns down the latest reply. The next comes from a re-ask, or from the next model.
-    pub(super) fn refuse(&mut self, output: String, complaint: &Complaint, log: &mut Log) {
+    pub(super) fn refuse(&mut self, mut output: String, complaint: &Complaint, log: &mut Log) {
         let lane = &mut self.lanes[self.at];
         if !output.trim().is_empty() {
             lane.corrections.push(Message::assistant(output.clone()));
@@ -77,6 +77,7 @@ impl<'a> Chain<'a> {
         lane.request = None;
         let mut summary = complaint.summary();
         lane.redact(&mut summary);
+        lane.redact(&mut output);
         log.output = Some(output);
         self.fail_reply(Failure::new(ErrorKind::InvalidOutput, summary), log);
     }
