@@ -88,7 +88,9 @@ async fn client_from_env() -> anyhow::Result<Client> {
 /// Whether the remaining lines would only fail in the same way.
 fn stops_the_batch(error: &anyhow::Error) -> bool {
     use ErrorKind::{Auth, Config, ModelNotFound, Quota, Store};
-    error.downcast_ref::<Error>().is_some_and(|error| matches!(error.kind(), Auth | Config | ModelNotFound | Quota | Store))
+    error
+        .downcast_ref::<Error>()
+        .is_some_and(|error| matches!(error.kind(), Auth | Config | ModelNotFound | Quota | Store))
 }
 
 /// Ends at the first Ctrl-C. A second one ends the process.

@@ -1,6 +1,7 @@
 //! End-to-end tests, in one binary to keep linking cheap.
 
 mod calls;
+mod live;
 mod load;
 mod macros;
 mod rig;
