@@ -6,7 +6,8 @@
 //! ```
 //!
 //! The provider is simulated unless `RESILIENCE_MODEL` names a real one. Press Ctrl-C and run it again: finished
-//! lines come from `batch_extract.db` in the working directory. Delete `batch_extract.db*` to start afresh.
+//! lines come from `batch_extract.db` in the working directory. After a kill, the lines that were in progress wait ten
+//! seconds for their leases and are asked again. Delete `batch_extract.db*` to start afresh.
 
 #[path = "batch_extract/input.rs"]
 mod input;
@@ -19,7 +20,7 @@ use std::env;
 use std::io::{self, Write};
 use std::process::{self, ExitCode};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use futures_util::{StreamExt, stream};
 use resilience_runtime::{Answer, Client, Error, ErrorKind, Model, llm_call};
 use schemars::JsonSchema;
@@ -106,6 +107,7 @@ async fn run() -> anyhow::Result<()> {
         [path] => input::read(path.as_ref()).with_context(|| format!("cannot read {}", path.display()))?,
         _ => bail!("give one JSON Lines file, or none for the built-in sample"),
     };
+    ensure!(!lines.is_empty(), "the file is empty");
     let client = &client_from_env().await?;
     let mut progress = Progress::start(lines.len());
     let mut results = stream::iter(lines)

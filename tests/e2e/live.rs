@@ -106,7 +106,8 @@ async fn embed_all(texts: &[&str]) -> Result<Vec<Vec<f32>>, Error> {
 #[ignore = "needs a model server at RESILIENCE_TEST_URL"]
 async fn real_embeddings_come_in_the_order_of_their_texts() {
     let client = client();
-    let texts = ["The train leaves at nine.", "Feta is a salty cheese.", "Rust has no garbage collector."];
+    // Of one length in tokens: in a batch of mixed lengths, llama.cpp can give a text another vector than it does alone.
+    let texts = ["The train is late", "The cheese is good", "The code is fast"];
     let batch = client.scope(embed_all(&texts)).await.unwrap();
     assert_eq!(batch.len(), texts.len());
     for (position, text) in texts.into_iter().enumerate() {
