@@ -47,6 +47,7 @@ mod decide;
 mod driver;
 mod guard;
 mod macros;
+mod observe;
 mod output;
 pub mod provider;
 mod store;
@@ -61,6 +62,7 @@ pub use backend::ApiKey;
 pub use client::{Breaker, Client, ClientBuilder, Model, Policy, Price, Rules, StructuredMode};
 pub use driver::journal::{InDoubt, Settlement};
 pub use macros::{llm_call, llm_embed, tool};
+pub use observe::{Alert, AlertKind, stats};
 pub use resilience_policy::{ErrorKind, WhenBusy};
 pub use types::{
     Answer, Attachment, Attempt, Effect, EffectState, Error, IdempotencyKey, Message, Outcome, Part, Prompt, Repair,

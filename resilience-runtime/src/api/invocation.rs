@@ -12,6 +12,7 @@ use tokio::time::Instant;
 use super::{Codec, Outlet};
 use crate::client::{Client, Inherited, Site, unnamed_client};
 use crate::driver::{self, BoundTool, Candidate, Case, Completed, Form, Job, Judge, Sink, Stopped};
+use crate::observe::Trace;
 use crate::output::Complaint;
 use crate::types::{Answer, Error, Failure, Message, Prompt, Report, Source};
 
@@ -159,8 +160,8 @@ impl Invocation {
         degrade: bool,
     ) -> BoxFuture<'static, Result<Completed, Stopped>> {
         let mode = if self.sink.is_some() { Mode::Stream } else { Mode::Value };
-        let job = form.map(|form| form()).transpose().and_then(|form| self.into_job(mode, form, judge, degrade));
-        async move { driver::call(&job?, prompt).await }.boxed()
+        let job = self.into_job(mode, form, judge, degrade);
+        trace_of(&job).around(async move { driver::call(&job?, prompt).await }.boxed())
     }
 
     fn start_embedding(
@@ -169,30 +170,33 @@ impl Invocation {
         degrade: bool,
     ) -> BoxFuture<'static, Result<(Vectors, Report), Stopped>> {
         let job = self.into_job(Mode::Embed, None, None, degrade);
-        async move { driver::embed(&job?, &texts).await }.boxed()
+        trace_of(&job).around(async move { driver::embed(&job?, &texts).await }.boxed())
     }
 
     fn into_job(
         self,
         mode: Mode,
-        form: Option<&'static Form>,
+        form: Option<fn() -> Result<&'static Form, Failure>>,
         judge: Option<Judge>,
         degrade: bool,
-    ) -> Result<Job, Failure> {
+    ) -> Result<Job, Error> {
         let Self { site, keys, client, inherited, key, tools, sink, refusal } = self;
-        if let Some(refusal) = refusal {
-            return Err(refusal.into_failure());
-        }
-        if key.as_ref().is_some_and(|key| key.trim().is_empty()) {
-            return Err(Failure::config("the `idempotency_key` is empty, so every such call would share one journal"));
-        }
         let named = client.or(inherited.client);
         let client_was_named = named.is_some();
         let client = match (named, site) {
             (Some(client), _) => client,
             (None, Some(site)) => unnamed_client(site)?,
-            (None, None) => return Err(Failure::config("the call has no client")),
+            (None, None) => return Err(Failure::config("the call has no client").into()),
         };
+        let refuse = |failure| client.refuse(keys.as_deref(), site, failure);
+        let form = form.map(|form| form()).transpose().map_err(refuse)?;
+        if let Some(refusal) = refusal {
+            return Err(refuse(refusal.into_failure()));
+        }
+        if key.as_ref().is_some_and(|key| key.trim().is_empty()) {
+            let message = "the `idempotency_key` is empty, so every such call would share one journal";
+            return Err(refuse(Failure::config(message)));
+        }
         let traits = Traits {
             mode,
             structured: form.is_some(),
@@ -201,10 +205,13 @@ impl Invocation {
             side_effects: tools.iter().any(|tool| tool.info.side_effect),
             idempotency_key: key.is_some(),
         };
-        let plan = match (site, keys) {
-            (Some(site), None) => client.fixed_plan(site, traits)?,
-            (site, keys) => client.plan(&keys.unwrap_or_default(), site, traits)?,
+        let plan = match (site, &keys) {
+            (Some(site), None) => client.fixed_plan(site, traits),
+            (site, Some(keys)) => client.plan(keys, site, traits),
+            (None, None) => client.plan(&Keys::default(), None, traits),
         };
+        let plan = plan.map_err(refuse)?;
+        let trace = Trace::of_call(&plan.name, client.tenant_id());
         client.shared.guards.follow_fleet();
         if let Some(sink) = &sink {
             sink.set_form(form);
@@ -212,8 +219,12 @@ impl Invocation {
         let started = Instant::now();
         let own = started + plan.policy.deadline;
         let deadline = inherited.deadline.map_or(own, |outer| outer.min(own));
-        Ok(Job { client, client_was_named, plan, started, deadline, form, judge, sink, tools, key })
+        Ok(Job { client, client_was_named, plan, started, deadline, form, judge, sink, tools, key, trace })
     }
+}
+
+fn trace_of(job: &Result<Job, Error>) -> Trace {
+    job.as_ref().map(|job| job.trace.clone()).unwrap_or_default()
 }
 
 /// Judges each candidate that the driver sends, and keeps the value of the latest that passed.
@@ -245,11 +256,16 @@ where
     D: FnOnce(Error) -> DF,
     DF: Future<Output = Option<T>>,
 {
-    let Stopped { error, may_degrade, messages } = stopped;
-    let Some(degrade) = degrade.filter(|_| may_degrade) else { return Err(error) };
-    let Some(value) = degrade(error.clone()).await else { return Err(error) };
-    tracing::warn!(function = error.report().function, kind = %error.kind(), "the answer is degraded");
-    Ok(Answer { value, report: Report { source: Source::Degraded, ..error.report().clone() }, messages })
+    let Stopped { error, may_degrade, messages, job } = stopped;
+    let value = match degrade.filter(|_| may_degrade) {
+        Some(degrade) => degrade(error.clone()).await,
+        None => None,
+    };
+    let report = value.as_ref().map(|_| Report { source: Source::Degraded, ..error.report().clone() });
+    if let Some(job) = job {
+        job.observed().finished(report.as_ref().unwrap_or(error.report()));
+    }
+    value.zip(report).map(|(value, report)| Answer { value, report, messages }).ok_or(error)
 }
 
 fn undecodable(complaint: Complaint) -> Error {

@@ -9,6 +9,7 @@ use resilience_policy::{BulkheadSpec, Config, RetryBudget};
 use super::{Additions, Breaker, Client, Embedded, Model, Policy, Rules, Shared, check_label, env, site};
 use crate::backend::ApiKey;
 use crate::guard::Guards;
+use crate::observe::{Listeners, Observer};
 use crate::provider::Provider;
 use crate::store::Store;
 use crate::{Error, ErrorKind};
@@ -19,6 +20,7 @@ use crate::{Error, ErrorKind};
 pub struct ClientBuilder {
     pub(crate) config: Config,
     pub(crate) additions: Additions,
+    pub(super) listeners: Listeners,
     workspace_rules: Option<resilience_policy::Rules>,
 }
 
@@ -179,7 +181,7 @@ impl ClientBuilder {
     ///
     /// `config`, with every mistake in the settings.
     pub fn build(self) -> Result<Client, Error> {
-        let Self { config, additions, workspace_rules } = self;
+        let Self { config, additions, listeners, workspace_rules } = self;
         let mut problems = config.check();
         let unknown = additions.keys.keys().filter_map(|label| check_label(&config, label).err());
         problems.extend(unknown.map(|failure| format!("`api_key`: {}", failure.message)));
@@ -190,6 +192,7 @@ impl ClientBuilder {
         let shared = Shared {
             guards: Guards::new(&config, store.fleet.clone()),
             store,
+            observer: Observer::new(listeners)?,
             config,
             workspace_rules,
             additions,

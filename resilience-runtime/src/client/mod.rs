@@ -2,6 +2,7 @@
 
 mod builder;
 mod lookup;
+mod observing;
 mod plan;
 mod route;
 mod settings;
@@ -23,6 +24,7 @@ pub use site::{Embedded, Site};
 
 use crate::backend::{ApiKey, Backend, DynProvider};
 use crate::guard::{Guards, Registry};
+use crate::observe::Observer;
 use crate::store::Store;
 use crate::transport::{Http, Transport};
 use crate::types::Failure;
@@ -65,6 +67,7 @@ pub(crate) struct Shared {
     plans: plan::Plans,
     pub(crate) guards: Guards,
     pub(crate) store: Store,
+    pub(crate) observer: Observer,
     pub(crate) warned_of_memory_store: AtomicBool,
 }
 

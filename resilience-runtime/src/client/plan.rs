@@ -8,7 +8,8 @@ use resilience_policy::{Context, Keys, Link, Policy, Stage, Traits, resolve};
 
 use super::{Client, Route, Site};
 use crate::guard::Bulkhead;
-use crate::types::Failure;
+use crate::observe::Meters;
+use crate::types::{Error, Failure};
 
 /// What a builder's call goes by when its policy has no `name`.
 const UNNAMED: &str = "unnamed";
@@ -22,6 +23,7 @@ pub(crate) struct Plan {
     /// One for each link of the chain. A model that cannot be reached fails only when its turn comes.
     pub(crate) routes: Vec<Result<Route, Failure>>,
     pub(crate) bulkhead: Option<Arc<Bulkhead>>,
+    pub(crate) meters: Meters,
 }
 
 impl Client {
@@ -76,6 +78,15 @@ impl Client {
         let route = |link: &Link| Route::new(self, &link.label, link.spec.as_ref().map_err(Failure::config)?);
         let routes = policy.chain.iter().map(route).collect();
         let bulkhead = policy.bulkhead.as_ref().map(|spec| self.shared.guards.bulkhead(&name, spec));
-        Arc::new(Plan { name, policy, routes, bulkhead })
+        let meters = self.shared.observer.meters(&name, &policy, &self.shared.config);
+        Arc::new(Plan { name, policy, routes, bulkhead, meters })
+    }
+
+    /// The error of a call that gets no plan. It is observed like any other.
+    #[cold]
+    pub(crate) fn refuse(&self, keys: Option<&Keys>, site: Option<&Site>, failure: Failure) -> Error {
+        let written = keys.map_or_else(|| site.and_then(|site| (site.keys)().name), |keys| keys.name.clone());
+        let name = written.or_else(|| site.map(Site::name)).unwrap_or_else(|| UNNAMED.to_owned());
+        self.shared.observer.refused(name, self.tenant_id(), failure)
     }
 }

@@ -39,7 +39,7 @@ impl Route {
         Ok(Self {
             backend,
             credential,
-            health: shared.guards.health(&id, label),
+            health: shared.guards.health(&id, || shared.observer.alerter(label, tenant_key.and(client.tenant_id()))),
             limiter: shared.guards.limiter(&id, rate),
         })
     }

@@ -23,7 +23,7 @@ pub(crate) struct Watch {
     /// Where the fallbacks' reserve begins, if this attempt must keep out of it.
     reserve: Option<Instant>,
     deadline: Instant,
-    last_token: Instant,
+    pub(crate) last_token: Instant,
     pub(crate) first_token: Option<Duration>,
     pub(crate) longest_gap: Duration,
 }

@@ -11,10 +11,10 @@ use crate::wire::{BatchLimits, Work};
 pub(crate) async fn embed(job: &Job, texts: &[String]) -> Result<(Vec<Vec<f32>>, Report), Stopped> {
     let mut log = Log::new(job);
     match embed_all(job, texts, &mut log).await {
-        Ok((vectors, model)) => Ok((vectors, log.into_report(job, model, false))),
+        Ok((vectors, model)) => Ok((vectors, log.finish(job, model, false))),
         Err(failure) => {
             let may_degrade = may_substitute(failure.kind, job.policy());
-            Err(Stopped { error: log.into_error(job, failure), may_degrade, messages: Vec::new() })
+            Err(log.stop(job, failure, may_degrade, Vec::new()))
         }
     }
 }

@@ -6,6 +6,7 @@ use tokio::time::{Instant, timeout_at};
 use super::{BoundTool, Form, Judge, Sink};
 use crate::ErrorKind;
 use crate::client::{Client, Plan};
+use crate::observe::{Observed, Trace};
 use crate::types::Failure;
 
 /// Everything about one call that does not change while it runs.
@@ -24,11 +25,19 @@ pub(crate) struct Job {
     pub(crate) sink: Option<Sink>,
     pub(crate) tools: Vec<BoundTool>,
     pub(crate) key: Option<String>,
+    pub(crate) trace: Trace,
 }
 
 impl Job {
     pub(super) fn policy(&self) -> &Policy {
         &self.plan.policy
+    }
+
+    #[inline]
+    pub(crate) fn observed(&self) -> Observed<'_> {
+        let Plan { name: function, policy, meters, .. } = &*self.plan;
+        let (observer, tenant) = (&self.client.shared.observer, self.client.tenant_id());
+        Observed { observer, function, tenant, policy, meters, trace: &self.trace }
     }
 
     /// Waits for `future` until the deadline. `doing` completes "the deadline passed while ...".

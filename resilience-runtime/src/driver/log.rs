@@ -5,9 +5,9 @@ use std::fmt::Write as _;
 use resilience_policy::is_own_mistake;
 use tokio::time::Instant;
 
-use super::Job;
+use super::{Job, Stopped};
 use crate::guard::Cached;
-use crate::types::{Attempt, Error, Failure, Outcome, Report, Wait, WaitCause, excerpt};
+use crate::types::{Attempt, Error, Failure, Message, Outcome, Report, Wait, WaitCause, excerpt};
 
 /// The most characters of a provider's words that a report or an error quotes for one attempt.
 const QUOTE: usize = 500;
@@ -58,8 +58,8 @@ impl Log {
         self.report.attempts.len() - 1
     }
 
-    pub(super) fn fail(&mut self, slot: usize, failure: &Failure, is_fallback: bool) {
-        self.mark(slot, Outcome::Failed, failure, is_fallback);
+    pub(super) fn fail(&mut self, job: &Job, slot: usize, failure: &Failure, is_fallback: bool) {
+        self.mark(job, slot, Outcome::Failed, failure, is_fallback);
         if is_fallback && is_own_mistake(failure.kind) {
             // It is the cause only if nothing else is.
             self.first_skip.get_or_insert_with(|| failure.clone());
@@ -68,19 +68,20 @@ impl Log {
         }
     }
 
-    pub(super) fn skip(&mut self, model: &str, failure: &Failure, is_fallback: bool) {
+    pub(super) fn skip(&mut self, job: &Job, model: &str, failure: &Failure, is_fallback: bool) {
         let slot = self.begin_attempt(model, Instant::now());
-        self.mark(slot, Outcome::Skipped, failure, is_fallback);
+        self.mark(job, slot, Outcome::Skipped, failure, is_fallback);
         self.first_skip.get_or_insert_with(|| failure.clone());
     }
 
-    fn mark(&mut self, slot: usize, outcome: Outcome, failure: &Failure, is_fallback: bool) {
+    fn mark(&mut self, job: &Job, slot: usize, outcome: Outcome, failure: &Failure, is_fallback: bool) {
         let Some(attempt) = self.report.attempts.get_mut(slot) else { return };
         let message = excerpt(&failure.message, QUOTE);
-        if is_fallback && is_own_mistake(failure.kind) {
-            tracing::error!(model = attempt.model, kind = %failure.kind, cause = message, "a fallback is misconfigured");
-        }
         (attempt.outcome, attempt.error, attempt.message) = (outcome, Some(failure.kind), Some(message));
+        if outcome == Outcome::Skipped {
+            attempt.cost = Some(0.0);
+        }
+        job.observed().setback(attempt, is_fallback);
     }
 
     /// Adds to the message of a model's latest attempt.
@@ -123,13 +124,26 @@ impl Log {
         result
     }
 
-    pub(super) fn into_report(self, job: &Job, model: Option<String>, truncated: bool) -> Report {
+    /// Ends a call that has an answer.
+    pub(super) fn finish(self, job: &Job, model: Option<String>, truncated: bool) -> Report {
+        let report = self.into_report(job, model, truncated);
+        job.observed().finished(&report);
+        report
+    }
+
+    fn into_report(self, job: &Job, model: Option<String>, truncated: bool) -> Report {
         let mut report = self.report;
         report.attempts.iter().for_each(|attempt| report.usage += attempt.usage);
+        report.cost = report.attempts.iter().try_fold(0.0, |sum, attempt| Some(sum + attempt.cost?));
         Report { function: job.plan.name.clone(), model, truncated, duration: self.started.elapsed(), ..report }
     }
 
-    pub(super) fn into_error(mut self, job: &Job, failure: Failure) -> Error {
+    /// Ends a call that has none, though `degrade` may yet give it one.
+    pub(super) fn stop(self, job: &Job, failure: Failure, may_degrade: bool, messages: Vec<Message>) -> Stopped {
+        Stopped { error: self.into_error(job, failure), may_degrade, messages, job: Some(Box::new(job.clone())) }
+    }
+
+    fn into_error(mut self, job: &Job, failure: Failure) -> Error {
         let message = self.explain(&failure);
         let output = self.output.take();
         Error::of_call(Failure { message, ..failure }, self.into_report(job, None, false), output)

@@ -40,20 +40,21 @@ pub(crate) struct Stopped {
     pub(crate) error: Error,
     pub(crate) may_degrade: bool,
     pub(crate) messages: Vec<Message>,
+    /// To observe the call's end, once `degrade` has had its turn.
+    pub(crate) job: Option<Box<Job>>,
 }
 
-impl From<Failure> for Stopped {
+impl From<Error> for Stopped {
     /// For a call that was refused before it began.
-    fn from(failure: Failure) -> Self {
-        Self { error: failure.into(), may_degrade: false, messages: Vec::new() }
+    fn from(error: Error) -> Self {
+        Self { error, may_degrade: false, messages: Vec::new(), job: None }
     }
 }
 
 pub(crate) async fn call(job: &Job, mut prompt: Prompt) -> Result<Completed, Stopped> {
     if prompt.messages.is_empty() {
-        return Err(
-            Failure::new(ErrorKind::InvalidRequest, "the prompt has no message; add one with `.user(..)`").into()
-        );
+        let failure = Failure::new(ErrorKind::InvalidRequest, "the prompt has no message; add one with `.user(..)`");
+        return Err(Log::new(job).stop(job, failure, false, Vec::new()));
     }
     if let (Some(standing), Some(own)) = (&job.policy().system, &mut prompt.system) {
         *own = format!("{standing}\n\n{own}");
@@ -67,20 +68,18 @@ pub(crate) async fn call(job: &Job, mut prompt: Prompt) -> Result<Completed, Sto
     let substitutable =
         outcome.as_ref().is_err_and(|failure| may_substitute(failure.kind, job.policy())) && !log.may_have_effects();
     if substitutable && let Some(stale) = Box::pin(caching::stale(job, &mut log)).await {
-        outcome = Ok(stale);
+        log.report.error = std::mem::replace(&mut outcome, Ok(stale)).err().map(|failure| failure.kind);
     }
     match outcome {
         Ok(accepted) => {
             if let Some(sink) = job.sink.as_ref().filter(|_| log.report.source != Source::Model) {
                 sink.substitute(&accepted.message.text());
             }
-            let report = log.into_report(job, Some(accepted.model), accepted.truncated);
+            let report = log.finish(job, Some(accepted.model), accepted.truncated);
             prompt.messages.push(accepted.message);
             Ok(Completed { report, messages: prompt.messages })
         }
-        Err(failure) => {
-            Err(Stopped { error: log.into_error(job, failure), may_degrade: substitutable, messages: prompt.messages })
-        }
+        Err(failure) => Err(log.stop(job, failure, substitutable, prompt.messages)),
     }
 }
 

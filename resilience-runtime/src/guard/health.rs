@@ -12,13 +12,15 @@ use super::Idle;
 use super::sync::{FleetSync, Sharing};
 use crate::decide::breaker::{Breaker, Change, Refusal, Ticket, Verdict};
 use crate::decide::budget::Budget;
+use crate::observe::stats::BreakerState;
+use crate::observe::{AlertKind, Alerter};
 use crate::types::lock;
 
 const NOT_CALM: u64 = u64::MAX;
 
 pub(crate) struct Health {
     pub(crate) id: String,
-    label: String,
+    alerter: Alerter,
     pub(crate) budget: Budget,
     /// Wakes the calls that wait for the breaker.
     pub(crate) changed: Notify,
@@ -53,13 +55,13 @@ impl Idle for Health {
 }
 
 impl Health {
-    pub(super) fn new(id: String, label: String, sync: Option<Arc<FleetSync>>) -> Self {
+    pub(super) fn new(id: String, alerter: Alerter, sync: Option<Arc<FleetSync>>) -> Self {
         if let Some(sync) = &sync {
             sync.wake();
         }
         Self {
             id,
-            label,
+            alerter,
             budget: Budget::new(Instant::now()),
             changed: Notify::new(),
             state: Mutex::default(),
@@ -88,6 +90,14 @@ impl Health {
         self.update(|state| state.hold(Instant::now() + wait));
         if let Some(sync) = &self.sync {
             sync.share_hold(&self.id, wait);
+        }
+    }
+
+    pub(crate) fn breaker_state(&self) -> BreakerState {
+        match lock(&self.state).breaker.open() {
+            None => BreakerState::Closed,
+            Some(open) if Instant::now() < open.until => BreakerState::Open,
+            Some(_) => BreakerState::HalfOpen,
         }
     }
 
@@ -136,8 +146,8 @@ impl Health {
     pub(super) fn announce(&self, change: Option<Change>) {
         self.changed.notify_waiters();
         match change {
-            Some(Change::Opened) => tracing::warn!(model = self.label, "the circuit breaker opened"),
-            Some(Change::Closed) => tracing::info!(model = self.label, "the circuit breaker closed"),
+            Some(Change::Opened) => self.alerter.raise(AlertKind::BreakerOpened, "the circuit breaker opened"),
+            Some(Change::Closed) => self.alerter.raise(AlertKind::BreakerClosed, "the circuit breaker closed"),
             Some(Change::Extended) | None => {}
         }
     }

@@ -21,6 +21,7 @@ pub(crate) use limiter::{Limiter, Reservation};
 pub(crate) use registry::{Idle, Registry};
 use sync::FleetSync;
 
+use crate::observe::Alerter;
 use crate::store::{Fleet, Rate};
 use crate::types::Digest;
 
@@ -46,8 +47,8 @@ impl Guards {
     }
 
     /// `id` stands for an endpoint, a model and a credential.
-    pub(crate) fn health(&self, id: &str, label: &str) -> Arc<Health> {
-        self.healths.get(id.to_owned(), || Health::new(id.to_owned(), label.to_owned(), self.sync.clone()))
+    pub(crate) fn health(&self, id: &str, alerter: impl FnOnce() -> Alerter) -> Arc<Health> {
+        self.healths.get(id.to_owned(), || Health::new(id.to_owned(), alerter(), self.sync.clone()))
     }
 
     pub(crate) fn limiter(&self, id: &str, rate: Rate) -> Option<Arc<Limiter>> {

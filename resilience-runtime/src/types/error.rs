@@ -20,12 +20,13 @@ struct Inner {
 }
 
 impl Error {
-    /// An error with an empty report: for early returns, tests and providers of your own.
+    /// An error with no attempts in its report: for early returns, tests and providers of your own.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Failure::new(kind, message).into()
     }
 
     pub(crate) fn of_call(failure: Failure, report: Report, output: Option<String>) -> Self {
+        let report = Report { error: Some(failure.kind), ..report };
         Self(Box::new(Inner { failure, report, output }))
     }
 

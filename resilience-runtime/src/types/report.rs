@@ -9,7 +9,8 @@ use crate::ErrorKind;
 
 /// What happened during one call. Durations serialize as milliseconds, under names that end in `_ms`.
 ///
-/// It holds no prompt and no answer, apart from excerpts in the messages of failed attempts.
+/// It holds no prompt and no answer, apart from excerpts in the messages of failed attempts. Its `Display` is a
+/// timeline.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Report {
@@ -19,8 +20,13 @@ pub struct Report {
     pub model: Option<String>,
     /// Where the answer came from.
     pub source: Source,
+    /// Why the call failed. For a stale or degraded answer, it is the failure that the answer stands in for.
+    #[serde(serialize_with = "kind_name")]
+    pub error: Option<ErrorKind>,
     /// The sum over all attempts, since failed ones are billed too.
     pub usage: Usage,
+    /// The sum over all attempts: zero if no request was made, and `None` if the cost of any is unknown.
+    pub cost: Option<f64>,
     /// Every request, and every model that was skipped, in the order in which they started.
     pub attempts: Vec<Attempt>,
     /// Every pause between attempts.
@@ -107,6 +113,9 @@ pub struct Attempt {
     pub request_id: Option<String>,
     /// The tokens of this attempt alone.
     pub usage: Usage,
+    /// Its tokens at the model's `price`: zero for a skip, or a request that was turned away. It is `None` for any
+    /// request to a model with no price, and for one that broke off or brought no usage.
+    pub cost: Option<f64>,
     /// When it started, from the start of the call.
     #[serde(rename = "start_ms", serialize_with = "millis")]
     pub start: Duration,

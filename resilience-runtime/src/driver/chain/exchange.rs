@@ -17,6 +17,7 @@ use crate::decide::breaker::Verdict;
 use crate::decide::next::verdict;
 use crate::decide::watch::{Alarm, Watch};
 use crate::driver::{Job, Log};
+use crate::observe::Tracked;
 use crate::types::{Failure, Outcome, Usage};
 use crate::wire::{Fed, Phase, Reply, Stop, Work};
 
@@ -47,6 +48,7 @@ struct State<'a> {
     ending: Option<Ending>,
     /// How much of the text and of the reasoning a stream's reader has been given.
     shown: (usize, usize),
+    tracked: Tracked,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -90,7 +92,9 @@ impl<'a> Exchange<'a> {
         let look_at = watch.next_look(now);
         let timer = Box::pin(sleep_until(look_at));
         let (trailer, ending, shown) = (Trailer::NotYet, None, (0, 0));
-        let state = State { job, link, route, admission, incoming, watch, timer, look_at, trailer, ending, shown };
+        let tracked = job.observed().attempt(lane.index, route.backend.address(), &work, &lane.corrections);
+        let state =
+            State { job, link, route, admission, incoming, watch, timer, look_at, trailer, ending, shown, tracked };
         Ok(Self { slot: log.begin_attempt(&link.label, now), state: Box::new(state) })
     }
 
@@ -122,7 +126,7 @@ impl<'a> Exchange<'a> {
         let ending = self.state.ending.take();
         let Ending { result, at, was_cut, .. } =
             ending.unwrap_or_else(|| Ending::now(Err(Failure::server("no reply"))));
-        self.account(at, Outcome::Answered, log);
+        self.account(at, Some(&result), log);
         let state = &mut *self.state;
         let mut failure = match result.and_then(|reply| state.usable(reply, log)) {
             Ok(reply) => {
@@ -144,11 +148,11 @@ impl<'a> Exchange<'a> {
 
     /// Hangs up on the loser of a race, which gives no verdict.
     pub(super) fn abandon(mut self, log: &mut Log) {
-        self.account(Instant::now(), Outcome::Abandoned, log);
+        self.account(Instant::now(), None, log);
     }
 
-    fn account(&mut self, ended: Instant, outcome: Outcome, log: &mut Log) {
-        let State { incoming, watch, admission, .. } = &mut *self.state;
+    fn account(&mut self, ended: Instant, result: Option<&Result<Reply, Failure>>, log: &mut Log) {
+        let State { job, incoming, watch, admission, tracked, .. } = &mut *self.state;
         let mut receipt = incoming.receipt();
         if let Some(reservation) = &mut admission.reservation {
             let Usage { input_tokens, output_tokens, .. } = receipt.usage;
@@ -161,10 +165,11 @@ impl<'a> Exchange<'a> {
             incoming.redact(id);
         }
         let Some(attempt) = log.report.attempts.get_mut(self.slot) else { return };
-        attempt.outcome = outcome;
+        attempt.outcome = if result.is_some() { Outcome::Answered } else { Outcome::Abandoned };
         (attempt.status, attempt.request_id, attempt.usage) = (receipt.status, receipt.request_id, receipt.usage);
         (attempt.first_token, attempt.longest_gap) = (watch.first_token, watch.longest_gap);
         attempt.duration = ended - watch.started;
+        job.observed().attempt_ended(tracked, attempt, watch, result, |text| incoming.redact(text));
     }
 }
 
@@ -178,7 +183,7 @@ impl State<'_> {
     /// Ready at the end of the reply, and after each token if `each_token`.
     fn poll_read(&mut self, cx: &mut Context<'_>, each_token: bool) -> Poll<()> {
         while self.ending.is_none() {
-            match self.incoming.poll_piece(cx) {
+            match self.tracked.trace.in_scope(|| self.incoming.poll_piece(cx)) {
                 Poll::Ready(Ok(Some(fed))) => {
                     let token = fed.token;
                     self.take_in(fed, Instant::now());

@@ -84,7 +84,7 @@ impl<'a> Chain<'a> {
 
     pub(super) fn fail_reply(&mut self, failure: Failure, log: &mut Log) {
         let lane = &mut self.lanes[self.at];
-        log.fail(self.replied, &failure, lane.is_fallback());
+        log.fail(self.job, self.replied, &failure, lane.is_fallback());
         lane.failed = Some(Failed { failure, was_trial: false });
     }
 
@@ -180,11 +180,11 @@ impl<'a> Chain<'a> {
         let lane = &self.lanes[self.at];
         match refused {
             Refused::Skip(failure) => {
-                log.skip(&lane.link.label, &failure, lane.is_fallback());
+                log.skip(self.job, &lane.link.label, &failure, lane.is_fallback());
                 Left::Because(failure)
             }
             Refused::Unable(failure) => {
-                log.skip(&lane.link.label, &failure, false);
+                log.skip(self.job, &lane.link.label, &failure, false);
                 Left::Unable
             }
             Refused::NoBudget => {
@@ -204,7 +204,7 @@ impl<'a> Chain<'a> {
                 return Some(reply);
             }
             Err(failed) => {
-                log.fail(slot, &failed.failure, lane.is_fallback());
+                log.fail(self.job, slot, &failed.failure, lane.is_fallback());
                 lane.failed = Some(failed);
             }
         }

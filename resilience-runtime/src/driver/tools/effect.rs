@@ -11,11 +11,12 @@ use super::{Valid, repeat};
 use crate::ErrorKind;
 use crate::driver::journal::{Entry, Lease, Returned, Started};
 use crate::driver::{Job, Journal};
+use crate::observe::Alerter;
 use crate::store::Status;
 use crate::types::{Digest, Failure, IdempotencyKey};
 
 pub(super) async fn perform(job: &Job, journal: &mut Journal, valid: Valid<'_>) -> Result<(), Failure> {
-    let Valid { position: call, tool, arguments } = valid;
+    let Valid { position: call, asked, tool, arguments } = valid;
     let name = tool.info.name;
     let earlier = journal.history.latest_calls().get(call).and_then(|call| Some((call.effect.clone()?, call.in_doubt)));
     let (started, was_in_doubt) = match earlier {
@@ -40,7 +41,8 @@ pub(super) async fn perform(job: &Job, journal: &mut Journal, valid: Valid<'_>) 
     before.push(start.to_stored()?);
     let (report, mut reported) = oneshot::channel();
     let effect = Effect {
-        runner: Runner::new(job, tool),
+        runner: Runner::new(job, tool, asked),
+        alerter: job.observed().alerter(None),
         lease: journal.lease.clone(),
         name,
         call,
@@ -66,6 +68,7 @@ pub(super) async fn perform(job: &Job, journal: &mut Journal, valid: Valid<'_>) 
 
 struct Effect {
     runner: Runner,
+    alerter: Alerter,
     /// Held until the result is on record, so that no other call takes over meanwhile.
     lease: Option<Arc<Lease>>,
     name: &'static str,
@@ -90,16 +93,16 @@ impl Effect {
         report: oneshot::Sender<Returned>,
     ) -> Result<(), Stop> {
         if let Some(lease) = &self.lease {
-            lease.append(&before, Status::InDoubt).await.map_err(Stop::NotStarted)?;
+            let written = lease.append(&before, Status::InDoubt).await;
+            written.inspect_err(|_| self.runner.tracked.trace.fail("not_started")).map_err(Stop::NotStarted)?;
         }
-        let result = self.run(&arguments).await.map_err(|cause| {
-            tracing::error!(tool = self.name, key = self.key.as_str(), "a side effect is in doubt");
-            Stop::InDoubt(cause)
-        })?;
+        let alert = |why| self.alerter.in_doubt(self.name, self.key.as_str(), why);
+        let result = self.run(&arguments).await.inspect_err(|_| alert("it gave no result")).map_err(Stop::InDoubt)?;
         _ = report.send(result.clone());
         let Some(lease) = &self.lease else { return Ok(()) };
         let entry = Entry::Returned { call: self.call, result }.to_stored().map_err(Stop::NotRecorded)?;
-        lease.insist(&[entry], Status::Open).await.map_err(Stop::NotRecorded)
+        let written = lease.insist(&[entry], Status::Open).await;
+        written.inspect_err(|_| alert("it ended, and its result could not be journalled")).map_err(Stop::NotRecorded)
     }
 
     /// The error is why the effect is in doubt.

@@ -20,6 +20,7 @@ use crate::wire::ToolSpec;
 /// One call of the turn, whose tool exists and whose arguments are valid.
 struct Valid<'a> {
     position: usize,
+    asked: &'a ToolCall,
     tool: &'a BoundTool,
     arguments: Value,
 }
@@ -57,7 +58,12 @@ async fn run_calls(job: &Job, journal: &mut Journal) -> Result<(), Failure> {
             Ok(valid) if valid.tool.info.side_effect && (valid.tool.info.keyed || !call.in_doubt) => {
                 effects.push(valid)
             }
-            _ if call.in_doubt => return Err(effect::in_doubt(&call.asked.name, "an earlier call started it", false)),
+            _ if call.in_doubt => {
+                // If its process died, nobody has been told yet.
+                let (key, why) = (call.effect.as_ref().map_or("", |effect| &effect.key), "an earlier call started it");
+                job.observed().alerter(None).in_doubt(&call.asked.name, key, why);
+                return Err(effect::in_doubt(&call.asked.name, why, false));
+            }
             Ok(valid) => reads.push(valid),
             Err(content) => {
                 journal.note(Entry::Returned { call: position, result: Returned { content, is_error: true } })?
@@ -80,23 +86,24 @@ async fn run_calls(job: &Job, journal: &mut Journal) -> Result<(), Failure> {
 }
 
 /// The error is what the model is told.
-fn validate<'a>(job: &'a Job, position: usize, asked: &ToolCall) -> Result<Valid<'a>, String> {
+fn validate<'a>(job: &'a Job, position: usize, asked: &'a ToolCall) -> Result<Valid<'a>, String> {
     let Some(tool) = job.tools.iter().find(|tool| tool.info.name == asked.name) else {
         let names: Vec<&str> = job.tools.iter().map(|tool| tool.info.name).collect();
         return Err(format!("There is no tool `{}`. The tools are: {}.", excerpt(&asked.name, 100), names.join(", ")));
     };
-    Ok(Valid { position, tool, arguments: tool.read_arguments(&asked.arguments, job.policy().local_repair)? })
+    Ok(Valid { position, asked, tool, arguments: tool.read_arguments(&asked.arguments, job.policy().local_repair)? })
 }
 
 async fn read(job: &Job, valid: &Valid<'_>) -> Returned {
     let limit = job.client.shared.config.limits.tool_result_bytes;
-    let content = match Runner::new(job, valid.tool).run(&valid.arguments, IdempotencyKey::new(unique_id())).await {
-        Ended::Done(content) if content.len() <= limit => return Returned { content, is_error: false },
-        Ended::Done(content) => {
-            format!("The result has {} bytes, over the limit of {limit}. Ask for less at a time.", content.len())
-        }
-        Ended::Rejected(message) => message,
-        Ended::Failed(cause) => format!("The tool failed: {cause}"),
-    };
+    let content =
+        match Runner::new(job, valid.tool, valid.asked).run(&valid.arguments, IdempotencyKey::new(unique_id())).await {
+            Ended::Done(content) if content.len() <= limit => return Returned { content, is_error: false },
+            Ended::Done(content) => {
+                format!("The result has {} bytes, over the limit of {limit}. Ask for less at a time.", content.len())
+            }
+            Ended::Rejected(message) => message,
+            Ended::Failed(cause) => format!("The tool failed: {cause}"),
+        };
     Returned { content, is_error: true }
 }

@@ -12,7 +12,8 @@ use super::BoundTool;
 use crate::client::Inherited;
 use crate::decide::next::backoff;
 use crate::driver::{Job, Note, Sink};
-use crate::types::{IdempotencyKey, excerpt};
+use crate::observe::TrackedTool;
+use crate::types::{IdempotencyKey, ToolCall, excerpt};
 
 /// The most characters of a tool's error that the model or the caller is given.
 const QUOTE: usize = 2000;
@@ -24,6 +25,17 @@ pub(super) enum Ended {
     Failed(String),
 }
 
+impl Ended {
+    /// The result, or else one word for why there is none.
+    fn in_short(&self) -> Result<&str, &'static str> {
+        match self {
+            Self::Done(content) => Ok(content),
+            Self::Rejected(_) => Err("rejected"),
+            Self::Failed(_) => Err("failed"),
+        }
+    }
+}
+
 /// Owns what it needs, so that a side effect can outlive its call.
 pub(super) struct Runner {
     tool: BoundTool,
@@ -31,10 +43,11 @@ pub(super) struct Runner {
     sink: Option<Sink>,
     backoff: (Duration, Duration),
     deadline: Instant,
+    pub(super) tracked: TrackedTool,
 }
 
 impl Runner {
-    pub(super) fn new(job: &Job, tool: &BoundTool) -> Self {
+    pub(super) fn new(job: &Job, tool: &BoundTool, asked: &ToolCall) -> Self {
         let client = job.client_was_named.then(|| job.client.clone());
         Self {
             tool: tool.clone(),
@@ -42,11 +55,12 @@ impl Runner {
             sink: job.sink.clone(),
             backoff: (job.policy().backoff, job.policy().backoff_max),
             deadline: job.deadline,
+            tracked: job.observed().tool(tool.info.name, tool.info.side_effect, asked),
         }
     }
 
     pub(super) async fn run(&self, arguments: &Value, key: IdempotencyKey) -> Ended {
-        let info = self.tool.info;
+        let (info, started) = (self.tool.info, Instant::now());
         self.tell(Note::ToolStarted(info.name));
         let retries = if info.side_effect && !info.keyed { 0 } else { info.retries };
         let mut ended = self.once(arguments, key.clone()).await;
@@ -66,12 +80,14 @@ impl Runner {
                 ended => ended,
             };
         }
+        self.tracked.ended(ended.in_short(), started.elapsed());
         self.tell(Note::ToolFinished(info.name, matches!(ended, Ended::Done(_))));
         ended
     }
 
     async fn once(&self, arguments: &Value, key: IdempotencyKey) -> Ended {
-        let running = self.inherited.clone().around(async { (self.tool.run)(arguments, key).await });
+        let traced = async { self.tracked.trace.clone().around((self.tool.run)(arguments, key)).await };
+        let running = self.inherited.clone().around(traced);
         match timeout(self.tool.info.timeout, AssertUnwindSafe(running).catch_unwind()).await {
             Ok(Ok(Ok(content))) => Ended::Done(content),
             Ok(Ok(Err(error))) if error.is_rejected() => Ended::Rejected(excerpt(&error.to_string(), QUOTE)),

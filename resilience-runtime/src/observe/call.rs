@@ -1,0 +1,93 @@
+//! What is observed of a call as a whole.
+
+use resilience_policy::{Policy, is_own_mistake};
+
+use super::meters::{Ending, FunctionMeter};
+use super::{AlertKind, Alerter, Meters, Observer, Trace};
+use crate::ErrorKind;
+use crate::types::{Attempt, Error, Failure, Outcome, Report, Source};
+
+/// One call under way, as its observer sees it.
+#[derive(Clone, Copy)]
+pub(crate) struct Observed<'a> {
+    pub(crate) observer: &'a Observer,
+    pub(crate) function: &'a str,
+    pub(crate) tenant: Option<&'a str>,
+    pub(crate) policy: &'a Policy,
+    pub(crate) meters: &'a Meters,
+    pub(crate) trace: &'a Trace,
+}
+
+impl Observed<'_> {
+    /// The caller has its answer or its error.
+    pub(crate) fn finished(self, report: &Report) {
+        let is_first = |model: &String| self.policy.chain.first().is_some_and(|link| link.label == *model);
+        let ending = match (report.source, report.error) {
+            (Source::Model, Some(_)) => Ending::Error,
+            (Source::Model, None) if report.model.as_ref().is_none_or(is_first) => Ending::Primary,
+            (Source::Model, None) => Ending::Fallback,
+            (Source::Cache, _) => Ending::Cache,
+            (Source::Replay, _) => Ending::Replay,
+            (Source::Stale, _) => Ending::Stale,
+            (Source::Degraded, _) => Ending::Degraded,
+        };
+        if let (Ending::Stale | Ending::Degraded, Some(kind)) = (ending, report.error) {
+            self.substituted(ending, kind);
+        }
+        self.observer.finished(&self.meters.function, self.trace, ending, report);
+    }
+
+    /// The error's own words stay out of the alert, since they may quote an answer.
+    #[cold]
+    fn substituted(self, ending: Ending, kind: ErrorKind) {
+        let substitute = if ending == Ending::Stale { "a stale answer" } else { "the value of `degrade`" };
+        let message = format!("the call failed with `{kind}`, and its caller was given {substitute}");
+        self.alerter(None).raise(AlertKind::AnswerDegraded, message);
+    }
+
+    /// An attempt has failed, its reply has been refused, or a model has been skipped.
+    pub(crate) fn setback(self, attempt: &Attempt, is_fallback: bool) {
+        let Some(kind) = attempt.error else { return };
+        let mut models = self.policy.chain.iter().zip(&self.meters.models);
+        if let Some((_, meter)) = models.find(|(link, _)| link.label == attempt.model) {
+            let was_skipped = attempt.outcome == Outcome::Skipped;
+            meter.count_setback(was_skipped);
+            self.observer.exporter.setback(&meter.series, was_skipped, kind);
+        }
+        let (alert, what) = match kind {
+            ErrorKind::Quota => (AlertKind::QuotaSpent, "the quota is spent"),
+            ErrorKind::ModelNotFound => (AlertKind::ModelGone, "the provider does not have the model"),
+            _ if is_fallback && is_own_mistake(kind) => {
+                (AlertKind::FallbackMisconfigured, "a fallback is misconfigured")
+            }
+            _ => return,
+        };
+        let cause = attempt.message.as_deref().unwrap_or_default();
+        self.alerter(Some(&attempt.model)).raise(alert, format!("{what} ({kind}): {cause}"));
+    }
+
+    pub(crate) fn alerter(self, model: Option<&str>) -> Alerter {
+        Alerter::new(&self.observer.alerts, Some(self.function), model, self.tenant)
+    }
+}
+
+impl Observer {
+    /// Observes a call that was refused before it had a plan, and gives its error.
+    #[cold]
+    pub(crate) fn refused(&self, function: String, tenant: Option<&str>, failure: Failure) -> Error {
+        let (meter, trace) = (self.function_meter(&function), Trace::of_call(&function, tenant));
+        let error = Error::of_call(failure, Report { function, cost: Some(0.0), ..Report::default() }, None);
+        self.finished(&meter, &trace, Ending::Error, error.report());
+        error
+    }
+
+    fn finished(&self, meter: &FunctionMeter, trace: &Trace, ending: Ending, report: &Report) {
+        // A stored answer is mended again each time it is read, which says nothing new about a model.
+        let was_repaired = (report.source == Source::Model && !report.repairs.is_empty())
+            || report.attempts.iter().any(|attempt| attempt.error == Some(ErrorKind::InvalidOutput));
+        meter.count(ending, was_repaired);
+        self.exporter.call(&meter.series, ending, was_repaired, report);
+        trace.end_call(ending, report);
+        self.report_hooks.iter().for_each(|hook| hook.send(0, report));
+    }
+}

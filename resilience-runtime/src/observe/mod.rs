@@ -1,0 +1,134 @@
+//! What a client tells the outside of its calls: spans, metrics, hooks, alerts, costs and statistics.
+//!
+//! With nobody listening, a healthy call pays for a few atomic additions. Everything else is behind a branch.
+
+mod alert;
+mod attempt;
+mod call;
+mod content;
+mod cost;
+#[cfg_attr(not(feature = "metrics"), path = "no_export.rs")]
+mod export;
+mod histogram;
+mod hook;
+mod meters;
+mod names;
+mod spans;
+pub mod stats;
+mod timeline;
+mod timeouts;
+mod tool;
+
+use std::sync::Arc;
+
+use resilience_policy::{Config, Policy};
+
+pub(crate) use alert::Alerter;
+pub use alert::{Alert, AlertKind};
+pub(crate) use attempt::Tracked;
+pub(crate) use call::Observed;
+pub(crate) use meters::Meters;
+pub(crate) use spans::Trace;
+pub(crate) use tool::TrackedTool;
+
+use self::alert::Alerts;
+use self::export::Exporter;
+use self::hook::{Callback, Hook};
+use self::meters::{FunctionMeter, ModelMeter, Table};
+use self::stats::{BreakerState, Stats};
+use crate::types::{Failure, Report};
+
+/// How many reports may wait for one hook.
+const QUEUED_REPORTS: usize = 4096;
+
+/// What a client's builder collects.
+#[derive(Clone, Default)]
+pub(crate) struct Listeners {
+    pub(crate) on_report: Vec<Callback<Report>>,
+    pub(crate) on_alert: Vec<Callback<Alert>>,
+    pub(crate) trace_content: bool,
+}
+
+/// All of one client's observation state.
+pub(crate) struct Observer {
+    alerts: Arc<Alerts>,
+    report_hooks: Vec<Hook<Report>>,
+    trace_content: bool,
+    exporter: Exporter,
+    functions: Table<FunctionMeter>,
+    models: Table<ModelMeter>,
+}
+
+impl Observer {
+    pub(crate) fn new(listeners: Listeners) -> Result<Self, Failure> {
+        let Listeners { on_report, on_alert, trace_content } = listeners;
+        let exporter = Exporter::on();
+        let start = |callback| Hook::start("on_report", callback, 1, QUEUED_REPORTS, exporter);
+        Ok(Self {
+            report_hooks: on_report.into_iter().map(start).collect::<Result<_, _>>()?,
+            trace_content,
+            ..Self::with(Alerts::live(on_alert, exporter)?, exporter)
+        })
+    }
+
+    /// For rehearsals, which must page nobody: it has no hooks and no metrics, and keeps its alerts in a list.
+    pub(crate) fn recording() -> Self {
+        Self::with(Alerts::Recorded(Default::default()), Exporter::OFF)
+    }
+
+    fn with(alerts: Alerts, exporter: Exporter) -> Self {
+        Self {
+            alerts: Arc::new(alerts),
+            report_hooks: Vec::new(),
+            trace_content: false,
+            exporter,
+            functions: Table::default(),
+            models: Table::default(),
+        }
+    }
+
+    /// The alerts that a [recording](Self::recording) observer has had since this was last called, oldest first.
+    pub(crate) fn take_alerts(&self) -> Vec<Alert> {
+        self.alerts.take()
+    }
+
+    /// Raises alerts about one model's breaker, which may be a tenant's own.
+    pub(crate) fn alerter(&self, model: &str, tenant: Option<&str>) -> Alerter {
+        Alerter::new(&self.alerts, None, Some(model), tenant)
+    }
+
+    /// Where the calls of one plan are counted.
+    pub(crate) fn meters(&self, function: &str, policy: &Policy, config: &Config) -> Meters {
+        let models = policy.chain.iter().map(|link| match &link.spec {
+            Ok(spec) => self.model_meter(&link.label, spec, config.models.contains_key(&link.label)),
+            Err(_) => self.other_models(),
+        });
+        Meters { function: self.function_meter(function), models: models.collect() }
+    }
+
+    /// Waits until every hook has been given all that is queued for it now.
+    pub(crate) async fn flush(&self) {
+        for hook in self.alerts.hooks() {
+            hook.flush().await;
+        }
+        for hook in &self.report_hooks {
+            hook.flush().await;
+        }
+    }
+
+    /// `breaker` gives the state of a model's breaker, by its label.
+    pub(crate) fn stats(&self, config: &Config, breaker: impl Fn(&str) -> Option<BreakerState>) -> Stats {
+        for (alias, spec) in &config.models {
+            self.model_meter(alias, spec, true);
+        }
+        let (functions, models) = (self.functions.all(), self.models.all());
+        let (reports, alerts) = (&self.report_hooks, self.alerts.hooks());
+        Stats {
+            functions: functions.iter().filter_map(|(name, meter)| Some((name.clone(), meter.read()?))).collect(),
+            models: models.iter().map(|(label, meter)| (label.clone(), meter.read(breaker(label)))).collect(),
+            dropped_reports: reports.iter().map(Hook::dropped).sum(),
+            dropped_alerts: alerts.iter().map(Hook::dropped).sum(),
+            hook_panics: reports.iter().map(Hook::panics).chain(alerts.iter().map(Hook::panics)).sum(),
+        }
+    }
+}
