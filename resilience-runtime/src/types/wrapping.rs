@@ -5,7 +5,7 @@ use serde_json::Value;
 /// The one property of the wrapper.
 pub(crate) const KEY: &str = "value";
 
-/// Whether a type with this schema is wrapped on the wire.
+/// Whether a type with this schema is wrapped on the wire. `allOf` holds the unions of several flattened enums.
 pub(crate) fn is_needed(schema: &Value) -> bool {
-    schema["type"] != "object" || ["anyOf", "oneOf"].iter().any(|union| schema.get(union).is_some())
+    schema["type"] != "object" || ["anyOf", "oneOf", "allOf"].iter().any(|keyword| schema.get(keyword).is_some())
 }

@@ -121,7 +121,7 @@ pub(super) fn samples() -> Vec<Sample> {
         sample([External::Unit, External::Newtype(1), External::Struct { a: 1 }], "OAG"),
         sample([Internal::Unit, Internal::Step(Step::default()), Internal::Struct { a: 1 }], "OAG"),
         sample([flattened()], "OAG"),
-        sample(flattened(), ""),
+        sample(flattened(), "OAG"),
         sample([Escaped { size: 1 }], "OAG"),
         sample([Empty {}], "G"),
         sample(Empty {}, "OAG"),
