@@ -83,14 +83,21 @@ fn since_epoch(time: SystemTime) -> f64 {
     time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
 }
 
-/// Seconds since the epoch of a time in UTC, such as `2026-12-01T12:01:00Z`.
+/// Seconds since the epoch of a time such as `2026-12-01T12:01:00Z` or `2026-12-01T13:01:00+01:00`.
 fn rfc3339(text: &str) -> Option<f64> {
-    let text = text.strip_suffix('Z').or_else(|| text.strip_suffix("+00:00"))?;
+    let (text, minutes_ahead) = text.strip_suffix('Z').map(|utc| (utc, 0)).or_else(|| split_offset(text))?;
     let (whole, second) = text.rsplit_once(':')?;
     let fields = whole.split(['-', 'T', ':']).map(|field| field.parse::<u16>().ok().map(i64::from));
     let [year, month, day, hour, minute] = fields.collect::<Option<Vec<_>>>()?[..] else { return None };
     // Years that start in March have their leap day last.
     let (year, month) = if month < 3 { (year - 1, month + 9) } else { (year, month - 3) };
     let days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day - 719_469;
-    Some(((days * 24 + hour) * 60 + minute) as f64 * 60.0 + second.parse::<f64>().ok()?)
+    Some(((days * 24 + hour) * 60 + minute - minutes_ahead) as f64 * 60.0 + second.parse::<f64>().ok()?)
+}
+
+fn split_offset(text: &str) -> Option<(&str, i64)> {
+    let (local, offset) = text.split_at(text.rfind(['+', '-'])?);
+    let (hours, minutes) = offset[1..].split_once(':')?;
+    let size = i64::from(hours.parse::<u8>().ok()?) * 60 + i64::from(minutes.parse::<u8>().ok()?);
+    Some((local, if offset.starts_with('-') { -size } else { size }))
 }

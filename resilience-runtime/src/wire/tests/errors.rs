@@ -1,4 +1,4 @@
-//! Kinds, hints and request ids. `provider-errors.jsonl` is synthetic: reconstructed replies, model-labelled.
+//! Kinds, hints and request ids. The `.jsonl` files are synthetic: reconstructed replies, model-labelled.
 
 use std::time::Duration;
 
@@ -19,7 +19,8 @@ fn fail(api: Api, status: u16, headers: &HeaderMap, body: &str) -> Failure {
 
 #[test]
 fn known_errors_get_their_kind_and_hint_on_every_protocol() {
-    for line in include_str!("provider-errors.jsonl").lines() {
+    let mut failed = String::new();
+    for line in include_str!("provider-errors.jsonl").lines().chain(include_str!("more-errors.jsonl").lines()) {
         let row: Value = serde_json::from_str(line).unwrap();
         let headers =
             headers(row["headers"].as_object().unwrap().iter().map(|(name, value)| (&**name, value.as_str().unwrap())));
@@ -29,9 +30,12 @@ fn known_errors_get_their_kind_and_hint_on_every_protocol() {
             let failure = fail(*api, status, &headers, body);
             let retry = is_transient(failure.kind) && !failure.no_retry;
             let found = json!([failure.kind.as_str(), retry, failure.hint.map(|hint| hint.as_millis())]);
-            assert_eq!(found, json!([row["kind"], row["retry"], row["wait_ms"]]), "{} on {api:?}", row["id"]);
+            if found != json!([row["kind"], row["retry"], row["wait_ms"]]) {
+                failed += &format!("{} on {api:?}: {found}\n", row["id"]);
+            }
         }
     }
+    assert!(failed.is_empty(), "{failed}");
 }
 
 #[test]
