@@ -86,6 +86,9 @@ impl<'a> Pieces<'a> {
     fn reasoning(&mut self, start: usize) -> Option<(Piece<'a>, usize)> {
         let (before, rest) = self.text.split_at(start);
         let (name, closes, after) = reasoning_tag(rest)?;
+        if !closes && is_mentioned(before, after) {
+            return None;
+        }
         // Inside a broken value a tag may be text of a string, where JSON allows no line break beside it.
         let beside_line_break = before.ends_with('\n') || after.starts_with(['\n', '\r']);
         if start < self.broken_until {
@@ -146,7 +149,8 @@ impl<'a> Pieces<'a> {
         match syntax::parse(self.cursor(start)) {
             Ok(parsed) => {
                 let end = self.offset(parsed.rest);
-                let stands_alone = start >= self.broken_until && !self.goes_on(end) && !is_citation(before, &parsed);
+                let is_whole = !self.goes_on(end) && !self.string_goes_on(start, end);
+                let stands_alone = start >= self.broken_until && is_whole && !is_citation(before, &parsed);
                 Some((Piece::Value(Candidate { node: parsed.node, loose: parsed.loose, stands_alone }), end))
             }
             Err(broken) if self.began_as_json(&broken, before) => Some(self.broken(broken)),
@@ -180,6 +184,16 @@ impl<'a> Pieces<'a> {
         let item_follows =
             self.text[..end].ends_with(']') && after.peek().is_some_and(|c| c == '"' || c.is_ascii_digit());
         (comma && item_follows) || syntax::member_follows(after, comma)
+    }
+
+    /// Whether the quote and bracket that seem to end a value are text, as in `{"note": "Type "}" to stop"}`.
+    fn string_goes_on(&self, start: usize, end: usize) -> bool {
+        let last = self.text[start..end].trim_end_matches(['}', ']', ' ']).chars().next_back();
+        let Some(quote @ ('"' | '\'')) = last else { return false };
+        let line = self.cursor(end).take_until(|c| matches!(c, '\n' | '{' | '['));
+        let is_quoted = line.starts_with(quote) && self.text[..start].ends_with(quote);
+        let ends_value = |after: &str| after.trim_start().starts_with(['}', ']']);
+        !is_quoted && (line.starts_with(quote) || line.split(quote).skip(1).any(ends_value))
     }
 
     fn began_as_json(&self, broken: &Broken<'_>, before: &str) -> bool {
@@ -233,6 +247,12 @@ fn reasoning_tag(text: &str) -> Option<(&'static str, bool, &str)> {
         let (written, after) = inside.split_at_checked(name.len())?;
         Some((name, closes, after.strip_prefix(end)?)).filter(|_| written.eq_ignore_ascii_case(name))
     })
+}
+
+/// A tag that a sentence names, in backticks or after an article, opens nothing.
+fn is_mentioned(before: &str, after: &str) -> bool {
+    let follows_article = [" the ", " a ", " no "].iter().any(|article| before.ends_with(article));
+    (before.ends_with('`') && after.starts_with('`')) || (follows_article && after.starts_with(' '))
 }
 
 /// A bracket in a face, such as `:-{`, in a reference such as `[#1]`, or named in quotes, as in `start with "{"`.

@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::resemblance::{Resemblance, is_schema, resemblance};
-use super::{Search, Verdict};
+use super::{Search, Verdict, repetition};
 use crate::output::Complaint;
 use crate::output::coerce::{self, Coerced, describe, step_into};
-use crate::output::shape::OtherKeys;
+use crate::output::shape::{Kinds, OtherKeys};
 use crate::output::syntax::Node;
 use crate::types::{Repair, wrapping};
 
@@ -49,6 +49,9 @@ impl Search<'_> {
                 inner_path.push_str("[0]");
                 (deeper.judge(&items[0], &inner_path), Repair::Wrapper)
             }
+            (Node::List(items), _) if let Some(answer) = self.repeated(items) => {
+                (Verdict::Answer(answer), Repair::Wrapper)
+            }
             (Node::Object(members), Some(deeper))
                 if members.len() == 1 && self.reader.is_wrapper_key(&members[0].0) =>
             {
@@ -65,6 +68,18 @@ impl Search<'_> {
             (_, Resemblance::Attempt) => Verdict::Refused(self.explain(node, path, false)),
             (verdict, _) => verdict,
         }
+    }
+
+    /// The object of which a list holds only copies, where no list is wanted.
+    fn repeated(&self, items: &[Node<'_>]) -> Option<Coerced> {
+        let shapes = &self.reader.shapes;
+        let [first @ Node::Object(_), _, ..] = items else { return None };
+        if shapes.takes(shapes.root, Kinds::LIST) || self.is_beside_the_point(first) {
+            return None;
+        }
+        let mut readings = items.iter().map(|item| self.reading(item));
+        let mut answer = readings.next()??;
+        readings.all(|next| next.is_some_and(|next| repetition::merge(shapes, &mut answer, next))).then_some(answer)
     }
 
     fn deeper(&self) -> Option<Self> {

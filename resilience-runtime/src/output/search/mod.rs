@@ -4,6 +4,7 @@ mod bare;
 pub(super) mod candidates;
 mod judge;
 mod labels;
+mod repetition;
 mod resemblance;
 
 use serde_json::Value;
@@ -12,7 +13,7 @@ use self::candidates::{Candidate, Piece, Pieces, Reasoning};
 use self::resemblance::{Resemblance, holds_fields};
 use super::coerce::{self, Coerced, same};
 use super::repairs::Repairs;
-use super::shape::{Kinds, ShapeId};
+use super::shape::{Kinds, ShapeId, Shapes};
 use super::syntax::{self, Broken, Fault, Fuel, MAX_DEPTH, Node};
 use super::{Complaint, Reader};
 use crate::types::{Repair, excerpt};
@@ -53,14 +54,14 @@ struct Findings {
 }
 
 impl Findings {
-    fn add(&mut self, next: Verdict) {
+    fn add(&mut self, shapes: &Shapes, next: Verdict) {
         match (&mut self.verdict, next) {
             (Verdict::Refused(_), _) | (_, Verdict::Nothing) => {}
-            (Verdict::Answer(first), Verdict::Answer(second)) if same(&first.value, &second.value) => {
-                first.repairs.merge(second.repairs);
-                first.repairs.add(Repair::Repetition);
+            (Verdict::Answer(first), Verdict::Answer(second)) => {
+                if !repetition::merge(shapes, first, second) {
+                    self.refuse(TWO_ANSWERS);
+                }
             }
-            (Verdict::Answer(_), Verdict::Answer(_)) => self.refuse(TWO_ANSWERS),
             (_, next) => self.verdict = next,
         }
     }
@@ -156,7 +157,7 @@ impl<'r> Search<'r> {
                 if candidate.loose {
                     answer.repairs.add(Repair::Syntax);
                 }
-                findings.add(Verdict::Answer(answer));
+                findings.add(&self.reader.shapes, Verdict::Answer(answer));
             }
             Verdict::Nothing => {
                 if matches!(&findings.verdict, Verdict::Answer(answer) if self.corrects(&candidate.node, &answer.value))
@@ -165,7 +166,7 @@ impl<'r> Search<'r> {
                 }
                 findings.repairs.add(Repair::Surroundings);
             }
-            refused => findings.add(refused),
+            refused => findings.add(&self.reader.shapes, refused),
         }
     }
 
@@ -187,7 +188,7 @@ impl<'r> Search<'r> {
             let Some(parsed) = syntax::parse_whole(line.core, self.fuel) else { continue };
             if let Some(answer) = self.reading(&parsed.node) {
                 fenced |= line.fenced;
-                findings.add(Verdict::Answer(answer));
+                findings.add(&self.reader.shapes, Verdict::Answer(answer));
             } else if line.fenced || (wants_number && matches!(parsed.node, Node::Number(_))) {
                 findings.add_refusal(self.explain(&parsed.node, ROOT, false));
             }

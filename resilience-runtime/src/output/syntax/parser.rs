@@ -82,9 +82,37 @@ impl<'a> Parser<'a> {
             Some('{' | '[') if self.open == MAX_DEPTH => Err(Stop(Fault::TooDeep, None)),
             Some('{') => self.container('}', Node::Object, Self::member),
             Some('[') => self.container(']', Node::List, Self::item),
-            Some(c) if Quote::opened_by(c).is_some() => self.string(place).map(Node::text),
+            Some('(') => self.attempt(Self::tuple).map_or_else(|| self.unquoted(place), Ok),
+            Some(c) if Quote::opened_by(c).is_some() => match self.string(place) {
+                Err(unclear @ Stop(Fault::Expected(_), _)) if place != Place::Alone => {
+                    self.attempt(Self::unescaped_json).ok_or(unclear)
+                }
+                string => string.map(Node::text),
+            },
             _ => self.unquoted(place),
         }
+    }
+
+    /// Tries a departure from JSON, and stays in place unless it fits.
+    fn attempt(&mut self, read: fn(&mut Self) -> Option<Node<'a>>) -> Option<Node<'a>> {
+        let mut ahead = Self { loose: true, ..*self };
+        read(&mut ahead).inspect(|_| *self = ahead)
+    }
+
+    /// A Python tuple. One item in round brackets is no list, but an aside or the item itself.
+    fn tuple(&mut self) -> Option<Node<'a>> {
+        let item = |this: &mut Self, items: &mut Vec<_>| this.keep(Place::InTuple, |item| items.push(item));
+        let tuple = (self.open < MAX_DEPTH).then(|| self.container(')', Node::List, item))?.ok()?;
+        Some(tuple).filter(|tuple| tuple.children().count() > 1)
+    }
+
+    /// A list or object that was put in quotes as it stood. A backslash in it could belong to either layer.
+    fn unescaped_json(&mut self) -> Option<Node<'a>> {
+        let quote = self.cursor.next()?;
+        let start = Some(self.cursor.rest).filter(|rest| rest.starts_with(['{', '[']))?;
+        self.value(Place::Alone).ok()?;
+        let json = &start[..start.len() - self.cursor.rest.len()];
+        (self.cursor.eat(quote) && !json.contains('\\')).then(|| Node::text(json.into()))
     }
 
     fn container<T>(
@@ -115,6 +143,7 @@ impl<'a> Parser<'a> {
         } else if !self.cursor.rest.starts_with(closer) {
             let (entry_follows, expected) = match closer {
                 '}' => (strings::member_follows(self.cursor, line_break), "`,` or `}`"),
+                ')' => (false, "`,` or `)`"),
                 _ => (line_break || self.cursor.rest.starts_with(['{', '[']), "`,` or `]`"),
             };
             if !entry_follows {
@@ -175,7 +204,7 @@ impl<'a> Parser<'a> {
     /// Takes all up to the next delimiter, so that `20-25` and `2 hours` are never read as their first number.
     fn unquoted(&mut self, place: Place) -> Result<Node<'a>, Stop<'a>> {
         let mut after = self.cursor;
-        let word = after.advance(word_length(after.rest)).trim_end_matches(is_blank);
+        let word = after.advance(word_length(after.rest, place)).trim_end_matches(is_blank);
         let (node, strict) = match word {
             "" => return Err(Stop(self.expected("a value"), None)),
             "null" => (Node::Null, true),
@@ -194,9 +223,10 @@ impl<'a> Parser<'a> {
     }
 }
 
-fn word_length(text: &str) -> usize {
+fn word_length(text: &str, place: Place) -> usize {
     let ends_word = |&(at, c): &(usize, char)| match c {
         ',' | '{' | '}' | '[' | ']' | '\n' | '#' | '`' => true,
+        ')' => place == Place::InTuple,
         '/' => matches!(text.as_bytes().get(at + 1), Some(b'/' | b'*')),
         '<' => text.as_bytes().get(at + 1) == Some(&b'/'),
         _ => Quote::opened_by(c).is_some(),

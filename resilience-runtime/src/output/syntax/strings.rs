@@ -11,6 +11,7 @@ pub(super) enum Place {
     Key,
     InObject,
     InList,
+    InTuple,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -107,9 +108,12 @@ enum Role {
 /// Judges a quote that the structure does not plainly go on from, by the string so far and the text after it.
 fn role(raw: &str, cursor: Cursor<'_>, quote: Quote, in_quotation: bool) -> Role {
     let (before, after) = (raw.chars().next_back(), cursor.peek());
-    let is_apostrophe = matches!(quote, Quote::Single | Quote::CurlySingle)
-        && before.is_some_and(char::is_alphanumeric)
-        && after.is_some_and(char::is_alphabetic);
+    let is_single = matches!(quote, Quote::Single | Quote::CurlySingle);
+    let is_apostrophe =
+        is_single && before.is_some_and(char::is_alphanumeric) && after.is_some_and(char::is_alphabetic);
+    let ends_word = is_single
+        && before.is_some_and(char::is_alphabetic)
+        && cursor.rest.strip_prefix(' ').is_some_and(|next| next.starts_with(char::is_alphabetic));
     let opens = before.is_none_or(|c| !c.is_ascii() || c.is_whitespace() || "([{-:=/".contains(c))
         && after.is_some_and(|c| !c.is_whitespace() && c != ',');
     let starts_value = || {
@@ -123,7 +127,8 @@ fn role(raw: &str, cursor: Cursor<'_>, quote: Quote, in_quotation: bool) -> Role
         Role::Mark
     } else if in_quotation || opens {
         Role::Quotation
-    } else if before.is_some_and(|c| c.is_ascii_digit()) {
+    } else if ends_word || before.is_some_and(|c| c.is_ascii_digit()) {
+        // `the kids' pie`, or `a 9" tin`. If it was the end after all, the next string leaves a quotation open.
         Role::Mark
     } else if after == Some(',') {
         // The fault lies in what follows, where the parser will find it.
@@ -167,6 +172,7 @@ fn structure_follows(mut cursor: Cursor<'_>, place: Place) -> bool {
     let line_break = cursor.skip_gap().line_break;
     match (place, cursor.peek()) {
         (_, None) | (Place::InList, Some(',' | ']')) | (Place::InObject, Some('}')) => true,
+        (Place::InTuple, Some(next)) => matches!(next, ',' | ')'),
         (Place::InList, Some(next)) => line_break && (matches!(next, '{' | '[') || Quote::opened_by(next).is_some()),
         (Place::InObject, Some(',')) => {
             cursor.next();
@@ -214,9 +220,10 @@ pub(in crate::output) fn unescape(raw: &str) -> Option<(Cow<'_, str>, bool)> {
             't' => '\t',
             'u' => utf16(&mut rest)?,
             'x' => char::from_u32(hex(&mut rest, 2)?)?,
+            'U' => char::from_u32(hex(&mut rest, 8)?)?,
             _ if is_quote => mark,
             // No language gives `\d` or `\W` a meaning, so the backslash is text.
-            _ if mark.is_alphabetic() && !matches!(mark, 'a' | 'e' | 'v' | 'U') => {
+            _ if mark.is_alphabetic() && !matches!(mark, 'a' | 'e' | 'v') => {
                 content.extend(['\\', mark]);
                 (kept, loose) = (true, true);
                 continue;
@@ -225,7 +232,7 @@ pub(in crate::output) fn unescape(raw: &str) -> Option<(Cow<'_, str>, bool)> {
         };
         content.push(meaning);
         decoded |= !is_quote;
-        loose |= mark == 'x' || (is_quote && mark != '"');
+        loose |= matches!(mark, 'x' | 'U') || (is_quote && mark != '"');
     }
     content.push_str(rest);
     // In `C:\new\dir` one backslash is text, so the other may be as well.

@@ -1,4 +1,5 @@
-//! `outputs.jsonl` is synthetic and model-labelled: each text with its one reading, or null where it has none.
+//! Each text with its one reading, or null where it has none. Both files are synthetic and model-labelled:
+//! `outputs.jsonl` has one kind of mess in a text, and `combinations.jsonl` several.
 
 use serde::Deserialize;
 
@@ -12,7 +13,22 @@ pub(super) struct Case {
 }
 
 pub(super) fn cases() -> Vec<Case> {
-    include_str!("outputs.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    parse(include_str!("outputs.jsonl"))
+}
+
+fn parse(lines: &str) -> Vec<Case> {
+    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+#[test]
+fn combined_messes_get_their_one_reading_or_none() {
+    let reader = reader::<Recipe>();
+    let failed = parse(include_str!("combinations.jsonl")).into_iter().filter_map(|case| {
+        let read = recipe(&reader, &case.text);
+        (read != case.expect).then(|| format!("{}: {read:?}\n", case.id))
+    });
+    let failed: String = failed.collect();
+    assert!(failed.is_empty(), "{failed}");
 }
 
 #[test]

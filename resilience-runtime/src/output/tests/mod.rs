@@ -1,3 +1,4 @@
+mod attributes;
 mod complaints;
 mod corpus;
 mod messes;

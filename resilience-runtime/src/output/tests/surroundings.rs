@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use super::{Difficulty, Recipe, TOAST, assert_reads, assert_refuses, reader};
 use crate::types::Repair;
 
@@ -95,4 +97,24 @@ fn a_list_is_told_from_brackets_in_prose() {
     assert_reads::<Vec<String>>(&[("From [1] and [the notes](a.md): [\"a\"]", r#"["a"]"#), ("```json\n[]\n```", "[]")]);
     assert_reads::<Vec<u32>>(&[("The primes are [2, 3].", "[2, 3]"), ("{\"primes\": [2]}", "[2]")]);
     assert_refuses::<Vec<u32>>(&["Sorry, see [1].", "[1, 2] or [3, 4]", "[1, 2]\n[3, -4]", "[[1, 2], [3"]);
+}
+
+#[test]
+fn a_repetition_may_add_only_nulls_and_ignored_keys() {
+    let with = |more: &str| TOAST.replace("true}", &format!("true,{more}}}"));
+    let (full, noted) = (with(r#""note":null,"serves":2"#), with(r#""note":"Hot""#));
+    assert_reads::<Recipe>(&[(&format!("{TOAST} {full}"), &full), (&format!("[{full}, {TOAST}]"), &full)]);
+    assert_refuses::<Recipe>(&[
+        &format!("{TOAST} {noted}"),
+        &format!("[{TOAST}, {TOAST}, {noted}]"),
+        &format!("{full} {}", with(r#""serves":3"#)),
+    ]);
+    assert_refuses::<BTreeMap<String, Option<u8>>>(&[r#"{"a": 1} {"a": 1, "b": null}"#]);
+    assert_refuses::<u8>(&["[3, 3]"]);
+}
+
+#[test]
+fn a_tag_that_is_only_named_opens_no_reasoning() {
+    assert_reads::<Recipe>(&[(&format!("Without `<think>`: {TOAST}"), TOAST)]);
+    assert_refuses::<Recipe>(&[&format!("Sure. <think> maybe {TOAST}")]);
 }

@@ -80,3 +80,41 @@ fn text_that_would_take_quadratic_time_is_refused() {
     let complaint = reader::<Ingredient>().read(&("{/*".repeat(5000) + "*/ !"), true).unwrap_err();
     assert!(complaint.summary().contains("too many unmatched"), "{complaint:?}");
 }
+
+#[test]
+fn a_quote_and_a_bracket_inside_a_string_do_not_end_the_value() {
+    assert_refuses::<Ingredient>(&[
+        r#"{"name": "Type "}" to stop"}"#,
+        r#"{"name": "Type "}" to st"#,
+        r#"{"name": "a 9"} tin"}"#,
+        "{'name': 'Type '}' to stop'\n}",
+    ]);
+    assert_refuses::<Vec<String>>(&[r#"["Type "]" to stop"]"#]);
+    let cod = r#"{"name": "cod"}"#;
+    assert_reads::<Ingredient>(&[(&format!("Use \"{cod}\"."), cod), (&format!("{cod} suits a 9\" tin"), cod)]);
+}
+
+#[test]
+fn an_apostrophe_after_a_word_is_text_unless_another_string_follows() {
+    assert_reads::<Ingredient>(&[("{'name': 'the kids' pie'}", r#"{"name": "the kids' pie"}"#)]);
+    assert_refuses::<Ingredient>(&[
+        "{'name': 'peas' or 'beans'}",
+        "{name: 'peas' note: 'fresh'}",
+        "{name: 'peas' grams: 5}",
+    ]);
+    assert_refuses::<Vec<String>>(&["['peas' and 'beans' and 'rice']"]);
+}
+
+#[test]
+fn round_brackets_are_a_list_only_around_several_items() {
+    assert_reads::<Vec<(String, u8)>>(&[("[('a)', 1), ('b', 2,)]", r#"[["a)", 1], ["b", 2]]"#)]);
+    assert_reads::<(u8, bool)>(&[("(1, True)", "[1, true]")]);
+    assert_refuses::<Vec<Vec<u8>>>(&["[(1)]", "[(1 2)]", "[(1, 2]", "[(1, 2"]);
+}
+
+#[test]
+fn json_in_quotes_needs_no_escapes() {
+    assert_reads::<Ingredient>(&[(r#"{"name": "{"a": 1}"}"#, r#"{"name": "{\"a\": 1}"}"#)]);
+    assert_reads::<Vec<Ingredient>>(&[(r#"["{"name": "cod"}"]"#, r#"[{"name": "cod"}]"#)]);
+    assert_refuses::<Ingredient>(&[r#"{"name": "{"a": "b\nc"}"}"#, r#"{"name": "{"a": 1}}"#]);
+}
