@@ -16,15 +16,15 @@ use std::process::ExitCode;
 use anyhow::ensure;
 use resilience_runtime::{Answer, Error, Source, llm_call};
 
-// The bounds are checked on every answer. They also keep a small model from rambling.
+// The bounds are checked on every answer.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 struct Recipe {
-    #[schemars(length(min = 1, max = 60))]
+    #[schemars(length(min = 1))]
     title: String,
     /// Total time, cooking included.
     #[schemars(range(min = 1, max = 240))]
     minutes: u32,
-    #[schemars(length(min = 1, max = 4), inner(length(min = 1, max = 160)))]
+    #[schemars(length(min = 1, max = 4))]
     steps: Vec<String>,
 }
 

@@ -55,6 +55,7 @@ fn dialect(model: &Model) -> Dialect {
         Api::Anthropic => Dialect::Anthropic,
         Api::Gemini => Dialect::Gemini,
         Api::Chat | Api::Responses if model.name.starts_with("ft:") => Dialect::OpenAiFineTuned,
+        Api::Chat | Api::Responses if model.preset.grammar => Dialect::Grammar,
         Api::Chat | Api::Responses => Dialect::OpenAi,
     }
 }

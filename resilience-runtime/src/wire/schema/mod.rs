@@ -23,7 +23,7 @@ pub(crate) struct Shape {
     original: Value,
     plain: OnceLock<String>,
     loose_parameters: OnceLock<String>,
-    forms: [OnceLock<Option<Form>>; 4],
+    forms: [OnceLock<Option<Form>>; 5],
 }
 
 /// The subset of JSON Schema that a provider enforces.
@@ -31,6 +31,8 @@ pub(crate) struct Shape {
 pub(super) enum Dialect {
     OpenAi,
     OpenAiFineTuned,
+    /// OpenAI's, and the lengths of strings, for a server that turns the schema into a grammar.
+    Grammar,
     Anthropic,
     Gemini,
 }
@@ -75,7 +77,7 @@ impl Form {
         let mut schema = translate::translate(&plain::rooted(original), dialect)?;
         let measure = Measure::of(&schema, dialect == Dialect::Gemini);
         let fits = match dialect {
-            Dialect::OpenAi | Dialect::OpenAiFineTuned => {
+            Dialect::OpenAi | Dialect::OpenAiFineTuned | Dialect::Grammar => {
                 measure.depth <= 10
                     && measure.properties <= 5000
                     && measure.values <= 1000

@@ -6,6 +6,9 @@ use super::Dialect;
 
 const FORMATS: [&str; 9] = ["date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"];
 
+/// A grammar spells out each repetition, and servers refuse one that is too large.
+const GRAMMAR_LENGTH: u64 = 500;
+
 /// What becomes of a keyword that is not part of a schema's structure.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Fate {
@@ -16,12 +19,14 @@ pub(super) enum Fate {
 }
 
 pub(super) fn fate(dialect: Dialect, keyword: &str, value: &Value) -> Fate {
-    use Dialect::{Anthropic, Gemini, OpenAi};
+    use Dialect::{Anthropic, Gemini, Grammar, OpenAi};
     let is_kept = match (keyword, dialect) {
         ("title" | "description" | "type", _) => true,
         ("readOnly" | "writeOnly" | "unevaluatedProperties", _) => return Fate::Drop,
         ("default", _) if value.is_null() => return Fate::Drop,
         _ if keyword.starts_with('$') || keyword.starts_with("x-") => return Fate::Drop,
+        ("minLength" | "maxLength", Grammar) => value.as_u64().is_some_and(|length| length <= GRAMMAR_LENGTH),
+        (_, Grammar) => return fate(OpenAi, keyword, value),
         ("format", Anthropic) if value == "uri" => true,
         ("format", OpenAi | Anthropic | Gemini) => FORMATS.iter().any(|format| value == format),
         ("minimum" | "maximum" | "minItems" | "maxItems", OpenAi | Gemini) => true,

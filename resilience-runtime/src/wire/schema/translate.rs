@@ -153,7 +153,7 @@ impl Translator<'_> {
         }
         // A field that may be absent but not null stays so, since `null` would fail the original.
         let required = match self.dialect {
-            Dialect::OpenAi | Dialect::OpenAiFineTuned => Some(translated.keys().cloned().collect()),
+            Dialect::OpenAi | Dialect::OpenAiFineTuned | Dialect::Grammar => Some(translated.keys().cloned().collect()),
             Dialect::Anthropic | Dialect::Gemini => required,
         };
         if !is_open || !translated.is_empty() {

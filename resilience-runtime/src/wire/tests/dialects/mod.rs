@@ -7,14 +7,22 @@ use crate::types::wrapping;
 use crate::wire::schema::Dialect;
 use samples::{Recipe, samples};
 
-const DIALECTS: [(Dialect, char); 4] =
-    [(Dialect::OpenAi, 'O'), (Dialect::OpenAiFineTuned, 'O'), (Dialect::Anthropic, 'A'), (Dialect::Gemini, 'G')];
+const DIALECTS: [(Dialect, char); 5] = [
+    (Dialect::OpenAi, 'O'),
+    (Dialect::OpenAiFineTuned, 'O'),
+    (Dialect::Grammar, 'O'),
+    (Dialect::Anthropic, 'A'),
+    (Dialect::Gemini, 'G'),
+];
 
 fn check(node: &Value, root: &Value, dialect: Dialect) {
     let common = "type title description properties required additionalProperties items anyOf enum $ref $defs";
     let own = match dialect {
         Dialect::OpenAi => {
             "format pattern minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minItems maxItems"
+        }
+        Dialect::Grammar => {
+            "format pattern minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minItems maxItems minLength maxLength"
         }
         Dialect::OpenAiFineTuned => "",
         Dialect::Anthropic => "format minItems",
@@ -97,6 +105,14 @@ fn a_refused_constraint_goes_into_the_description() {
     let minutes = |dialect| form(&shape::<Recipe>(), dialect)["properties"]["minutes"].clone();
     assert_eq!(minutes(Dialect::OpenAi)["maximum"], 240);
     assert_eq!(minutes(Dialect::Anthropic)["description"], "Cooking included. (minimum: 0, maximum: 240)");
+}
+
+#[test]
+fn a_grammar_gets_the_lengths_of_strings_unless_they_are_huge() {
+    let title = json!({"type": "string", "minLength": 1, "maxLength": 9000});
+    let shape = Shape::new(json!({"type": "object", "properties": {"title": title}, "required": ["title"]}));
+    let sent = json!({"type": "string", "minLength": 1, "description": "(maxLength: 9000)"});
+    assert_eq!(form(&shape, Dialect::Grammar)["properties"]["title"], sent);
 }
 
 #[test]
