@@ -49,6 +49,8 @@ mod guard;
 mod macros;
 mod observe;
 mod output;
+#[cfg(all(test, feature = "testing"))]
+mod proof;
 pub mod provider;
 mod store;
 #[cfg(feature = "testing")]
