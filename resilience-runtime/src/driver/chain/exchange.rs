@@ -143,7 +143,9 @@ impl<'a> Exchange<'a> {
         if let Some(hint) = failure.hint.filter(|_| resilience_policy::is_transient(failure.kind)) {
             state.route.health.hold(hint.min(state.link.breaker.cooldown));
         }
-        Err(Failed { failure, was_trial: state.admission.pass.is_trial() })
+        // A trial without a verdict starts no cooldown, so nothing would pace its retry if that were free.
+        let was_trial = state.admission.pass.is_trial() && state.admission.pass.verdict != Verdict::Nothing;
+        Err(Failed { failure, was_trial })
     }
 
     /// Hangs up on the loser of a race, which gives no verdict.

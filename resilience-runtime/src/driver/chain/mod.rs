@@ -4,6 +4,8 @@ mod exchange;
 mod gate;
 mod hedge;
 mod lane;
+#[cfg(all(test, feature = "testing"))]
+mod tests;
 
 use std::time::Duration;
 
