@@ -271,7 +271,9 @@ impl State<'_> {
     fn finish(&mut self) {
         let ending = Ending::now(self.incoming.finish());
         // The first token of a reply that came whole is the reply.
-        if self.watch.first_token.is_none() && matches!(ending.result, Ok(Reply { stop: Stop::Done, .. })) {
+        if self.watch.first_token.is_none()
+            && matches!(ending.result, Ok(Reply { stop: Stop::Done | Stop::Length, .. }))
+        {
             self.watch.token(ending.at);
         }
         self.ending = Some(ending);
