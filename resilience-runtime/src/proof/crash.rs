@@ -165,6 +165,10 @@ async fn stop_and_resume(seed: u64, at: usize, stop: Stop) -> Checked {
     let mut world = World::new(seed);
     let first = world.start(Some((at, stop)));
     first.run().await?;
+    if stop == Stop::Blip && lock(&first.fuse.passed)[at].0.is_in_store() {
+        let doubts = first.client.in_doubt().await.unwrap();
+        ensure!(doubts.is_empty(), "one failed write left an effect in doubt: {doubts:?}");
+    }
     let (stopped_at, lease_is_orphaned) = (Instant::now(), stop == Stop::Death && first.store.leases_held() > 0);
 
     // Half of the time, the process that takes over is stopped as well.

@@ -92,10 +92,8 @@ impl Effect {
         arguments: Value,
         report: oneshot::Sender<Returned>,
     ) -> Result<(), Stop> {
-        if let Some(lease) = &self.lease {
-            let written = lease.append(&before, Status::InDoubt).await;
-            written.inspect_err(|_| self.runner.tracked.trace.fail("not_started")).map_err(Stop::NotStarted)?;
-        }
+        let written = self.record_start(before).await;
+        written.inspect_err(|_| self.runner.tracked.trace.fail("not_started")).map_err(Stop::NotStarted)?;
         let alert = |why| self.alerter.in_doubt(self.name, self.key.as_str(), why);
         let result = self.run(&arguments).await.inspect_err(|_| alert("it gave no result")).map_err(Stop::InDoubt)?;
         _ = report.send(result.clone());
@@ -103,6 +101,17 @@ impl Effect {
         let entry = Entry::Returned { call: self.call, result }.to_stored().map_err(Stop::NotRecorded)?;
         let written = lease.insist(&[entry], Status::Open).await;
         written.inspect_err(|_| alert("it ended, and its result could not be journalled")).map_err(Stop::NotRecorded)
+    }
+
+    async fn record_start(&self, mut entries: Vec<String>) -> Result<(), Failure> {
+        let Some(lease) = &self.lease else { return Ok(()) };
+        let Err(failure) = lease.append(&entries, Status::InDoubt).await else { return Ok(()) };
+        if !self.was_in_doubt && !failure.no_retry {
+            // The write may have been applied all the same, and nobody should have to settle what never ran.
+            entries.push(Entry::Cleared { call: self.call }.to_stored()?);
+            _ = lease.append(&entries, Status::Open).await;
+        }
+        Err(failure)
     }
 
     /// The error is why the effect is in doubt.
