@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use resilience_policy::Policy;
+
 use super::caller::{Got, Record};
 use super::provider::{Edge, Sighting};
-use super::scenario::{FIRST_PROBE, Function, PAYING_TENANT, Scenario};
+use super::scenario::{ALIASES, FIRST_PROBE, Function, PAYING_TENANT, Scenario};
 use super::weather::SOUR;
 use crate::Source;
 use crate::proof::shop::Shop;
@@ -60,8 +62,17 @@ impl Evidence<'_> {
     fn stays_within_the_worst_case(&self, record: &Record) -> Checked {
         let requests: Vec<_> = self.requests.iter().filter(|request| may_have_sent(record, request)).collect();
         let Some(first) = requests.first() else { return Ok(()) };
-        let allowed = self.function(record).policy.worst_case_requests() * self.senders(first).count() as u64;
+        let (policy, calls) = (&self.function(record).policy, self.senders(first).count() as u64);
+        let allowed = policy.worst_case_requests() * calls;
         ensure!(requests.len() as u64 <= allowed, "it sent {} requests; the worst case is {allowed}", requests.len());
+        // One model must not spend what is allowed for the others.
+        let hedges = policy.hedge_after.map_or(0, |_| (policy.chain.len() as u64 - 1) * u64::from(policy.max_steps));
+        for link in &policy.chain {
+            let alone = Policy { chain: vec![link.clone()], ..policy.clone() };
+            let allowed = (alone.worst_case_requests() + hedges) * calls;
+            let sent = requests.iter().filter(|request| ALIASES[request.model] == link.label).count() as u64;
+            ensure!(sent <= allowed, "it sent `{}` {sent} requests; its share is {allowed}", link.label);
+        }
         Ok(())
     }
 
