@@ -4,6 +4,7 @@ mod calls;
 mod live;
 mod load;
 mod macros;
+mod observe;
 mod rig;
 mod tools;
 mod ui;
