@@ -32,7 +32,7 @@ impl Observed<'_> {
             (Source::Degraded, _) => Ending::Degraded,
         };
         if let (Ending::Stale | Ending::Degraded, Some(kind)) = (ending, report.error) {
-            self.substituted(ending, kind);
+            self.trace.in_scope(|| self.substituted(ending, kind));
         }
         self.observer.finished(&self.meters.function, self.trace, ending, report);
     }

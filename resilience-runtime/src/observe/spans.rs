@@ -73,6 +73,9 @@ impl Trace {
             .record(names::ATTEMPTS, Vec::from_iter(report.attempts.iter().map(summary)).join(", "));
         if let Some(kind) = report.error.filter(|_| ending == Ending::Error) {
             self.fail(kind.as_str());
+        } else if report.attempts.iter().any(|attempt| attempt.error.is_some()) {
+            // The bridge fails a span in which an error is logged, as some alerts are.
+            self.record(names::SPAN_STATUS, "ok");
         }
     }
 

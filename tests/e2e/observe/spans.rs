@@ -88,7 +88,7 @@ async fn a_call_and_its_attempts_carry_the_conventional_names() {
         closed.fields("dinner"),
         json!({"otel.name": "dinner", "resilience.function": "dinner", "resilience.tenant": "acme",
                "resilience.outcome": "fallback", "resilience.model": "b",
-               "resilience.attempts": "a: overloaded, b: answered"})
+               "resilience.attempts": "a: overloaded, b: answered", "otel.status_code": "ok"})
     );
     let failed = closed.fields("dinner > chat a");
     assert_eq!((&failed["error.type"], &failed["otel.status_code"]), (&json!("overloaded"), &json!("error")));
