@@ -152,7 +152,7 @@ impl Run {
             _ = writeln!(trace, "function {number}: {function:?}");
         }
         for (number, request) in lock(&self.world.seen).requests.iter().enumerate() {
-            _ = writeln!(trace, "request {number}: {request:?}");
+            _ = writeln!(trace, "request {number}, {:?}: {request:?}", request.intent.weather);
         }
         for deed in self.world.shop.deeds() {
             _ = writeln!(trace, "effect: step {} of {}, by call {}", deed.step, deed.owner, deed.call);
