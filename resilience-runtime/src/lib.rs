@@ -52,6 +52,8 @@ mod output;
 #[cfg(all(test, feature = "testing"))]
 mod proof;
 pub mod provider;
+#[cfg(feature = "testing")]
+pub mod rehearse;
 mod store;
 #[cfg(feature = "testing")]
 pub mod testing;

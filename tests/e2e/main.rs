@@ -5,6 +5,7 @@ mod live;
 mod load;
 mod macros;
 mod observe;
+mod rehearse;
 mod rig;
 mod tools;
 mod ui;

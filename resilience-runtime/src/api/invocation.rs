@@ -219,7 +219,12 @@ impl Invocation {
         let started = Instant::now();
         let own = started + plan.policy.deadline;
         let deadline = inherited.deadline.map_or(own, |outer| outer.min(own));
-        Ok(Job { client, client_was_named, plan, started, deadline, form, judge, sink, tools, key, trace })
+        let job = Job { client, client_was_named, plan, started, deadline, form, judge, sink, tools, key, trace };
+        #[cfg(feature = "testing")]
+        if let Some(rehearsal) = &inherited.rehearsal {
+            return Ok(job.rehearsed(rehearsal));
+        }
+        Ok(job)
     }
 }
 
@@ -257,6 +262,8 @@ where
     DF: Future<Output = Option<T>>,
 {
     let Stopped { error, may_degrade, messages, job } = stopped;
+    #[cfg(feature = "testing")]
+    let may_degrade = may_degrade && Inherited::current().rehearsal.is_none_or(|it| it.allows_degrade());
     let value = match degrade.filter(|_| may_degrade) {
         Some(degrade) => degrade(error.clone()).await,
         None => None,

@@ -65,6 +65,7 @@ impl fmt::Debug for ApiKey {
 }
 
 /// A key, ready for one endpoint.
+#[derive(Clone)]
 pub(crate) enum Credential {
     Fixed { key: Option<Secret>, headers: http::HeaderMap },
     Fetched(Fetch),

@@ -14,8 +14,8 @@ use crate::types::{Digest, Failure, Part, ToolCall, excerpt};
 use crate::wire::{Ask, BatchLimits, Fed, Phase, Reply, Stop, Work};
 use crate::{Error, ErrorKind};
 
-type Pieces = BoxStream<'static, Result<Piece, Error>>;
-type Vectors = BoxFuture<'static, Result<Vec<Vec<f32>>, Error>>;
+pub(super) type Pieces = BoxStream<'static, Result<Piece, Error>>;
+pub(super) type Vectors = BoxFuture<'static, Result<Vec<Vec<f32>>, Error>>;
 
 pub(crate) trait DynProvider: Send + Sync {
     fn pieces(self: Arc<Self>, request: Request) -> Pieces;

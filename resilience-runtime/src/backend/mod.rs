@@ -1,7 +1,11 @@
 //! One face for built-in and custom providers: prepare a request once, send it, and read the reply as it arrives.
 
+#[cfg(feature = "chaos")]
+mod chaos;
 mod credential;
 mod custom;
+#[cfg(feature = "testing")]
+mod fault;
 mod http;
 
 use std::sync::Arc;
@@ -9,9 +13,13 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 pub(crate) use self::http::HttpBackend;
+#[cfg(feature = "chaos")]
+pub(crate) use chaos::Chaos;
 pub use credential::ApiKey;
 pub(crate) use credential::{Credential, KeySource};
 pub(crate) use custom::{Custom, DynProvider};
+#[cfg(feature = "testing")]
+pub use fault::Fault;
 
 use crate::guard::Idle;
 use crate::types::{Digest, Failure, Usage};

@@ -190,6 +190,8 @@ impl ClientBuilder {
         }
         let store = Store::open(&config.store, &env)?;
         let shared = Shared {
+            #[cfg(feature = "chaos")]
+            chaos: crate::backend::Chaos::switch_on(env, |label| check_label(&config, label))?,
             guards: Guards::new(&config, store.fleet.clone()),
             store,
             observer: Observer::new(listeners)?,

@@ -25,6 +25,8 @@ pub(crate) struct Inherited {
     pub(crate) client: Option<Client>,
     /// Set inside a tool.
     pub(crate) deadline: Option<Instant>,
+    #[cfg(feature = "testing")]
+    pub(crate) rehearsal: Option<std::sync::Arc<super::Rehearsal>>,
 }
 
 impl Inherited {

@@ -4,6 +4,8 @@ mod builder;
 mod lookup;
 mod observing;
 mod plan;
+#[cfg(feature = "testing")]
+mod rehearsal;
 mod route;
 mod settings;
 mod site;
@@ -18,6 +20,8 @@ use resilience_policy::{Config, ModelSpec};
 pub use builder::ClientBuilder;
 pub(crate) use lookup::{Inherited, unnamed_client};
 pub(crate) use plan::Plan;
+#[cfg(feature = "testing")]
+pub(crate) use rehearsal::{Met, Rehearsal, Script};
 pub(crate) use route::Route;
 pub use settings::{Breaker, Model, Policy, Price, Rules, StructuredMode};
 pub use site::{Embedded, Site};
@@ -69,6 +73,8 @@ pub(crate) struct Shared {
     pub(crate) store: Store,
     pub(crate) observer: Observer,
     pub(crate) warned_of_memory_store: AtomicBool,
+    #[cfg(feature = "chaos")]
+    chaos: crate::backend::Chaos,
 }
 
 /// What code can give a client and a file cannot.

@@ -12,6 +12,7 @@ use crate::transport::Transport;
 use crate::types::{Digest, Failure, Secret};
 use crate::wire::Endpoint;
 
+#[derive(Clone)]
 pub(crate) struct Route {
     pub(crate) backend: Arc<Backend>,
     pub(crate) credential: Credential,
@@ -82,6 +83,8 @@ impl Shared {
                 Backend::Http(Box::new(HttpBackend { endpoint, transport }))
             }
         };
+        #[cfg(feature = "chaos")]
+        let backend = self.chaos.afflict(&label, spec, backend);
         Ok(self.backends.get(label, || backend))
     }
 

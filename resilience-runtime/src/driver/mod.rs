@@ -11,6 +11,8 @@ mod form;
 mod job;
 pub(crate) mod journal;
 mod log;
+#[cfg(feature = "testing")]
+mod rehearsal;
 mod sink;
 mod tools;
 

@@ -7,6 +7,8 @@ mod flights;
 mod health;
 mod limiter;
 mod registry;
+#[cfg(feature = "testing")]
+mod rehearsal;
 mod sync;
 
 use std::sync::Arc;

@@ -89,5 +89,9 @@ impl Observer {
         self.exporter.call(&meter.series, ending, was_repaired, report);
         trace.end_call(ending, report);
         self.report_hooks.iter().for_each(|hook| hook.send(0, report));
+        #[cfg(feature = "testing")]
+        if let Some(kept) = &self.kept_reports {
+            crate::types::lock(kept).push(report.clone());
+        }
     }
 }

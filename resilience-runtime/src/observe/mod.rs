@@ -53,6 +53,9 @@ pub(crate) struct Listeners {
 pub(crate) struct Observer {
     alerts: Arc<Alerts>,
     report_hooks: Vec<Hook<Report>>,
+    /// Where a rehearsal wants each report, at once.
+    #[cfg(feature = "testing")]
+    kept_reports: Option<Arc<std::sync::Mutex<Vec<Report>>>>,
     trace_content: bool,
     exporter: Exporter,
     functions: Table<FunctionMeter>,
@@ -76,10 +79,17 @@ impl Observer {
         Self::with(Alerts::Recorded(Default::default()), Exporter::OFF)
     }
 
+    #[cfg(feature = "testing")]
+    pub(crate) fn keeping_reports(self, list: &Arc<std::sync::Mutex<Vec<Report>>>) -> Self {
+        Self { kept_reports: Some(Arc::clone(list)), ..self }
+    }
+
     fn with(alerts: Alerts, exporter: Exporter) -> Self {
         Self {
             alerts: Arc::new(alerts),
             report_hooks: Vec::new(),
+            #[cfg(feature = "testing")]
+            kept_reports: None,
             trace_content: false,
             exporter,
             functions: Table::default(),

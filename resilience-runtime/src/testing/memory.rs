@@ -6,7 +6,7 @@ use futures_core::future::BoxFuture;
 use futures_util::stream::{StreamExt, unfold};
 
 use super::playback::{Dropped, Head};
-use super::{FakeModel, Reply, Request};
+use super::{FakeModel, Request};
 use crate::ErrorKind;
 use crate::transport::{self, Body, Response, Transport};
 use crate::types::Failure;
@@ -16,13 +16,6 @@ struct InMemory(FakeModel);
 impl FakeModel {
     pub(crate) fn transport(&self) -> Arc<dyn Transport> {
         Arc::new(InMemory(self.clone()))
-    }
-}
-
-impl Reply {
-    /// Answers one request in place of the provider that it was meant for.
-    pub(crate) fn respond(self, request: transport::Request) -> BoxFuture<'static, Result<Response, Failure>> {
-        InMemory(FakeModel::new([self])).send(request)
     }
 }
 

@@ -20,6 +20,8 @@ pub(crate) use failure::{Clock, Failure, excerpt};
 pub(crate) use message::Native;
 pub use message::{Message, Part, Role, ToolCall, ToolResult};
 pub use prompt::Prompt;
+#[cfg(feature = "testing")]
+pub(crate) use report::millis;
 pub(crate) use report::optional_millis;
 pub use report::{Attempt, Effect, EffectState, Outcome, Repair, Report, Source, Usage, Wait, WaitCause};
 pub(crate) use secret::Secret;

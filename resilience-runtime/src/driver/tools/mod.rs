@@ -2,6 +2,8 @@
 
 mod definition;
 mod effect;
+#[cfg(feature = "testing")]
+mod rehearsal;
 mod repeat;
 mod run;
 

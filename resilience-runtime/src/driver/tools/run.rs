@@ -51,7 +51,12 @@ impl Runner {
         let client = job.client_was_named.then(|| job.client.clone());
         Self {
             tool: tool.clone(),
-            inherited: Inherited { client, deadline: Some(job.deadline) },
+            inherited: Inherited {
+                client,
+                deadline: Some(job.deadline),
+                #[cfg(feature = "testing")]
+                rehearsal: None,
+            },
             sink: job.sink.clone(),
             backoff: (job.policy().backoff, job.policy().backoff_max),
             deadline: job.deadline,

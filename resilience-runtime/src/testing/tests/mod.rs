@@ -94,3 +94,9 @@ impl Seen {
         self.events().into_iter().filter_map(piece).filter(|piece| !piece.is_empty()).collect()
     }
 }
+
+impl Reply {
+    async fn respond(self, request: transport::Request) -> Result<Response, Failure> {
+        FakeModel::new([self]).transport().send(request).await
+    }
+}
