@@ -45,6 +45,9 @@ mod backend;
 mod client;
 mod decide;
 mod driver;
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub mod fuzzing;
 mod guard;
 mod macros;
 mod observe;

@@ -1,0 +1,89 @@
+//! The way in for the targets in `fuzz/`. It exists only under `--cfg fuzzing`.
+
+use http::HeaderMap;
+use resilience_policy::{Api, ModelSpec};
+use serde_json::{Value, json};
+
+use crate::output;
+use crate::wire::{Ask, Endpoint, Phase, Shape, ToolSpec, Work};
+
+/// The output parser, for one schema.
+pub struct Reader(output::Reader);
+
+impl Reader {
+    pub fn new(schema: &Value) -> Self {
+        Self(output::Reader::new(schema).expect("the schema compiles"))
+    }
+
+    /// The value and how many kinds of repair it took, or the re-ask.
+    pub fn read(&self, text: &str, local_repair: bool) -> Result<(Value, usize), String> {
+        match self.0.read(text, local_repair) {
+            Ok(reading) => Ok((reading.value, reading.repairs.len())),
+            Err(complaint) => Err(complaint.re_ask(true)),
+        }
+    }
+
+    pub fn so_far(&self, text: &str) -> Option<Value> {
+        self.0.so_far(text)
+    }
+}
+
+/// The decoders of one protocol.
+pub struct Protocol {
+    endpoint: Endpoint,
+    parameters: Shape,
+}
+
+/// What the request was for.
+#[derive(Clone, Copy)]
+pub enum Request {
+    Text,
+    Tools,
+    TwoVectors,
+}
+
+impl Protocol {
+    /// Chat Completions, Responses, Anthropic and Gemini.
+    pub fn all() -> [Self; 4] {
+        [("openai", Api::Chat), ("openai", Api::Responses), ("anthropic", Api::Anthropic), ("gemini", Api::Gemini)].map(
+            |(provider, api)| {
+                let spec =
+                    ModelSpec { provider: provider.into(), name: "m".into(), api: Some(api), ..ModelSpec::default() };
+                let endpoint = Endpoint::new(&spec, &|_| None).expect("a preset needs no settings");
+                Self { endpoint, parameters: Shape::new(json!({ "type": "object" })) }
+            },
+        )
+    }
+
+    /// Decodes a response as the driver does, and describes all that the driver would learn from it.
+    pub fn decode<'a>(
+        &self,
+        request: Request,
+        (status, headers): (u16, &HeaderMap),
+        limit: usize,
+        mut pieces: impl Iterator<Item = &'a [u8]>,
+    ) -> String {
+        let tools = [ToolSpec { name: "f", description: "", parameters: &self.parameters }];
+        let work = match request {
+            Request::Text => Work::Generate(Ask::default()),
+            Request::Tools => Work::Generate(Ask { tools: &tools, ..Ask::default() }),
+            Request::TwoVectors => Work::Embed { texts: &[String::new(), String::new()], dimensions: None },
+        };
+        let mut decoder = self.endpoint.decoder(&work, status, headers, limit);
+        let mut shown = 0;
+        let result = loop {
+            match pieces.next().map(|piece| decoder.feed(piece)) {
+                Some(Err(failure)) => break Err(failure),
+                Some(Ok(fed)) if fed.phase != Phase::Ended => {
+                    assert!(decoder.text().is_char_boundary(shown), "text that was shown has been taken back");
+                    shown = decoder.text().len();
+                }
+                _ => break decoder.finish(),
+            }
+        };
+        if let Ok(reply) = &result {
+            assert!(reply.text.is_char_boundary(reply.answer_from), "the answer starts outside the text");
+        }
+        format!("{result:?} {:?} {:?}", decoder.usage(), decoder.take_request_id())
+    }
+}
