@@ -45,11 +45,7 @@ fn show(answer: &Answer<Recipe>) {
     for step in steps {
         println!("  - {step}");
     }
-    for attempt in &answer.report.attempts {
-        let ending = attempt.error.map_or("answered", |kind| kind.as_str());
-        let cause = attempt.message.as_deref().unwrap_or_default();
-        println!("  {:>6.1}s {}: {ending} {cause}", attempt.start.as_secs_f64(), attempt.model);
-    }
+    println!("{}", answer.report);
 }
 
 async fn run() -> anyhow::Result<()> {

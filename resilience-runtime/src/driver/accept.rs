@@ -41,6 +41,11 @@ impl Judge {
         (Self(sender), cases)
     }
 
+    /// The caller has gone, so nothing more is validated.
+    pub(super) fn is_absent(&self) -> bool {
+        self.0.is_closed()
+    }
+
     async fn hear(&self, candidate: Candidate) -> Result<(), Complaint> {
         let (verdict, heard) = oneshot::channel();
         _ = self.0.send(Case { candidate, verdict });

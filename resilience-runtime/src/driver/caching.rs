@@ -7,7 +7,7 @@ use resilience_policy::Policy;
 use tokio::time::Instant;
 
 use super::accept::{self, Accepted};
-use super::{Job, Log, converse};
+use super::{Job, Judge, Log, converse};
 use crate::ErrorKind;
 use crate::guard::Cached;
 use crate::types::{Digest, Failure, Prompt, Source, WaitCause};
@@ -38,7 +38,10 @@ pub(super) async fn through_cache(job: &Job, prompt: &Prompt, log: &mut Log) -> 
             if !flight.leads {
                 let shared = job.in_time("waiting for an identical call", flight.landed::<Landing>());
                 match log.wait(WaitCause::Duplicate, None, shared).await?.as_deref() {
-                    Some((Ok(answer), _)) if accept::still_valid(job, answer, job.deadline, log).await? => {
+                    Some((Ok(answer), theirs)) if accept::still_valid(job, answer, job.deadline, log).await? => {
+                        if !theirs.stored {
+                            store(job, &key, answer);
+                        }
                         log.report.source = Source::Cache;
                         return Ok(answer.clone());
                     }
@@ -60,10 +63,18 @@ pub(super) async fn through_cache(job: &Job, prompt: &Prompt, log: &mut Log) -> 
 
 async fn ask_and_store(job: Job, mut prompt: Prompt, key: String, mut log: Log) -> Landing {
     let outcome = converse::converse(&job, &mut prompt, None, &mut log).await;
-    if let Some(text) = outcome.as_ref().ok().and_then(|answer| serde_json::to_string(answer).ok()) {
-        job.client.shared.guards.cache.put(&key, text.into(), lifetime(job.policy()));
+    // An answer that nobody has validated must not displace a good one. Whoever shares it stores it, if it passes.
+    if let Some(answer) = outcome.as_ref().ok().filter(|_| !job.judge.as_ref().is_some_and(Judge::is_absent)) {
+        store(&job, &key, answer);
+        log.stored = true;
     }
     (outcome, log)
+}
+
+fn store(job: &Job, key: &str, answer: &Accepted) {
+    if let Ok(text) = serde_json::to_string(answer) {
+        job.client.shared.guards.cache.put(key, text.into(), lifetime(job.policy()));
+    }
 }
 
 /// The expired answer that the call came across, if it is still young enough and still valid.

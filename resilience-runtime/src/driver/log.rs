@@ -23,6 +23,8 @@ pub(super) struct Log {
     pub(super) output: Option<String>,
     /// The caller's type or `validate` refused an answer that had passed its schema.
     pub(super) caller_objected: bool,
+    /// The answer has been put in the cache.
+    pub(super) stored: bool,
     /// An expired answer that may stand in if the call fails.
     pub(super) stale: Option<Cached>,
     /// The journal could not be read or was lost, so another call may have had effects under this key.
@@ -38,6 +40,7 @@ impl Log {
             first_skip: None,
             output: None,
             caller_objected: false,
+            stored: false,
             stale: None,
             effects_unknown: false,
         }

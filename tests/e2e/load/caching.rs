@@ -87,7 +87,22 @@ async fn the_shared_request_outlives_its_first_caller_but_not_its_last() {
         sleep(ms(1)).await;
         call().await
     });
-    assert_eq!((second.unwrap().value, rig.a.hits()), (7, 2));
+    assert_eq!((second.unwrap().value, call().await.unwrap().value, rig.a.hits()), (7, 7, 2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_answer_whose_caller_left_before_validating_it_does_not_displace_a_stale_one() {
+    let rig = Rig::new();
+    rig.a.script([Reply::text("15"), Reply::text("90").after(secs(2)), Reply::status(500)]);
+    let quick = |minutes: &u8| if *minutes <= 20 { Ok(()) } else { Err("too long") };
+    let call = || rig.client.call::<u8>("How long?").policy(cached()).validate(quick).send();
+    call().await.unwrap();
+    sleep(secs(10)).await;
+    let (_, second) = tokio::join!(timeout(secs(1), call()), async {
+        sleep(ms(1)).await;
+        call().await.unwrap()
+    });
+    assert_eq!((second.value, second.report.source), (15, Source::Stale));
 }
 
 #[tokio::test(start_paused = true)]
