@@ -75,6 +75,7 @@ impl Observer {
     }
 
     /// For rehearsals, which must page nobody: it has no hooks and no metrics, and keeps its alerts in a list.
+    #[cfg_attr(not(feature = "testing"), allow(dead_code, reason = "only rehearsals record"))]
     pub(crate) fn recording() -> Self {
         Self::with(Alerts::Recorded(Default::default()), Exporter::OFF)
     }
@@ -98,6 +99,7 @@ impl Observer {
     }
 
     /// The alerts that a [recording](Self::recording) observer has had since this was last called, oldest first.
+    #[cfg_attr(not(feature = "testing"), allow(dead_code, reason = "only rehearsals record"))]
     pub(crate) fn take_alerts(&self) -> Vec<Alert> {
         self.alerts.take()
     }
