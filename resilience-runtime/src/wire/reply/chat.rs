@@ -9,6 +9,7 @@ use super::draft::{Draft, Fault, filtered};
 use super::fields::{self, Count, List, Loose, Raw, Text, optional};
 use super::fragments::{Calls, Details, Fragment};
 use super::openai_usage;
+use super::preamble::Preamble;
 use crate::wire::Stop;
 use crate::wire::native::Marked;
 
@@ -84,6 +85,7 @@ struct Groq<'a> {
 
 #[derive(Default)]
 pub(super) struct Reader {
+    preamble: Preamble,
     calls: Calls,
     details: Option<Box<Details>>,
     /// The reasoning came as `reasoning_content`, which such servers want back.
@@ -92,7 +94,15 @@ pub(super) struct Reader {
 
 impl Reader {
     pub(super) fn event(&mut self, json: &str, draft: &mut Draft) -> Result<(), Fault> {
-        let chunk: Chunk<'_> = serde_json::from_str(json)?;
+        let mut preamble = std::mem::take(&mut self.preamble);
+        let read = self.chunk(preamble.skip(json, Chunk::is_idle), json, draft);
+        self.preamble = preamble;
+        read
+    }
+
+    /// `short` is `json` without its preamble.
+    fn chunk(&mut self, short: &str, json: &str, draft: &mut Draft) -> Result<(), Fault> {
+        let chunk: Chunk<'_> = serde_json::from_str(short)?;
         chunk.read_envelope(json, draft)?;
         // A request for several answers interleaves them.
         let Some(choice) = chunk.choices.iter().find(|choice| choice.index.or_zero() == 0) else { return Ok(()) };
@@ -176,6 +186,12 @@ impl Reader {
 }
 
 impl Chunk<'_> {
+    fn is_idle(json: &str) -> bool {
+        serde_json::from_str(json).is_ok_and(|Chunk { choices, usage, error, x_groq }| {
+            choices.iter().next().is_none() && usage.or(error).or(x_groq).is_none()
+        })
+    }
+
     fn read_envelope(&self, json: &str, draft: &mut Draft) -> Result<(), Fault> {
         let mut may_be_error = self.error.is_some() || (self.choices.is_empty() && self.usage.is_none());
         if let Some(groq) = optional::<Groq<'_>>(self.x_groq) {

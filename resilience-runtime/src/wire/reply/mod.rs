@@ -8,6 +8,7 @@ mod fields;
 mod fragments;
 mod gemini;
 mod openai_usage;
+mod preamble;
 mod protocol;
 mod responses;
 mod sse;
