@@ -29,5 +29,6 @@ pub use presets::*;
 pub use problem::Problem;
 pub use resolve::{Context, Stage, resolve, side_effects_need_key};
 pub use text::duration::{parse_duration, show_duration};
+pub use text::secret::names_a_secret;
 pub use text::suggest::nearest;
 pub use value::Value;

@@ -31,9 +31,9 @@ use std::fmt;
 use futures_core::Stream;
 use futures_util::StreamExt as _;
 use futures_util::stream::{self, BoxStream};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use crate::{Error, ErrorKind, Message, Usage};
+use crate::{Error, ErrorKind, Message, ToolCall, Usage};
 
 /// Makes one request to a model.
 ///
@@ -44,14 +44,14 @@ pub trait Provider: Send + Sync + 'static {
     fn generate(&self, request: Request) -> impl Future<Output = Result<Reply, Error>> + Send;
 
     /// Asks for one vector for each text, in order. By default the provider has no embeddings.
-    fn embed(&self, request: EmbedRequest) -> impl Future<Output = Result<Vec<Vec<f32>>, Error>> + Send {
+    fn embed(&self, request: EmbedRequest) -> impl Future<Output = Result<Embeddings, Error>> + Send {
         let message = format!("the provider of `{}` does not implement `embed`", request.model);
         async { Err(Error::new(ErrorKind::InvalidRequest, message)) }
     }
 }
 
-/// What [`Provider::generate`] is asked.
-#[derive(Clone, Debug)]
+/// What [`Provider::generate`] is asked. To test a provider, start from the default and set fields.
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Request {
     /// The model's `name`.
@@ -68,12 +68,18 @@ pub struct Request {
     pub schema: Option<Value>,
     /// The tools that the model may call.
     pub tools: Vec<ToolDefinition>,
+    /// The model's `reasoning_effort`.
+    pub reasoning_effort: Option<String>,
+    /// The model's `prompt_caching`.
+    pub prompt_caching: bool,
+    /// The model's `body`, for any other setting.
+    pub body: Map<String, Value>,
     /// The same on each retry of this request, and different for any other.
     pub idempotency_key: String,
 }
 
 /// A tool, as the model should see it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct ToolDefinition {
     /// Its name.
@@ -85,7 +91,7 @@ pub struct ToolDefinition {
 }
 
 /// What [`Provider::embed`] is asked.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct EmbedRequest {
     /// The model's `name`.
@@ -94,6 +100,26 @@ pub struct EmbedRequest {
     pub texts: Vec<String>,
     /// The policy's `dimensions`.
     pub dimensions: Option<u32>,
+    /// The model's `body`, for any other setting.
+    pub body: Map<String, Value>,
+}
+
+/// What [`Provider::embed`] gives. Vectors convert into one.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Embeddings {
+    /// One for each text, in order.
+    pub vectors: Vec<Vec<f32>>,
+    /// The tokens that the request used.
+    pub usage: Usage,
+    /// The provider's name for the request.
+    pub request_id: Option<String>,
+}
+
+impl From<Vec<Vec<f32>>> for Embeddings {
+    fn from(vectors: Vec<Vec<f32>>) -> Self {
+        Self { vectors, ..Self::default() }
+    }
 }
 
 /// A model's turn, whole or as it is written.
@@ -130,13 +156,8 @@ pub enum Piece {
     Text(String),
     /// More of the model's reasoning.
     Reasoning(String),
-    /// One whole call of a tool.
-    ToolCall {
-        /// The tool's name.
-        name: String,
-        /// Its arguments as JSON text.
-        arguments: String,
-    },
+    /// One whole call of a tool. An id that is empty, or repeats one of this turn, is replaced.
+    ToolCall(ToolCall),
     /// The tokens used so far, in place of any earlier count.
     Usage(Usage),
     /// The provider's name for the request.

@@ -4,7 +4,7 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
-use syn::{Expr, ExprClosure, Pat, ReturnType};
+use syn::{Expr, ExprClosure, Pat, ReturnType, Stmt};
 
 use crate::errors::Errors;
 use crate::tokens::{bare_expr, blaming, local};
@@ -26,7 +26,7 @@ impl Hook {
             errors.at(quote!(#inputs_begin #inputs #inputs_end), format!("this closure takes one parameter: {usage}"));
             return None;
         }
-        Some(Self { parameter: inputs.first().cloned(), result: output.clone(), body: (**body).clone() })
+        Some(Self { parameter: inputs.first().cloned(), result: output.clone(), body: unbraced(body).clone() })
     }
 
     fn annotation(&self) -> Option<TokenStream> {
@@ -34,6 +34,17 @@ impl Hook {
             ReturnType::Type(_, ty) => Some(quote!(: #ty)),
             ReturnType::Default => None,
         }
+    }
+}
+
+/// A closure with a return type needs its braces, and the compiler would call them unused anywhere else.
+fn unbraced(body: &Expr) -> &Expr {
+    match body {
+        Expr::Block(braced) if braced.label.is_none() && braced.attrs.is_empty() => match &braced.block.stmts[..] {
+            [Stmt::Expr(only, None)] => only,
+            _ => body,
+        },
+        _ => body,
     }
 }
 

@@ -100,15 +100,28 @@ pub struct BreakerSettings {
 }
 
 impl BreakerKeys {
+    /// These keys, and `other`'s where these are unset.
+    #[must_use]
+    pub fn or(&self, other: &Self) -> Self {
+        Self {
+            enabled: self.enabled.or(other.enabled),
+            consecutive: self.consecutive.or(other.consecutive),
+            window: self.window.or(other.window),
+            failure_rate: self.failure_rate.or(other.failure_rate),
+            cooldown: self.cooldown.or(other.cooldown),
+        }
+    }
+
     /// A model's own keys, over the client's, over the built-in values.
     #[must_use]
     pub fn over(&self, client: &Self) -> BreakerSettings {
+        let keys = self.or(client);
         BreakerSettings {
-            enabled: self.enabled.or(client.enabled).unwrap_or(true),
-            consecutive: self.consecutive.or(client.consecutive).unwrap_or(5),
-            window: self.window.or(client.window).unwrap_or(20),
-            failure_rate: self.failure_rate.or(client.failure_rate).unwrap_or(0.5),
-            cooldown: self.cooldown.or(client.cooldown).unwrap_or(Duration::from_secs(30)),
+            enabled: keys.enabled.unwrap_or(true),
+            consecutive: keys.consecutive.unwrap_or(5),
+            window: keys.window.unwrap_or(20),
+            failure_rate: keys.failure_rate.unwrap_or(0.5),
+            cooldown: keys.cooldown.unwrap_or(Duration::from_secs(30)),
         }
     }
 }

@@ -84,6 +84,12 @@ pub(crate) fn find(name: &str) -> Option<&'static Key> {
 }
 
 impl Keys {
+    /// Takes every key that `more` sets, and keeps the others.
+    pub fn override_with(&mut self, more: &Self) {
+        KEYS.iter().filter(|key| (key.is_set)(more)).for_each(|key| (key.copy)(self, more));
+        self.exempt.extend_from_slice(&more.exempt);
+    }
+
     /// Sets one plain key. On a mistake the key keeps its value.
     ///
     /// # Errors

@@ -93,7 +93,17 @@ pub fn resolve(keys: &Keys, traits: Traits, context: &Context<'_>) -> Result<Pol
         dimensions: keys.dimensions,
         name: keys.name.clone(),
     };
-    rules::enforce(&rules, &rules::Subject { policy: &policy, traits, items: &items, whole: models.whole }, &mut draft);
+    rules::enforce(
+        &rules,
+        &rules::Subject {
+            at_run_time: matches!(context.stage, Stage::Run { .. }),
+            policy: &policy,
+            traits,
+            items: &items,
+            whole: models.whole,
+        },
+        &mut draft,
+    );
     if draft.problems.is_empty() { Ok(policy) } else { Err(draft.problems) }
 }
 

@@ -15,13 +15,15 @@ pub(super) struct Subject<'a> {
     pub items: &'a [Option<usize>],
     /// No fallback is missing from the chain.
     pub whole: bool,
+    /// Every model that exists is known, so one that is not can be no fallback.
+    pub at_run_time: bool,
 }
 
 /// The stricter of the file's and the workspace's rules, less those from which the function is exempt.
 pub(super) fn binding(keys: &Keys, context: &Context<'_>, problems: &mut Vec<Problem>) -> Rules {
     let mut rules = Rules::default();
     for more in context.config.map(|config| &config.rules).into_iter().chain(context.workspace_rules) {
-        tighten(&mut rules, more);
+        rules.tighten(more);
     }
     for (item, (rule, reason)) in keys.exempt.iter().enumerate() {
         let mistake = if Rules::NAMES.contains(&rule.as_str()) {
@@ -46,16 +48,19 @@ pub(super) fn binding(keys: &Keys, context: &Context<'_>, problems: &mut Vec<Pro
     rules
 }
 
-fn tighten(rules: &mut Rules, more: &Rules) {
-    rules.max_deadline = rules.max_deadline.into_iter().chain(more.max_deadline).min();
-    rules.max_attempts = rules.max_attempts.into_iter().chain(more.max_attempts).min();
-    rules.require_fallback |= more.require_fallback;
-    rules.require_degrade |= more.require_degrade;
-    rules.require_idempotency_key |= more.require_idempotency_key;
-    rules.distinct_providers |= more.distinct_providers;
-    if let Some(allowed) = &more.allowed_providers {
-        let allowed: Vec<String> = allowed.iter().map(|provider| normal_provider(provider)).collect();
-        rules.allowed_providers.get_or_insert_with(|| allowed.clone()).retain(|provider| allowed.contains(provider));
+impl Rules {
+    /// Makes each rule the stricter of the two.
+    pub fn tighten(&mut self, more: &Self) {
+        self.max_deadline = self.max_deadline.into_iter().chain(more.max_deadline).min();
+        self.max_attempts = self.max_attempts.into_iter().chain(more.max_attempts).min();
+        self.require_fallback |= more.require_fallback;
+        self.require_degrade |= more.require_degrade;
+        self.require_idempotency_key |= more.require_idempotency_key;
+        self.distinct_providers |= more.distinct_providers;
+        if let Some(allowed) = &more.allowed_providers {
+            let allowed: Vec<String> = allowed.iter().map(|provider| normal_provider(provider)).collect();
+            self.allowed_providers.get_or_insert_with(|| allowed.clone()).retain(|provider| allowed.contains(provider));
+        }
     }
 }
 
@@ -76,7 +81,7 @@ pub(super) fn enforce(rules: &Rules, subject: &Subject<'_>, draft: &mut Draft) {
         return;
     }
     if subject.whole {
-        spare_models(rules, subject.policy, draft);
+        spare_models(rules, subject, draft);
     }
     if rules.require_degrade && !subject.traits.degrade {
         draft.report(
@@ -134,8 +139,9 @@ fn allowed_providers(allowed: &[String], subject: &Subject<'_>, draft: &mut Draf
 }
 
 /// `require_fallback` and `distinct_providers`. One fallback can mend both, so they give one error.
-fn spare_models(rules: &Rules, policy: &Policy, draft: &mut Draft) {
-    let Some((first, later)) = policy.chain.split_first() else { return };
+fn spare_models(rules: &Rules, subject: &Subject<'_>, draft: &mut Draft) {
+    let Some((first, later)) = subject.policy.chain.split_first() else { return };
+    let later: Vec<_> = later.iter().filter(|link| link.spec.is_ok() || !subject.at_run_time).collect();
     let another = "add a `fallback` on another provider";
     let message = if later.is_empty() {
         let (rule, fix) = match (rules.require_fallback, rules.distinct_providers) {
@@ -144,7 +150,8 @@ fn spare_models(rules: &Rules, policy: &Policy, draft: &mut Draft) {
             (false, true) => ("distinct_providers", another),
             (false, false) => return,
         };
-        broken(rule, "this function has only one model", fix)
+        let exists = if subject.policy.chain.len() > 1 { " that exists" } else { "" };
+        broken(rule, &format!("this function has only one model{exists}"), fix)
     } else {
         let Some(first) = first.spec.as_ref().ok().filter(|_| rules.distinct_providers) else { return };
         if !later.iter().all(|link| link.spec.as_ref().is_ok_and(|spec| same_provider(first, spec))) {

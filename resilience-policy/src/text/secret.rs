@@ -30,7 +30,8 @@ pub(crate) fn may_hold_key(text: &str) -> bool {
 }
 
 /// Whether a key, header or query parameter of this name carries a credential.
-pub(crate) fn names_a_secret(name: &str) -> bool {
+#[must_use]
+pub fn names_a_secret(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     let mut words = name.rsplit(['-', '_']);
     match (words.next(), words.next()) {

@@ -1,5 +1,6 @@
 //! Adapts a user's [`Provider`] to what the driver expects of any backend.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
@@ -9,13 +10,13 @@ use futures_util::{FutureExt as _, StreamExt as _, TryFutureExt as _};
 use resilience_policy::ModelSpec;
 
 use super::Receipt;
-use crate::provider::{EmbedRequest, Piece, Provider, Request, ToolDefinition};
-use crate::types::{Digest, Failure, Part, ToolCall, excerpt};
+use crate::provider::{EmbedRequest, Embeddings, Piece, Provider, Request, ToolDefinition};
+use crate::types::{Digest, Failure, Part, ToolCall, excerpt, unique_id};
 use crate::wire::{Ask, BatchLimits, Fed, Phase, Reply, Stop, Work};
 use crate::{Error, ErrorKind};
 
 pub(super) type Pieces = BoxStream<'static, Result<Piece, Error>>;
-pub(super) type Vectors = BoxFuture<'static, Result<Vec<Vec<f32>>, Error>>;
+pub(super) type Vectors = BoxFuture<'static, Result<Embeddings, Error>>;
 
 pub(crate) trait DynProvider: Send + Sync {
     fn pieces(self: Arc<Self>, request: Request) -> Pieces;
@@ -56,10 +57,12 @@ impl Encoded {
 impl Custom {
     pub(super) fn encode(&self, work: &Work<'_>) -> Result<Encoded, Failure> {
         let model = self.spec.name.clone();
+        let field = |(name, json): &(String, String)| Some((name.clone(), serde_json::from_str(json).ok()?));
+        let body = self.spec.body.iter().filter_map(field).collect();
         let ask = match *work {
             Work::Generate(ask) => ask,
             Work::Embed { texts, dimensions } => {
-                return Ok(Encoded::Embed(EmbedRequest { model, texts: texts.to_vec(), dimensions }));
+                return Ok(Encoded::Embed(EmbedRequest { model, texts: texts.to_vec(), dimensions, body }));
             }
         };
         self.check_attachments(&ask)?;
@@ -76,6 +79,9 @@ impl Custom {
             max_tokens: ask.max_tokens,
             schema: ask.output.map(|shape| shape.original().clone()),
             tools: tools.collect(),
+            reasoning_effort: self.spec.reasoning_effort.clone(),
+            prompt_caching: self.spec.prompt_caching.unwrap_or_default(),
+            body,
             idempotency_key: String::new(),
         }))
     }
@@ -106,7 +112,15 @@ impl Custom {
             ),
             Encoded::Embed(request) => Source::Vectors(provider.vectors(request.clone()), request.texts.len()),
         };
-        Incoming { source, reply: Reply::default(), ended: false, bytes: 0, limit, receipt: Receipt::default() }
+        Incoming {
+            source,
+            reply: Reply::default(),
+            ended: false,
+            ids: HashSet::new(),
+            bytes: 0,
+            limit,
+            receipt: Receipt::default(),
+        }
     }
 }
 
@@ -120,6 +134,7 @@ pub(crate) struct Incoming {
     source: Source,
     reply: Reply,
     ended: bool,
+    ids: HashSet<String>,
     bytes: usize,
     limit: usize,
     pub(super) receipt: Receipt,
@@ -135,7 +150,9 @@ impl Incoming {
                 None => return Poll::Ready(Ok(None)),
             },
             Source::Vectors(vectors, count) => {
-                self.reply.vectors = checked(ready!(vectors.poll_unpin(cx)).map_err(into_failure)?, *count)?;
+                let Embeddings { vectors, usage, request_id } = ready!(vectors.poll_unpin(cx)).map_err(into_failure)?;
+                (self.receipt.usage, self.receipt.request_id) = (usage, request_id.map(|id| excerpt(&id, 200)));
+                self.reply.vectors = checked(vectors, *count)?;
                 self.ended = true;
                 true
             }
@@ -156,9 +173,12 @@ impl Incoming {
                 self.bytes += text.len();
                 self.reply.reasoning += &text;
             }
-            Piece::ToolCall { name, arguments } => {
-                self.bytes += size_of::<ToolCall>() + name.len() + arguments.len();
-                self.reply.calls.push(ToolCall { id: format!("call_{}", self.reply.calls.len()), name, arguments });
+            Piece::ToolCall(mut call) => {
+                if call.id.is_empty() || !self.ids.insert(call.id.clone()) {
+                    call.id = unique_id();
+                }
+                self.bytes += size_of::<ToolCall>() + call.id.len() + call.name.len() + call.arguments.len();
+                self.reply.calls.push(call);
             }
             Piece::Usage(usage) => self.receipt.usage = usage,
             Piece::RequestId(id) => self.receipt.request_id = Some(excerpt(&id, 200)),

@@ -10,7 +10,7 @@ use resilience_policy::ModelSpec;
 use serde::{Serialize, Serializer};
 
 use super::{Backend, Custom};
-use crate::provider::{EmbedRequest, Piece, Provider, Reply, Request};
+use crate::provider::{EmbedRequest, Embeddings, Piece, Provider, Reply, Request};
 use crate::{Error, ErrorKind};
 
 const RETRY_HINT: Duration = Duration::from_secs(20);
@@ -100,7 +100,7 @@ impl Provider for Faulty {
         }
     }
 
-    async fn embed(&self, _: EmbedRequest) -> Result<Vec<Vec<f32>>, Error> {
+    async fn embed(&self, _: EmbedRequest) -> Result<Embeddings, Error> {
         self.fail().await
     }
 }

@@ -96,15 +96,15 @@ impl ClientBuilder {
         self
     }
 
-    /// The keys of every function that does not set them itself: `[defaults]`.
+    /// The keys of every function that does not set them itself: `[defaults]`. Earlier defaults that it does not set remain.
     pub fn defaults(mut self, policy: Policy) -> Self {
-        self.config.defaults = policy.keys;
+        self.config.defaults.override_with(&policy.keys);
         self
     }
 
-    /// A set of keys for `policy = "NAME"`: `[policies.NAME]`.
+    /// A set of keys for `policy = "NAME"`: `[policies.NAME]`. Earlier keys of that name that it does not set remain.
     pub fn policy(mut self, name: impl Into<String>, policy: Policy) -> Self {
-        self.config.policies.insert(name.into(), policy.keys);
+        self.config.policies.entry(name.into()).or_default().override_with(&policy.keys);
         self
     }
 
@@ -116,7 +116,7 @@ impl ClientBuilder {
 
     /// The breaker settings of every model that has none of its own: `[breaker]`.
     pub fn breaker(mut self, breaker: Breaker) -> Self {
-        self.config.breaker = breaker.0;
+        self.config.breaker = breaker.0.or(&self.config.breaker);
         self
     }
 
@@ -127,9 +127,9 @@ impl ClientBuilder {
         self
     }
 
-    /// Rules for every call through this client: `[rules]`. The workspace's rules hold as well.
+    /// Rules for every call through this client: `[rules]`. They add to a file's and the workspace's, and never loosen them.
     pub fn rules(mut self, rules: Rules) -> Self {
-        self.config.rules = rules.0;
+        self.config.rules.tighten(&rules.0);
         self
     }
 

@@ -9,6 +9,7 @@ mod rehearsal;
 mod route;
 mod settings;
 mod site;
+mod tenant;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -57,7 +58,7 @@ use crate::{Error, ErrorKind};
 #[derive(Clone)]
 pub struct Client {
     pub(crate) shared: Arc<Shared>,
-    tenant: Option<Arc<Tenant>>,
+    tenant: Option<Arc<tenant::Tenant>>,
 }
 
 pub(crate) struct Shared {
@@ -85,12 +86,6 @@ pub(crate) struct Additions {
     providers: BTreeMap<String, Arc<dyn DynProvider>>,
 }
 
-#[derive(Clone, Default)]
-struct Tenant {
-    id: Option<String>,
-    keys: BTreeMap<String, ApiKey>,
-}
-
 impl Client {
     /// Starts a client that is built wholly in code. To start from `resilience.toml`, use
     /// [`load_config!`](crate::load_config).
@@ -98,30 +93,9 @@ impl Client {
         ClientBuilder::default()
     }
 
-    /// A client for one tenant. No other tenant sees its cached answers or its journals, and neither does `self`.
+    /// Checks at start-up that every configured model has its key and its provider, that the defaults keep the rules,
+    /// and that the store answers. On Redis it also learns which breakers are open.
     ///
-    /// It is cheap enough to make for each request. It shares everything else with `self`, keys included, until
-    /// [`Client::with_api_key`] gives it its own.
-    #[must_use]
-    pub fn tenant(&self, id: impl fmt::Display) -> Self {
-        let inherited = self.tenant.as_deref().filter(|tenant| tenant.id.is_none());
-        let tenant = Tenant { id: Some(id.to_string()), ..inherited.cloned().unwrap_or_default() };
-        Self { shared: Arc::clone(&self.shared), tenant: Some(Arc::new(tenant)) }
-    }
-
-    /// This client with another key for one model, which is an alias or `"provider/name"`. Breakers and rate limits
-    /// belong to a key, so a tenant whose quota is spent stops nobody else.
-    ///
-    /// # Errors
-    ///
-    /// `config`, if there is no such model: a slip here must not bill the wrong account.
-    pub fn with_api_key(mut self, model: &str, key: impl Into<ApiKey>) -> Result<Self, Error> {
-        check_label(&self.shared.config, model)?;
-        Arc::make_mut(self.tenant.get_or_insert_default()).keys.insert(model.to_owned(), key.into());
-        Ok(self)
-    }
-
-    /// Checks at start-up that every configured model has its key and its provider, and that the store answers.
     /// It sends nothing to any model, and does not know of a `"provider/name"` that stands only in an attribute.
     ///
     /// # Errors
@@ -137,15 +111,13 @@ impl Client {
             let route = spec_of(config, label).and_then(|spec| Route::new(self, label, &spec));
             route.err().map(|failure| format!("model `{label}`: {}", failure.message))
         };
-        let problems: Vec<String> = labels.into_iter().filter_map(problem).collect();
+        let problems: Vec<String> = labels.into_iter().filter_map(problem).chain(self.check_defaults()).collect();
         if !problems.is_empty() {
             return Err(Error::new(ErrorKind::Config, problems.join("; ")));
         }
-        Ok(self.shared.store.journals.ping().await?)
-    }
-
-    pub(crate) fn tenant_id(&self) -> Option<&str> {
-        self.tenant.as_ref()?.id.as_deref()
+        self.shared.store.journals.ping().await?;
+        self.shared.guards.meet_fleet().await;
+        Ok(())
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use resilience_policy::{Context, Keys, Link, Policy, Stage, Traits, resolve};
+use resilience_policy::{Context, Keys, Link, Policy, Rules, Stage, Traits, resolve};
 
 use super::{Client, Route, Site};
 use crate::guard::Bulkhead;
@@ -38,8 +38,7 @@ impl Client {
             None => self.remember_plan(site, traits)?,
         };
         // A missing key is looked for again, since an application may load its variables after a first call.
-        let own_keys = self.tenant.as_ref().is_some_and(|tenant| !tenant.keys.is_empty());
-        if own_keys || plan.routes.iter().any(Result::is_err) {
+        if self.has_own_keys() || plan.routes.iter().any(Result::is_err) {
             return Ok(self.route(plan.name.clone(), Arc::clone(&plan.policy)));
         }
         Ok(plan)
@@ -60,18 +59,37 @@ impl Client {
 
     pub(crate) fn plan(&self, keys: &Keys, site: Option<&Site>, traits: Traits) -> Result<Arc<Plan>, Failure> {
         let embedded_rules = site.map(|site| site.files.workspace_rules()).transpose()?.flatten();
-        let context = Context {
-            config: Some(&self.shared.config),
-            workspace_rules: embedded_rules.as_ref().or(self.shared.workspace_rules.as_ref()),
-            stage: Stage::Run { env_model: self.shared.env_model.as_deref() },
-        };
+        let context = self.context(embedded_rules.as_ref());
         let fallback_name = || site.map_or_else(|| UNNAMED.to_owned(), Site::name);
-        let policy = resolve(keys, traits, &context).map_err(|problems| {
+        let refuse = |problems: Vec<String>| {
             let name = keys.name.clone().unwrap_or_else(fallback_name);
-            let problems: Vec<String> = problems.into_iter().map(|problem| problem.message).collect();
             Failure::config(format!("the policy of `{name}` is refused: {}", problems.join("; ")))
-        })?;
+        };
+        let policy = resolve(keys, traits, &context)
+            .map_err(|problems| refuse(problems.into_iter().map(|problem| problem.message).collect()))?;
+        // No compiler has seen a builder's fallbacks, and a slip in one must not wait for an outage to show.
+        let unknown: Vec<String> =
+            policy.chain.iter().skip(1).filter_map(|link| link.spec.as_ref().err().cloned()).collect();
+        if site.is_none() && !unknown.is_empty() {
+            return Err(refuse(unknown));
+        }
         Ok(self.route(policy.name.clone().unwrap_or_else(fallback_name), Arc::new(policy)))
+    }
+
+    /// How the default model and `[defaults]` break the rules, apart from those that a function meets by adding a key.
+    pub(super) fn check_defaults(&self) -> Vec<String> {
+        let left_to_functions = ["require_fallback", "distinct_providers", "require_degrade"];
+        let exempt = left_to_functions.map(|rule| (rule.to_owned(), "each function sees to it".to_owned())).to_vec();
+        let problems = resolve(&Keys { exempt, ..Keys::default() }, Traits::default(), &self.context(None)).err();
+        problems.into_iter().flatten().map(|problem| problem.message).collect()
+    }
+
+    fn context<'a>(&'a self, embedded_rules: Option<&'a Rules>) -> Context<'a> {
+        Context {
+            config: Some(&self.shared.config),
+            workspace_rules: embedded_rules.or(self.shared.workspace_rules.as_ref()),
+            stage: Stage::Run { env_model: self.shared.env_model.as_deref() },
+        }
     }
 
     fn route(&self, name: String, policy: Arc<Policy>) -> Arc<Plan> {

@@ -24,7 +24,7 @@ impl Route {
     pub(super) fn new(client: &Client, label: &str, spec: &ModelSpec) -> Result<Self, Failure> {
         let shared = &*client.shared;
         let backend = shared.backend(label, spec)?;
-        let tenant_key = client.tenant.as_ref().and_then(|tenant| tenant.keys.get(label));
+        let tenant_key = client.own_key(label, spec);
         let given = tenant_key.or_else(|| shared.additions.keys.get(label)).map(|key| &key.0);
         let is_fake = shared.additions.transports.contains_key(label);
         let credential = credential(&backend, given, is_fake)?;
@@ -95,6 +95,14 @@ impl Shared {
                 "no provider `{name}` is registered; add `.provider(\"{name}\", ..)` to the client's builder"
             ))
         })?;
+        if spec.base_url.is_some()
+            || spec.api_key_env.is_some()
+            || !(spec.headers.is_empty() && spec.headers_env.is_empty())
+        {
+            return Err(Failure::config(
+                "a custom provider holds its own address and credentials; remove `base_url`, `api_key_env` and headers",
+            ));
+        }
         Ok(Backend::Custom(Box::new(Custom { provider: Arc::clone(provider), spec: spec.clone() })))
     }
 }

@@ -19,6 +19,8 @@ pub(super) struct Log {
     /// The latest failure of the step that was neither a skip nor a fallback's own fault.
     last_failure: Option<Failure>,
     first_skip: Option<Failure>,
+    /// The first skip or failure that says nothing about an outage. It is the cause only if nothing else is.
+    first_aside: Option<Failure>,
     /// The text of the latest answer that was refused.
     pub(super) output: Option<String>,
     /// The caller's type or `validate` refused an answer that had passed its schema.
@@ -38,6 +40,7 @@ impl Log {
             started: job.started,
             last_failure: None,
             first_skip: None,
+            first_aside: None,
             output: None,
             caller_objected: false,
             stored: false,
@@ -52,7 +55,7 @@ impl Log {
 
     /// Forgets the causes of an earlier step, which ended well.
     pub(super) fn begin_step(&mut self) {
-        (self.last_failure, self.first_skip) = (None, None);
+        (self.last_failure, self.first_skip, self.first_aside) = (None, None, None);
     }
 
     /// Adds an attempt, and gives its place in the report.
@@ -64,8 +67,7 @@ impl Log {
     pub(super) fn fail(&mut self, job: &Job, slot: usize, failure: &Failure, is_fallback: bool) {
         self.mark(job, slot, Outcome::Failed, failure, is_fallback);
         if is_fallback && is_own_mistake(failure.kind) {
-            // It is the cause only if nothing else is.
-            self.first_skip.get_or_insert_with(|| failure.clone());
+            self.first_aside.get_or_insert_with(|| failure.clone());
         } else {
             self.last_failure = Some(failure.clone());
         }
@@ -74,7 +76,8 @@ impl Log {
     pub(super) fn skip(&mut self, job: &Job, model: &str, failure: &Failure, is_fallback: bool) {
         let slot = self.begin_attempt(model, Instant::now());
         self.mark(job, slot, Outcome::Skipped, failure, is_fallback);
-        self.first_skip.get_or_insert_with(|| failure.clone());
+        let first = if is_own_mistake(failure.kind) { &mut self.first_aside } else { &mut self.first_skip };
+        first.get_or_insert_with(|| failure.clone());
     }
 
     fn mark(&mut self, job: &Job, slot: usize, outcome: Outcome, failure: &Failure, is_fallback: bool) {
@@ -97,7 +100,11 @@ impl Log {
 
     /// Why the step failed, when every model has had its turn.
     pub(super) fn cause(&mut self) -> Failure {
-        self.last_failure.take().or(self.first_skip.take()).unwrap_or_else(|| Failure::config("the chain has no model"))
+        self.last_failure
+            .take()
+            .or(self.first_skip.take())
+            .or(self.first_aside.take())
+            .unwrap_or_else(|| Failure::config("the chain has no model"))
     }
 
     /// Records the time that `future` takes as a wait.

@@ -56,9 +56,6 @@ impl Idle for Health {
 
 impl Health {
     pub(super) fn new(id: String, alerter: Alerter, sync: Option<Arc<FleetSync>>) -> Self {
-        if let Some(sync) = &sync {
-            sync.wake();
-        }
         Self {
             id,
             alerter,

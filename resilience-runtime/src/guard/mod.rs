@@ -67,6 +67,14 @@ impl Guards {
         self.bulkheads.get((owner.to_owned(), spec.clone()), || Bulkhead::new(spec))
     }
 
+    /// Learns the fleet's state now, so that the first calls already heed it.
+    pub(crate) async fn meet_fleet(&self) {
+        if let Some(sync) = &self.sync {
+            _ = sync.exchange_news(&self.healths).await;
+        }
+        self.follow_fleet();
+    }
+
     /// Starts following the fleet, unless that is under way. It takes a runtime, which building a client does not.
     pub(crate) fn follow_fleet(&self) {
         if let Some(sync) = &self.sync {

@@ -19,6 +19,9 @@ const POLL: Duration = Duration::from_millis(200);
 /// Renewed at each poll, so a process that dies in its trial delays the next by no more than this.
 const TRIAL_LEASE: Duration = Duration::from_secs(3);
 
+/// How long a breaker of a crowd goes unused before it is no longer followed.
+const AGING: Duration = Duration::from_secs(5);
+
 type Healths = Registry<String, Health>;
 
 pub(super) struct FleetSync {
@@ -50,10 +53,6 @@ impl FleetSync {
         Self { fleet, news: Notify::new(), running: AtomicBool::new(false) }
     }
 
-    pub(super) fn wake(&self) {
-        self.news.notify_one();
-    }
-
     pub(super) fn ensure_running(self: &Arc<Self>, healths: &Arc<Healths>) {
         if !self.running.load(Ordering::Relaxed) && !self.running.swap(true, Ordering::AcqRel) {
             tokio::spawn(follow(Running(Arc::clone(self)), Arc::downgrade(healths)));
@@ -68,7 +67,7 @@ impl FleetSync {
     pub(super) fn share_result(&self, model: &str, change: Option<Change>, trial_token: Option<String>) {
         if change.is_some() {
             // Telling the fleet of the change frees the trial too.
-            self.wake();
+            self.news.notify_one();
         } else if let Some(token) = trial_token {
             let (fleet, model) = (Arc::clone(&self.fleet), model.to_owned());
             in_background(async move { fleet.release_trial(&model, &token).await });
@@ -85,8 +84,8 @@ impl FleetSync {
                 state.sharing = Sharing { version: shared.version, untold: 0, trial_token: Some(token) };
                 return (true, None);
             }
-            if shared.open.is_none() && shared.version == state.sharing.version {
-                // The fleet never heard that it opened.
+            if shared.open.is_none() && shared.version <= state.sharing.version {
+                // The fleet never heard that it opened, or has lost its data.
                 return (true, None);
             }
             state.sharing.untold = 0;
@@ -97,11 +96,14 @@ impl FleetSync {
         mine
     }
 
-    async fn exchange_news(&self, healths: &[Arc<Health>]) -> Result<(), Failure> {
-        let ids: Vec<String> = healths.iter().map(|health| health.id.clone()).collect();
+    pub(super) async fn exchange_news(&self, healths: &Healths) -> Result<(), Failure> {
+        // Held weakly, or the registry could never forget one.
+        let (ids, healths): (Vec<_>, Vec<_>) =
+            healths.all().iter().map(|health| (health.id.clone(), Arc::downgrade(health))).unzip();
         // This comes first because it is also what finds a lost store again.
         let all_shared = self.fleet.health(&ids).await?;
         for (health, shared) in healths.iter().zip(all_shared) {
+            let Some(health) = health.upgrade() else { continue };
             let (untold, open, seen, trial_token) = health.update(|state| {
                 (state.sharing.untold, shareable(state), state.sharing.version, state.sharing.trial_token.clone())
             });
@@ -127,8 +129,12 @@ impl Drop for Running {
 }
 
 async fn follow(running: Running, healths: Weak<Healths>) {
-    let mut reachable = true;
-    while let Some(healths) = healths.upgrade().map(|healths| healths.all()) {
+    let (mut reachable, mut aged_at) = (true, Instant::now());
+    while let Some(healths) = healths.upgrade() {
+        if aged_at.elapsed() >= AGING {
+            healths.forget_unused();
+            aged_at = Instant::now();
+        }
         let outcome = running.0.exchange_news(&healths).await;
         drop(healths);
         match &outcome {
@@ -159,8 +165,12 @@ fn learn(state: &mut State, shared: &SharedHealth, seen: u64, told: u64) -> Opti
     if state.sharing.version != seen || shared.version == seen {
         return None;
     }
+    if shared.version < seen && shared.open.is_none() && state.breaker.open().is_some() {
+        // The store has lost its data, which is no news of the model.
+        state.sharing.untold += 1;
+    }
     if state.sharing.untold > 0 {
-        // Ours has changed again meanwhile, and goes out next.
+        // Ours is the later state, and goes out next.
         state.sharing.version = shared.version;
         return None;
     }

@@ -89,9 +89,42 @@ async fn checks_and_rules_bind_builder_calls_too() {
     let rig = Rig::with(|builder, _| builder.rules(Rules::new().max_deadline(secs(30))));
     let refusal = async |policy| rig.ask(&policy).await.unwrap_err().to_string();
     assert!(refusal(Policy::new().deadline(secs(31))).await.contains("max_deadline"));
+    assert!(refusal(Policy::new().fallback(["bb"])).await.contains("`b`"));
     assert!(refusal(Policy::new().timeout_idle(ms(0))).await.contains("zero"));
     assert!(refusal(Policy::new().deadline(std::time::Duration::MAX)).await.starts_with("config"));
     assert_eq!(rig.value(&Policy::new().deadline(secs(31)).exempt("max_deadline", "a nightly report")).await, "from a");
+}
+
+#[llm_call(fallback = ["nonesuch"], validate = |text| -> Result<(), String> { text.parse::<String>().map(drop).map_err(|never| match never {}) })]
+async fn greet_with_a_spare() -> Result<String, Error> {
+    "hello"
+}
+
+#[tokio::test]
+async fn a_fallback_that_does_not_exist_is_passed_over_but_satisfies_no_rule() {
+    assert_eq!(answering("fine").scope(greet_with_a_spare()).await.unwrap(), "fine");
+    let strict = Rig::with(|builder, _| builder.rules(Rules::new().require_fallback()));
+    assert!(strict.client.scope(greet_with_a_spare()).await.unwrap_err().to_string().contains("require_fallback"));
+}
+
+#[tokio::test]
+async fn code_adds_to_a_files_tables_and_the_check_holds_the_defaults_to_the_rules() {
+    let file = "[defaults]\nsystem = 'Be brief.'\n[rules]\nmax_deadline = '1m'\n";
+    let fake = FakeModel::new([Reply::text("fine")]);
+    let builder = ClientBuilder::from_toml(file).unwrap().model("a", &fake).default_model("a");
+    let builder = builder.rules(Rules::new().max_attempts(20)).defaults(Policy::new().retries(1));
+    builder.clone().build().unwrap().scope(greet()).await.unwrap();
+    assert!(fake.requests()[0].body().contains("Be brief."));
+    let too_patient = builder.defaults(Policy::new().deadline(secs(300))).build().unwrap();
+    assert!(too_patient.check().await.unwrap_err().to_string().contains("max_deadline"));
+}
+
+#[tokio::test]
+async fn a_tenants_key_serves_each_name_of_its_model_and_the_tenants_below_it() {
+    let rig = Rig::new();
+    let tenant = rig.client.tenant("acme").with_api_key("OpenAI/a", "theirs").unwrap();
+    tenant.tenant("ann").scope(greet()).await.unwrap();
+    assert_eq!(rig.a.requests()[0].header("authorization"), Some("Bearer theirs"));
 }
 
 #[tokio::test(start_paused = true)]

@@ -2,7 +2,7 @@ use std::collections::VecDeque;
 use std::sync::Mutex;
 
 use futures_util::stream;
-use resilience_runtime::provider::{EmbedRequest, Piece, Provider, Reply, Request};
+use resilience_runtime::provider::{EmbedRequest, Embeddings, Piece, Provider, Reply, Request};
 use resilience_runtime::{Error, ErrorKind, Model, Policy, Usage};
 
 use crate::rig::{Rig, once, secs, story};
@@ -15,8 +15,8 @@ impl Provider for Scripted {
         self.0.lock().unwrap().pop_front().unwrap()
     }
 
-    async fn embed(&self, _: EmbedRequest) -> Result<Vec<Vec<f32>>, Error> {
-        Ok(vec![vec![1.0]])
+    async fn embed(&self, _: EmbedRequest) -> Result<Embeddings, Error> {
+        Ok(vec![vec![1.0]].into())
     }
 }
 
@@ -52,6 +52,21 @@ async fn custom_embeddings_are_counted() {
     let embed = |texts: &[&str]| rig.client.embed(texts.iter().copied()).policy(Policy::new().model("a")).send();
     assert_eq!(embed(&["x"]).await.unwrap().value, [[1.0]]);
     assert!(embed(&["x", "y"]).await.unwrap_err().to_string().contains("1 vectors for 2 texts"));
+}
+
+/// Says how much there is.
+#[resilience_runtime::tool(read_only)]
+async fn stock() -> u8 {
+    3
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_custom_provider_calls_tools_and_its_ids_are_made_unique() {
+    let call = || Piece::ToolCall(resilience_runtime::ToolCall::new("own-id", "stock", "{}"));
+    let rig = rig([Ok(Reply::pieces([call(), call(), Piece::End])), Ok(Reply::text("plenty"))]);
+    let answer = rig.client.call::<String>("Any eggs?").tool::<stock>().send().await.unwrap();
+    let results = serde_json::to_string(&answer.messages[2]).unwrap();
+    assert_eq!((results.matches("own-id").count(), results.matches(r#""content":"3""#).count()), (1, 2));
 }
 
 #[tokio::test]

@@ -48,10 +48,10 @@ async fn a_fallbacks_own_fault_is_passed_over_and_is_not_the_cause() {
     let rig = Rig::new();
     rig.a.script([Reply::status(503)]);
     rig.b.script([Reply::status(401)]);
-    let error = rig.ask(&once().fallback(["b", "nonesuch"])).await.unwrap_err();
+    let error = rig.ask(&once().fallback(["b", "custom:none/such"])).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Overloaded);
-    assert_eq!(story(error.report()), ["a:overloaded", "b:auth", "nonesuch:config"]);
-    assert!(["`a`", "`b`", "`nonesuch`"].iter().all(|model| error.to_string().contains(model)), "{error}");
+    assert_eq!(story(error.report()), ["a:overloaded", "b:auth", "custom:none/such:config"]);
+    assert!(["`a`", "`b`", "`custom:none/such`"].iter().all(|model| error.to_string().contains(model)), "{error}");
 }
 
 #[tokio::test(start_paused = true)]
@@ -140,12 +140,33 @@ async fn a_model_that_cannot_take_an_image_is_skipped() {
     assert!(rig.b.requests()[0].body().contains("image/png"));
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_model_that_cannot_take_the_prompt_does_not_turn_an_outage_into_a_mistake() {
+    let rig = Rig::with(|builder, a| builder.model("a", a.images(false)));
+    rig.b.script([Reply::quota()]);
+    let prompt = Prompt::from("What is this?").attach(Attachment::new(b"\x89PNG....").unwrap());
+    for kind in ["quota", "breaker_open"] {
+        let call = rig.client.call(prompt.clone()).policy(once()).degrade(|error| error.kind().to_string());
+        assert_eq!(call.send().await.unwrap().value, kind);
+    }
+}
+
 #[test]
 fn an_unusable_attachment_is_refused_with_the_reason() {
     let refusal = |bytes: Vec<u8>| Attachment::new(bytes).unwrap_err().to_string();
     assert!(refusal(b"BM a bitmap".to_vec()).contains("PNG"));
     assert!(refusal(Vec::new()).contains("empty"));
     assert!(refusal(vec![0; (20 << 20) + 1]).contains("20 MiB"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn secrets_in_headers_and_addresses_are_kept_out_of_errors_too() {
+    let rig = Rig::with(|builder, a| {
+        builder.model("a", a.header("x-api-key", "header-secret").base_url("http://127.0.0.1:9/v1?key=query-secret"))
+    });
+    rig.a.script([Reply::raw(401, "text/plain", "neither header-secret nor query-secret")]);
+    let error = rig.ask(&Policy::new()).await.unwrap_err().to_string();
+    assert!(error.contains("neither [redacted] nor [redacted]"), "{error}");
 }
 
 #[tokio::test(start_paused = true)]

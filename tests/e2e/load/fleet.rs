@@ -75,6 +75,24 @@ async fn redis_shares_the_breaker_and_its_single_trial() {
 
 #[tokio::test]
 #[ignore = "needs redis-server"]
+async fn an_open_breaker_survives_redis_losing_its_data_and_stops_a_newcomers_first_call() {
+    let member = |port: u16| Rig::with(|builder, _| builder.store(format!("redis://127.0.0.1:{port}")));
+    let redis = Redis::start();
+    let (port, veteran) = (redis.port, member(redis.port));
+    veteran.a.script([Reply::quota()]);
+    veteran.value(&once()).await;
+    sleep(ms(700)).await;
+    drop(redis);
+    let _redis = Redis::on(port);
+    sleep(secs(2)).await;
+    let newcomer = member(port);
+    newcomer.client.check().await.unwrap();
+    assert_eq!((newcomer.value(&once()).await.as_str(), veteran.value(&once()).await.as_str()), ("from b", "from b"));
+    assert_eq!((veteran.a.hits(), newcomer.a.hits()), (1, 0));
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
 async fn redis_shares_hints_limits_and_the_cache() {
     let redis = Redis::start();
     let [one, two] = redis.members(4).await;

@@ -42,7 +42,7 @@ impl Provider for Named {
         Ok(provider::Reply::text(request.model))
     }
 
-    async fn embed(&self, request: provider::EmbedRequest) -> Result<Vec<Vec<f32>>, Error> {
-        Ok(vec![vec![1.0]; request.texts.len()])
+    async fn embed(&self, request: provider::EmbedRequest) -> Result<provider::Embeddings, Error> {
+        Ok(vec![vec![1.0]; request.texts.len()].into())
     }
 }

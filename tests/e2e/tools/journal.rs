@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use resilience_runtime::testing::{Reply, Request};
-use resilience_runtime::{EffectState, ErrorKind, Policy, Settlement, Source};
+use resilience_runtime::{EffectState, ErrorKind, IdempotencyKey, Policy, Settlement, Source, ToolError};
 use tokio::time::{sleep, timeout};
 
 use super::{Shop, calls, order, post, restock, results};
@@ -39,7 +39,10 @@ async fn journals_never_collide_and_a_key_takes_one_prompt() {
     for (tenant, key) in [("", "k"), ("a:b", "c"), ("a", "b:c"), ("a", "'\"\0🍳")] {
         restock(&rig.client.tenant(tenant), &shop, key, "eggs").await.unwrap();
     }
-    assert_eq!(shop.keys().iter().collect::<std::collections::HashSet<_>>().len(), 5);
+    for nested in [rig.client.tenant("x").tenant("a:b"), rig.client.tenant("x\u{1f}/a:b")] {
+        restock(&nested, &shop, "c", "eggs").await.unwrap();
+    }
+    assert_eq!(shop.keys().iter().collect::<std::collections::HashSet<_>>().len(), 7);
     let refusal = async |key| restock(&rig.client, &shop, key, "milk").await.unwrap_err().kind();
     assert_eq!([refusal("k").await, refusal(" ").await], [ErrorKind::IdempotencyConflict, ErrorKind::Config]);
 }
@@ -82,6 +85,22 @@ async fn a_keyed_effect_in_doubt_runs_again_under_its_key() {
         assert_eq!(restock(&rig.client, &shop, "k", "eggs").await.unwrap().value, "receipt for lost");
         assert!(matches!(&shop.keys()[..], [first, second] if first == second) && rig.a.hits() == 2);
     }
+}
+
+/// The next release of `post`.
+#[resilience_runtime::tool(side_effect, name = "post")]
+async fn post_with_key(#[context] shop: &Shop, key: IdempotencyKey, item: &str) -> Result<String, ToolError> {
+    shop.run(item, key.as_str()).await
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_tool_that_has_gained_a_key_does_not_rerun_what_it_started_without_one() {
+    let (rig, shop) = (Rig::new(), Arc::<Shop>::default());
+    rig.a.script_fn(wanting("post", "lost"));
+    let call = || rig.client.call::<String>("hi").idempotency_key("k");
+    call().tool_with::<post, _>(&shop).send().await.unwrap_err();
+    assert_eq!(call().tool_with::<post_with_key, _>(&shop).send().await.unwrap_err().kind(), ErrorKind::Tool);
+    assert_eq!((shop.items().len(), &rig.client.in_doubt().await.unwrap()[0].effect_key), (1, &None));
 }
 
 #[tokio::test(start_paused = true)]

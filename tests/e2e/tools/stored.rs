@@ -29,7 +29,7 @@ async fn journals_of_format_1_replay_and_resume() {
     let [doubt] = &tenant.in_doubt().await.unwrap()[..] else { panic!() };
     rig.a.script([calls(&[("order", "eggs"), ("order", "milk")]), Reply::text("resumed")]);
     restock(&tenant, &shop, "in doubt", "eggs").await.unwrap_err();
-    assert_eq!(shop.keys(), std::slice::from_ref(&doubt.effect_key));
+    assert_eq!(shop.keys(), doubt.effect_key.as_slice());
     assert_eq!(restock(&tenant, &shop, "in doubt", "eggs").await.unwrap().value, "resumed");
     // The eggs were ordered before, and the milk is the third order of this journal.
     assert_eq!(

@@ -23,8 +23,9 @@ pub struct InDoubt {
     pub tool: String,
     /// Its arguments, as the model wrote them.
     pub arguments: String,
-    /// The effect's own [`IdempotencyKey`](crate::IdempotencyKey), by which the service may know it.
-    pub effect_key: String,
+    /// The [`IdempotencyKey`](crate::IdempotencyKey) that the tool was given. A tool that takes none has `None`, and
+    /// its service knows the effect only by the arguments.
+    pub effect_key: Option<String>,
     #[serde(skip)]
     journal: String,
     /// The journal's length when this was listed.
@@ -43,7 +44,8 @@ pub enum Settlement {
 }
 
 impl Client {
-    /// The side effects that are in doubt, and that no call is working on. A tenant's client lists only its own.
+    /// The side effects that are in doubt, and that no call is working on. A tenant's client lists only its own,
+    /// and those of tenants below it.
     ///
     /// # Errors
     ///
@@ -51,21 +53,23 @@ impl Client {
     pub async fn in_doubt(&self) -> Result<Vec<InDoubt>, Error> {
         let mut found = Vec::new();
         for Doubt { id, label, entries } in self.shared.store.journals.in_doubt().await? {
-            if !self.may_see(label.tenant.as_deref()) {
+            if !self.oversees(label.tenant.as_deref()) {
                 continue;
             }
-            let history = History::replay(&entries)?;
-            found.extend(history.latest_calls().iter().filter(|call| call.in_doubt).filter_map(|call| {
-                Some(InDoubt {
-                    tenant: label.tenant.clone(),
-                    function: label.function.clone(),
-                    idempotency_key: label.key.clone(),
-                    tool: call.asked.name.clone(),
-                    arguments: call.asked.arguments.clone(),
-                    effect_key: call.effect.as_ref()?.key.clone(),
-                    journal: id.clone(),
-                    entries: entries.len(),
-                })
+            // One journal from a newer release must not hide all the others.
+            let unreadable = |failure: &Failure| {
+                tracing::error!(journal = id, cause = failure.message, "a journal in doubt is not listed")
+            };
+            let Ok(history) = History::replay(&entries).inspect_err(unreadable) else { continue };
+            found.extend(history.latest_calls().iter().filter(|call| call.in_doubt).map(|call| InDoubt {
+                tenant: label.tenant.clone(),
+                function: label.function.clone(),
+                idempotency_key: label.key.clone(),
+                tool: call.asked.name.clone(),
+                arguments: call.asked.arguments.clone(),
+                effect_key: call.effect.as_ref().filter(|effect| effect.keyed).map(|effect| effect.key.clone()),
+                journal: id.clone(),
+                entries: entries.len(),
             }));
         }
         Ok(found)
@@ -78,7 +82,7 @@ impl Client {
     /// `store`, if the journal cannot be written, or if a call has worked on it since it was listed: what you found
     /// out may then be out of date, so list it again. `config`, if it belongs to another tenant.
     pub async fn settle(&self, effect: &InDoubt, settlement: Settlement) -> Result<(), Error> {
-        if !self.may_see(effect.tenant.as_deref()) {
+        if !self.oversees(effect.tenant.as_deref()) {
             return Err(Error::new(ErrorKind::Config, "the effect belongs to another tenant"));
         }
         let label = Label {
@@ -90,10 +94,6 @@ impl Client {
         let outcome = write_settlement(&mut lease, &label, effect, settlement).await;
         lease.release().await;
         Ok(outcome?)
-    }
-
-    fn may_see(&self, tenant: Option<&str>) -> bool {
-        self.tenant_id().is_none_or(|own| Some(own) == tenant)
     }
 }
 

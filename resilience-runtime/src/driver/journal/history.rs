@@ -34,6 +34,8 @@ pub(crate) enum Entry {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Started {
     pub(crate) key: String,
+    /// Whether the tool took the key then. One that has gained it since cannot make up for that.
+    pub(crate) keyed: bool,
     /// A digest that equal arguments share.
     pub(crate) arguments: String,
 }
@@ -91,6 +93,13 @@ pub(crate) struct Call {
     /// The effect has started, and nobody knows how it ended.
     pub(crate) in_doubt: bool,
     pub(crate) result: Option<Returned>,
+}
+
+impl Call {
+    /// Whether its service would know a second run for the first.
+    pub(crate) fn was_keyed(&self) -> bool {
+        self.effect.as_ref().is_some_and(|effect| effect.keyed)
+    }
 }
 
 impl History {

@@ -20,7 +20,7 @@ pub(super) async fn perform(job: &Job, journal: &mut Journal, valid: Valid<'_>) 
     let name = tool.info.name;
     let earlier = journal.history.latest_calls().get(call).and_then(|call| Some((call.effect.clone()?, call.in_doubt)));
     let (started, was_in_doubt) = match earlier {
-        Some(earlier) => earlier,
+        Some((earlier, in_doubt)) => (Started { keyed: tool.info.keyed, ..earlier }, in_doubt),
         None => {
             let arguments = repeat::digest(&arguments, tool.form()?.shape.original());
             let same = journal.history.started(name).filter(|(started, _)| started.arguments == arguments);
@@ -31,7 +31,7 @@ pub(super) async fn perform(job: &Job, journal: &mut Journal, valid: Valid<'_>) 
             let ordinal = journal.history.started(name).count() as u64;
             // Services remember this key, so it must never change.
             let key = Digest::new("effect 1").part(&journal.id).part(name).part(ordinal.to_be_bytes()).finish();
-            (Started { key, arguments }, false)
+            (Started { key, keyed: tool.info.keyed, arguments }, false)
         }
     };
     job.check_time(&format!("`{name}` was about to start"), Instant::now())?;

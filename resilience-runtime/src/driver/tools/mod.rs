@@ -57,7 +57,9 @@ async fn run_calls(job: &Job, journal: &mut Journal) -> Result<(), Failure> {
     let calls = journal.history.latest_calls().to_vec();
     for (position, call) in calls.iter().enumerate().filter(|(_, call)| call.result.is_none()) {
         match validate(job, position, &call.asked) {
-            Ok(valid) if valid.tool.info.side_effect && (valid.tool.info.keyed || !call.in_doubt) => {
+            Ok(valid)
+                if valid.tool.info.side_effect && (!call.in_doubt || (valid.tool.info.keyed && call.was_keyed())) =>
+            {
                 effects.push(valid)
             }
             _ if call.in_doubt => {

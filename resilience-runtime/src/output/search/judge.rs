@@ -26,11 +26,22 @@ impl Search<'_> {
             coerce::coerce(shapes, self.fuel, node, shapes.root)
                 .filter(|read| self.reader.validator.is_valid(&read.value))
         };
-        match self.reader.wire_content(node).and_then(valid) {
+        let Some(content) = self.reader.wire_content(node) else { return valid(node) };
+        let bare = || self.reads_wrapper_key().then(|| valid(node)).flatten();
+        match valid(content) {
             Some(wrapped) if wrapped.repairs.is_empty() => Some(wrapped),
-            Some(wrapped) => valid(node).filter(|bare| bare.repairs.is_empty()).or(Some(wrapped)),
-            None => valid(node),
+            Some(wrapped) => bare().filter(|bare| bare.repairs.is_empty()).or(Some(wrapped)),
+            None => bare(),
         }
+    }
+
+    /// Whether the type itself has a use for the wrapper's key. If not, a bare reading would drop all that it holds.
+    fn reads_wrapper_key(&self) -> bool {
+        self.reader.shapes.root_forms().iter().filter(|form| form.takes(Kinds::OBJECT)).any(|form| {
+            form.property(wrapping::KEY).is_some()
+                || form.properties.is_empty()
+                || matches!(form.other_keys, OtherKeys::Entries(_))
+        })
     }
 
     pub(super) fn judge(&self, node: &Node<'_>, path: &str) -> Verdict {

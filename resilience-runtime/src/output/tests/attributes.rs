@@ -81,3 +81,13 @@ fn flattened_structs_and_enums_are_repaired_wrapped_or_bare() {
         assert_eq!(read(text), Some(dish));
     }
 }
+
+#[test]
+fn the_wires_wrapper_is_never_taken_for_a_key_to_ignore() {
+    #[derive(Debug, PartialEq, Deserialize, JsonSchema)]
+    struct Dish {
+        serves: Option<u8>,
+    }
+    assert_eq!(read(r#"{"value": {"serves": "3"}}"#), Some(Some(Dish { serves: Some(3) })));
+    assert_eq!(read::<Option<Dish>>(r#"{"value": {"serves": "many"}}"#), None);
+}

@@ -47,8 +47,7 @@ impl Credentials {
             }
         }
         for (name, value) in &spec.headers {
-            let is_credential = [AUTHORIZATION.as_str(), this.key_header.as_str()].contains(&&*name.to_lowercase());
-            this.add(name, value.trim(), is_credential)?;
+            this.add(name, value.trim(), resilience_policy::names_a_secret(name))?;
         }
         for (name, source) in &spec.headers_env {
             this.add(name, &variable(env, source).ok_or_else(|| unset(source, "headers_env"))?, true)?;
@@ -75,6 +74,12 @@ impl Credentials {
             );
         }
         Ok(())
+    }
+
+    /// A gateway may take its key in the address.
+    pub(super) fn note_query(&mut self, url: &reqwest::Url) {
+        let secrets = url.query_pairs().filter(|(name, _)| resilience_policy::names_a_secret(name));
+        self.secrets.extend(secrets.map(|(_, value)| Secret::new(&value)));
     }
 
     pub(super) fn secrets(&self) -> &[Secret] {

@@ -37,7 +37,8 @@ impl Endpoint {
         let base = Base::new(spec, preset, env)?;
         let preset = adapt(*preset, spec, &base);
         let urls = Urls::new(&base, spec, &preset, env);
-        let credentials = Credentials::new(spec, &preset, base.is_loopback(), env)?;
+        let mut credentials = Credentials::new(spec, &preset, base.is_loopback(), env)?;
+        credentials.note_query(&urls.generate);
         let origin = Digest::new("origin 1").part(preset.name).part(urls.identity()).part(&spec.name).finish();
         Ok(Self { base, urls, credentials, model: Model::new(spec, preset, Arc::from(origin))? })
     }
