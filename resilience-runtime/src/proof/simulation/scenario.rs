@@ -167,7 +167,7 @@ fn chain(rng: &mut Rng, mut policy: Policy, aliases: &[&str]) -> Policy {
         models.truncate(rng.usize(1..=models.len()));
     }
     if rng.one_in(12) {
-        models.insert(rng.usize(1..=models.len()), "missing");
+        models.insert(rng.usize(1..=models.len()), "custom:unregistered/model");
     }
     policy = policy.model(models.remove(0));
     if !models.is_empty() {
