@@ -57,3 +57,12 @@ async fn losing_gives_no_verdict_and_hedges_draw_on_the_budget() {
     assert_eq!((count(&results, "from b"), count(&results, "slow")), (20, 30));
     assert_eq!(rig.value(&once()).await, "slow");
 }
+
+#[tokio::test(start_paused = true)]
+async fn calls_that_need_no_hedge_earn_hedges_for_those_that_do() {
+    let rig = Rig::new();
+    rig.many(100, &hedged()).await;
+    rig.a.script([Reply::text("slow").after(secs(2))]);
+    let results = rig.many(50, &hedged()).await;
+    assert_eq!((count(&results, "from b"), count(&results, "slow")), (40, 10));
+}

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::gate::Purpose;
 use super::{Chain, Exchange};
@@ -17,7 +17,10 @@ impl<'a> Chain<'a> {
         after: Duration,
         log: &mut Log,
     ) -> Option<Exchange<'a>> {
-        if timeout(after, first.first_token()).await.is_ok() {
+        if let Ok(has_token) = timeout(after, first.first_token()).await {
+            if has_token {
+                self.earn_hedges();
+            }
             return Some(first);
         }
         let Some((position, mut second)) = self.begin_hedge(log).await else { return Some(first) };
@@ -54,6 +57,14 @@ impl<'a> Chain<'a> {
         // The model that was overtaken comes next, in case the winner fails later.
         self.lanes[self.at..=position].rotate_right(1);
         Some(second)
+    }
+
+    /// A spare model has no first attempts to fill its budget, so a call that needed no hedge counts as one. Hedges
+    /// then keep up with the traffic, yet dry up when the leading model is slow for everyone.
+    fn earn_hedges(&self) {
+        if let Some(spare) = self.lanes[self.at + 1..].iter().find_map(|lane| lane.route.ok()) {
+            spare.health.budget.count_first_attempt(Instant::now());
+        }
     }
 
     /// Starts the first later model that can start at once. One that cannot is reported when its own turn comes.
