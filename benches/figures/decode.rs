@@ -4,8 +4,13 @@ use anyhow::{Context, Result, ensure};
 use resilience_runtime::testing::{FakeModel, Reply};
 use resilience_runtime::{Client, Model};
 
-use crate::rig::{Figures, on_one_thread, tenfold};
+use crate::rig::child::{self, Child};
+use crate::rig::{Figures, Tenfold, on_one_thread};
 
+pub const ROLE: &str = "decoder";
+/// Left alone, glibc reuses the buffers for 1 MB but returns those for 10 MB to the kernel, so that only the larger
+/// reply would pay for fresh pages.
+const KEEP_FREED_MEMORY: &str = "glibc.malloc.trim_threshold=1000000000:glibc.malloc.mmap_threshold=33554432";
 const MEGABYTE: usize = 1_000_000;
 /// Has an escape and a character of two bytes, so that pieces end inside both.
 const PHRASE: &str = "the café is open\n";
@@ -26,6 +31,16 @@ const SHAPES: [Shape; 3] = [
 ];
 
 pub fn run(figures: &mut Figures) -> Result<()> {
+    let mut decoder = Child::start(child::command(&[], ROLE, &())?.env("GLIBC_TUNABLES", KEEP_FREED_MEMORY))?;
+    for (case, times) in decoder.receive::<Vec<(String, Tenfold)>>()? {
+        times.check(figures, &format!("{case}: 10 MB over 1 MB"));
+    }
+    Ok(())
+}
+
+pub fn decoder() -> Result<()> {
+    child::end_with_parent();
+    child::end_if_hung();
     let protocols = [
         ("Chat Completions", Model::new("openai", "bench").chat_api()),
         ("Responses", Model::new("openai", "bench").responses_api()),
@@ -33,6 +48,7 @@ pub fn run(figures: &mut Figures) -> Result<()> {
         ("Gemini", Model::new("gemini", "bench")),
     ];
     on_one_thread(async {
+        let mut cases = Vec::new();
         for (protocol, model) in protocols {
             for shape in &SHAPES {
                 let model = model.clone().stream(shape.streamed);
@@ -40,11 +56,11 @@ pub fn run(figures: &mut Figures) -> Result<()> {
                 let phrases = SAMPLE_PHRASES * MEGABYTE / sample.bytes;
                 let small = Recording::make(&model, shape, phrases).await?;
                 let large = Recording::make(&model, shape, 10 * phrases).await?;
-                let what = format!("{protocol}, {}: 10 MB over 1 MB", shape.name);
-                tenfold(figures, &what, [small, large], Recording::decode).await?;
+                let times = Tenfold::measure([small, large], Recording::decode).await?;
+                cases.push((format!("{protocol}, {}", shape.name), times));
             }
         }
-        Ok(())
+        child::report(&cases)
     })
 }
 

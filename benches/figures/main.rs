@@ -82,6 +82,7 @@ fn play(role: &str, orders: &str) -> Result<()> {
     match role {
         rig::canned::ROLE => rig::canned::serve(serde_json::from_str(orders)?),
         rig::fleet::ROLE => rig::fleet::member(serde_json::from_str(orders)?),
+        decode::ROLE => decode::decoder(),
         memory::ROLE => memory::client(serde_json::from_str(orders)?),
         overhead::ROLE => overhead::client(serde_json::from_str(orders)?),
         _ => bail!("there is no role `{role}`"),

@@ -5,7 +5,7 @@ use resilience_runtime::{Client, Error, ErrorKind, llm_call};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::rig::{Figures, client_saying, on_one_thread, tenfold};
+use crate::rig::{Figures, Tenfold, client_saying, on_one_thread};
 
 const SIZES: [usize; 2] = [100_000, 1_000_000];
 const BASKET: &str = r#"{"items": [{"name": "egg", "count": 2}]}"#;
@@ -58,7 +58,7 @@ pub fn run(figures: &mut Figures) -> Result<()> {
                     ensure!(is_recovered(client).await? == has_one_reading, "`{name}` had the wrong outcome");
                     Ok(())
                 };
-                tenfold(figures, &format!("{name}: 1 MB over 100 kB"), [small?, large?], read).await?;
+                Tenfold::measure([small?, large?], read).await?.check(figures, &format!("{name}: 1 MB over 100 kB"));
             }
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! Whether threads that share a client get in each other's way on healthy calls.
 //!
-//! A thread that meets a held lock goes to sleep, which the kernel counts as a voluntary context switch. Nothing else
-//! here sleeps. With more threads than cores some are preempted while they hold a lock, so even a brief one shows.
+//! A thread that meets a held lock goes to sleep, which the kernel counts as a voluntary context switch. With more
+//! threads than cores, some are preempted while they hold a lock, so even a brief one shows.
 
 use std::sync::Mutex;
 use std::thread;
@@ -13,7 +13,7 @@ use resilience_runtime::{Client, Error, llm_call};
 use crate::rig::{Bound, Figures, client_saying, kernel_status, on_one_thread};
 
 const CALLS_EACH: u32 = 100_000;
-const RUNS: usize = 5;
+const RUNS: usize = 3;
 const THREADS_PER_CORE: usize = 4;
 const QUESTION: &str = "Name a dish.";
 
@@ -44,16 +44,21 @@ pub fn run(figures: &mut Figures) -> Result<()> {
 
     let threads = THREADS_PER_CORE * thread::available_parallelism()?.get().min(8);
     let detail = format!("{threads} threads, one client");
-    let sleeps = race(&vec![&shared; threads], annotated)?.sleeps_per_100_000;
+    let sleeps = fewest_sleeps(&vec![&shared; threads], annotated)?;
     figures.check("annotated function: sleeps in 100,000 calls", sleeps, Bound::AtMost(1.0), &detail);
-    let sleeps = race(&vec![&shared; threads], built)?.sleeps_per_100_000;
+    let sleeps = fewest_sleeps(&vec![&shared; threads], built)?;
     figures.note("`Client::call`: sleeps in 100,000 calls", sleeps, &detail);
 
     let guarded = Mutex::new(dish());
     let locking = client_saying(move || guarded.lock().map(|dish| dish.clone()).unwrap_or_default())?;
-    let sleeps = race(&vec![&locking; threads], annotated)?.sleeps_per_100_000;
+    let sleeps = fewest_sleeps(&vec![&locking; threads], annotated)?;
     figures.note("control, one brief lock added: sleeps in 100,000 calls", sleeps, &detail);
     Ok(())
+}
+
+/// The kernel too makes a thread sleep now and then, but a lock would show in every run.
+fn fewest_sleeps(clients: &[&Client], call: impl AsyncFn(&Client) -> Result<String, Error> + Sync) -> Result<f64> {
+    (0..RUNS).try_fold(f64::MAX, |fewest, _| Ok(race(clients, &call)?.sleeps_per_100_000.min(fewest)))
 }
 
 struct Race {

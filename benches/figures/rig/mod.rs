@@ -16,7 +16,7 @@ use tokio::runtime::{Builder, Runtime};
 
 pub use figures::{Bound, Figures};
 pub use redis::Redis;
-pub use timing::{Latencies, paced, tenfold, timed};
+pub use timing::{Latencies, Tenfold, paced, timed};
 
 /// Sent in place of a real key, so that none is ever read from the environment.
 pub const KEY: &str = "benchmark";

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use rustix::time::{ClockId, clock_gettime};
+use serde::{Deserialize, Serialize};
 use tokio::task::JoinSet;
 
 use super::{Bound, Figures};
@@ -19,25 +20,29 @@ fn processor_time() -> Result<Duration> {
     Ok(clock_gettime(ClockId::ProcessCPUTime).try_into()?)
 }
 
-/// Checks that ten times the input takes under fifteen times the processor time. The two take turns, and the least
-/// time of each counts, since a disturbance only ever adds.
-pub async fn tenfold<I>(
-    figures: &mut Figures,
-    what: &str,
-    inputs: [I; 2],
-    work: impl AsyncFn(&I) -> Result<()>,
-) -> Result<()> {
-    let mut least = [Duration::MAX; 2];
-    for _ in 0..RUNS {
-        for (least, input) in least.iter_mut().zip(&inputs) {
-            let start = processor_time()?;
-            work(input).await?;
-            *least = (processor_time()? - start).min(*least);
+/// The processor time for an input, and for one of ten times its size.
+#[derive(Serialize, Deserialize)]
+pub struct Tenfold([Duration; 2]);
+
+impl Tenfold {
+    /// The two take turns, and the least time of each counts, since a disturbance only ever adds.
+    pub async fn measure<I>(inputs: [I; 2], work: impl AsyncFn(&I) -> Result<()>) -> Result<Self> {
+        let mut least = [Duration::MAX; 2];
+        for _ in 0..RUNS {
+            for (least, input) in least.iter_mut().zip(&inputs) {
+                let start = processor_time()?;
+                work(input).await?;
+                *least = (processor_time()? - start).min(*least);
+            }
         }
+        Ok(Self(least))
     }
-    let [small, large] = least;
-    figures.check(what, large.div_duration_f64(small), Bound::Under(15.0), &format!("{large:.2?} against {small:.2?}"));
-    Ok(())
+
+    pub fn check(&self, figures: &mut Figures, what: &str) {
+        let [small, large] = self.0;
+        let detail = format!("{large:.2?} against {small:.2?}");
+        figures.check(what, large.div_duration_f64(small), Bound::Under(15.0), &detail);
+    }
 }
 
 /// Starts `count` calls evenly over `span`, whether or not earlier ones have ended, so that slowness cannot thin out
