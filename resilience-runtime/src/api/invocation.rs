@@ -212,7 +212,7 @@ impl Invocation {
         };
         let plan = plan.map_err(refuse)?;
         let trace = Trace::of_call(&plan.name, client.tenant_id());
-        client.shared.guards.follow_fleet();
+        client.follow_fleet();
         if let Some(sink) = &sink {
             sink.set_form(form);
         }

@@ -47,8 +47,7 @@ impl Client {
     #[cold]
     fn remember_plan(&self, site: &'static Site, traits: Traits) -> Result<Arc<Plan>, Failure> {
         // Every tenant shares it, so it must hold no tenant's keys.
-        let root = Self { shared: Arc::clone(&self.shared), tenant: None };
-        let plan = root.plan(&(site.keys)(), Some(site), traits)?;
+        let plan = self.without_tenant().plan(&(site.keys)(), Some(site), traits)?;
         self.shared.plans.rcu(|plans| {
             let mut plans = BTreeMap::clone(plans);
             plans.entry(site.address()).or_default().push((traits, Arc::clone(&plan)));

@@ -46,6 +46,16 @@ impl Route {
     }
 }
 
+impl Client {
+    /// Follows the fleet on every configured model, so that the first call to a fallback already heeds its breaker.
+    pub(crate) fn follow_fleet(&self) {
+        self.shared.guards.follow_fleet(|| {
+            let root = self.without_tenant();
+            self.shared.config.models.iter().for_each(|(alias, spec)| drop(Route::new(&root, alias, spec)));
+        });
+    }
+}
+
 fn credential(backend: &Backend, given: Option<&KeySource>, is_fake: bool) -> Result<Credential, Failure> {
     let Backend::Http(http) = backend else {
         return match given {

@@ -52,6 +52,10 @@ impl Client {
         Ok(self)
     }
 
+    pub(super) fn without_tenant(&self) -> Self {
+        Self { shared: Arc::clone(&self.shared), tenant: None }
+    }
+
     pub(crate) fn tenant_id(&self) -> Option<&str> {
         self.tenant.as_ref()?.id.as_deref()
     }

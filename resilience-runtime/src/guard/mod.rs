@@ -72,13 +72,13 @@ impl Guards {
         if let Some(sync) = &self.sync {
             _ = sync.exchange_news(&self.healths).await;
         }
-        self.follow_fleet();
+        self.follow_fleet(|| ());
     }
 
     /// Starts following the fleet, unless that is under way. It takes a runtime, which building a client does not.
-    pub(crate) fn follow_fleet(&self) {
+    pub(crate) fn follow_fleet(&self, before_start: impl FnOnce()) {
         if let Some(sync) = &self.sync {
-            sync.ensure_running(&self.healths);
+            sync.ensure_running(&self.healths, before_start);
         }
     }
 }

@@ -53,8 +53,9 @@ impl FleetSync {
         Self { fleet, news: Notify::new(), running: AtomicBool::new(false) }
     }
 
-    pub(super) fn ensure_running(self: &Arc<Self>, healths: &Arc<Healths>) {
+    pub(super) fn ensure_running(self: &Arc<Self>, healths: &Arc<Healths>, before_start: impl FnOnce()) {
         if !self.running.load(Ordering::Relaxed) && !self.running.swap(true, Ordering::AcqRel) {
+            before_start();
             tokio::spawn(follow(Running(Arc::clone(self)), Arc::downgrade(healths)));
         }
     }

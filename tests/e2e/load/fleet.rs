@@ -88,7 +88,11 @@ async fn an_open_breaker_survives_redis_losing_its_data_and_stops_a_newcomers_fi
     let newcomer = member(port);
     newcomer.client.check().await.unwrap();
     assert_eq!((newcomer.value(&once()).await.as_str(), veteran.value(&once()).await.as_str()), ("from b", "from b"));
-    assert_eq!((veteran.a.hits(), newcomer.a.hits()), (1, 0));
+    let unchecked = member(port);
+    unchecked.value(&Policy::new().model("c")).await;
+    sleep(ms(700)).await;
+    assert_eq!(unchecked.value(&once()).await, "from b");
+    assert_eq!((veteran.a.hits(), newcomer.a.hits(), unchecked.a.hits()), (1, 0, 0));
 }
 
 #[tokio::test]
