@@ -13,7 +13,9 @@ use super::scenario::{ALIASES, PAYING_TENANT};
 use crate::proof::Checked;
 use crate::{ErrorKind, Outcome};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+const MOST_STATES: usize = 200_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Verdict {
     Success,
     Fault,
@@ -41,7 +43,7 @@ impl Verdict {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct State {
     /// While it is closed, the counted attempts. While it is open, the failures that keep it so.
     verdicts: Vec<Verdict>,
@@ -54,6 +56,18 @@ struct State {
 impl State {
     fn opened(until: Duration, failures: Vec<Verdict>) -> Self {
         Self { verdicts: failures, open_until: Some(until), ..Self::default() }
+    }
+
+    /// Forgets what can make no difference, or the states would double with each verdict that is unsure.
+    fn simplified(mut self, settings: &BreakerSettings) -> Self {
+        if self.open_until.is_none() {
+            let old = self.verdicts.len().saturating_sub(settings.window.max(settings.consecutive) as usize);
+            self.verdicts = self.verdicts.into_iter().skip(old).skip_while(|verdict| !verdict.is_failure()).collect();
+        } else {
+            self.verdicts.sort();
+            self.verdicts.dedup();
+        }
+        self
     }
 
     fn has_cooled(&self, now: Duration) -> bool {
@@ -159,12 +173,14 @@ fn replay(evidence: &Evidence<'_>, model: usize, with_own_key: bool) -> Checked<
             }
         };
         ensure!(!successors.is_empty(), "request {number} went through an open breaker at {now:?}: {before:?}");
-        let mut states = Vec::new();
-        for state in successors {
-            if !states.contains(&state) {
-                states.push(state);
-            }
-        }
+        let mut states: Vec<_> = successors.into_iter().map(|state| state.simplified(&link.breaker)).collect();
+        states.sort();
+        states.dedup();
+        ensure!(
+            states.len() <= MOST_STATES,
+            "the second breaker has lost track, with {} possible states",
+            states.len()
+        );
         timeline.push((now, states));
     }
     Ok(timeline)
