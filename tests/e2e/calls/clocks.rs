@@ -88,6 +88,13 @@ async fn an_error_whose_body_stalls_or_breaks_is_judged_by_its_status() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_error_that_comes_as_the_clock_falls_is_judged_by_its_body() {
+    let rig = Rig::new();
+    rig.a.script([Reply::quota().after(secs(3))]);
+    assert_eq!(story(&rig.ask(&clocks()).await.unwrap().report), ["a:quota", "b:ok"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_flood_ends_at_the_limit() {
     let rig = Rig::with(|builder, _| builder.reply_bytes(100_000));
     rig.a.script([Reply::text("x").endless()]);

@@ -218,6 +218,8 @@ impl State<'_> {
             (Phase::Complete, Trailer::NotYet) => {
                 self.trailer = Trailer::Until(now + TRAILER);
                 self.look_at = self.look_at.min(now + TRAILER);
+                // An error's body may be here already, and says more than a clock that falls on the same instant.
+                return;
             }
             _ => {}
         }
