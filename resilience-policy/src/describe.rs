@@ -16,7 +16,7 @@ impl Policy {
     pub fn worst_case_requests(&self) -> u64 {
         let hedges = if self.hedge_after.is_some() { self.chain.len().saturating_sub(1) as u64 } else { 0 };
         let attempts = (self.attempts_per_step() + hedges).saturating_mul(self.max_steps.into());
-        let trials = |link: &Link| self.deadline.as_nanos().div_ceil(link.breaker.cooldown.as_nanos().max(1));
+        let trials = |link: &Link| self.deadline.limit().as_nanos().div_ceil(link.breaker.cooldown.as_nanos().max(1));
         let trials: u128 = if self.when_busy == WhenBusy::Wait { self.chain.iter().map(trials).sum() } else { 0 };
         attempts.saturating_add(u64::try_from(trials).unwrap_or(u64::MAX))
     }
@@ -45,7 +45,7 @@ impl Policy {
         let steps = if self.max_steps > 1 { format!(" over {} steps", self.max_steps) } else { String::new() };
         let requests = |policy: &Self| counted(policy.worst_case_requests(), "request", "requests") + &steps;
         if !deadline_varies {
-            return format!("{} and {} seconds (the deadline)", requests(self), self.deadline.as_secs_f64());
+            return format!("{} and {} seconds (the deadline)", requests(self), self.deadline.limit().as_secs_f64());
         }
         let trials = if self.when_busy == WhenBusy::Wait { ", plus one for each model and cooldown," } else { "" };
         let requests = requests(&Self { when_busy: WhenBusy::MoveOn, ..self.clone() });

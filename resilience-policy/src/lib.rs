@@ -24,7 +24,7 @@ pub use config::{
 pub use keys::names::unknown_key;
 pub use keys::{Keys, Mode, Traits, WhenBusy};
 pub use kind::{ERROR_KINDS, ErrorKind, ends_the_call, is_own_mistake, is_transient};
-pub use policy::{Bulkhead, Clocks, Link, Policy};
+pub use policy::{Bulkhead, Clocks, Deadline, Link, Policy};
 pub use presets::*;
 pub use problem::Problem;
 pub use resolve::{Context, Stage, resolve, side_effects_need_key};

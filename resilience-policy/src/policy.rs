@@ -14,7 +14,9 @@ pub struct Policy {
     pub temperature: Option<f64>,
     pub max_tokens: Option<u32>,
     pub allow_truncated: bool,
-    pub deadline: Duration,
+    /// A stream of text may start over after it has delivered some.
+    pub restart: bool,
+    pub deadline: Deadline,
     pub backoff: Duration,
     pub backoff_max: Duration,
     pub repairs: u32,
@@ -42,12 +44,46 @@ pub struct Link {
     pub breaker: BreakerSettings,
 }
 
+/// How long a whole call may take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Deadline {
+    /// Someone wrote it, and it always runs.
+    Written(Duration),
+    /// `waiting` stands still while a model answers or thinks, and starts afresh with each step. `limit` always runs.
+    BuiltIn { waiting: Duration, limit: Duration },
+}
+
+impl Deadline {
+    /// The time that a step has while no model is answering or thinking.
+    #[must_use]
+    pub fn waiting(self) -> Duration {
+        match self {
+            Self::Written(waiting) | Self::BuiltIn { waiting, .. } => waiting,
+        }
+    }
+
+    /// The time after which the call ends in any case.
+    #[must_use]
+    pub fn limit(self) -> Duration {
+        match self {
+            Self::Written(limit) | Self::BuiltIn { limit, .. } => limit,
+        }
+    }
+}
+
+/// The timeouts of one attempt.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Clocks {
     pub connect: Duration,
     pub first_token: Duration,
     pub idle: Duration,
+    /// Bounds silence while the provider says that it is at work.
+    pub thinking: Duration,
     pub attempt: Option<Duration>,
+    /// The model works with no sign on the wire, so the wait for its first token counts as thinking.
+    pub starts_silent: bool,
+    /// For embeddings with no written timeout: the most that a large batch may raise it to.
+    pub batch_limit: Option<Duration>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

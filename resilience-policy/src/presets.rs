@@ -34,6 +34,8 @@ pub struct Preset {
     /// Read after `key_env`, and sent as a bearer token whatever header a key would go in.
     pub token_env: Option<&'static str>,
     pub needs_key: bool,
+    /// It runs models itself, and may have to load one before it answers.
+    pub local: bool,
     /// Pairs of a header and the variable that fills it, if set.
     pub optional_headers: &'static [(&'static str, &'static str)],
     pub structured: Structured,
@@ -93,6 +95,7 @@ const HOSTED: Preset = Preset {
     key_env: &[],
     token_env: None,
     needs_key: true,
+    local: false,
     optional_headers: &[],
     structured: Structured::Schema,
     grammar: false,
@@ -105,6 +108,7 @@ const HOSTED: Preset = Preset {
     chat: CHAT,
 };
 const SELF_HOSTED: Preset = Preset { needs_key: false, grammar: true, any_schema: true, ..HOSTED };
+const LOCAL: Preset = Preset { local: true, ..SELF_HOSTED };
 const FIRST_PARTY: Preset = Preset { format_with_tools: true, strict_tools: true, pdfs: true, ..HOSTED };
 const GPT: Preset = Preset {
     version_path: "",
@@ -227,15 +231,15 @@ const PRESETS: &[Preset] = &[
         base_url: Some("http://localhost:11434/v1"),
         base_url_env: Some("OLLAMA_HOST"),
         key_env: &["OLLAMA_API_KEY"],
-        ..SELF_HOSTED
+        ..LOCAL
     },
-    Preset { name: "llamacpp", base_url: Some("http://localhost:8080/v1"), ..SELF_HOSTED },
+    Preset { name: "llamacpp", base_url: Some("http://localhost:8080/v1"), ..LOCAL },
     Preset {
         name: "vllm",
         base_url: Some("http://localhost:8000/v1"),
         base_url_env: Some("HOSTED_VLLM_API_BASE"),
         key_env: &["HOSTED_VLLM_API_KEY"],
-        ..SELF_HOSTED
+        ..LOCAL
     },
     Preset {
         name: "litellm",

@@ -64,7 +64,7 @@ impl Config {
             table.within("max_queue", bulkhead.max_queue, &QUEUE);
         }
         root.child("breaker").breaker(&self.breaker);
-        root.child("retry_budget").within("ratio", Some(self.retry_budget.ratio), &(0.0..=1_000.0));
+        root.child("retry_budget").within("ratio", self.retry_budget.map(|budget| budget.ratio), &(0.0..=1_000.0));
         root.child("limits").limits(&self.limits);
         root.child("store").store(&self.store);
         root.child("rules").rules(&self.rules);
@@ -136,6 +136,7 @@ impl Table<'_> {
         self.within("batch_size", spec.batch_size, &POSITIVE);
         self.duration("timeout_first_token", spec.timeout_first_token, LONGEST_CLOCK);
         self.duration("timeout_idle", spec.timeout_idle, LONGEST_CLOCK);
+        self.duration("timeout_thinking", spec.timeout_thinking, LONGEST_CLOCK);
         self.within("retries", spec.retries, &RETRIES);
         self.within("requests_per_minute", spec.requests_per_minute, &POSITIVE);
         self.within("tokens_per_minute", spec.tokens_per_minute, &POSITIVE);

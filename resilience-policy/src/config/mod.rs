@@ -17,7 +17,8 @@ pub struct Config {
     pub policies: BTreeMap<String, Keys>,
     pub bulkheads: BTreeMap<String, BulkheadSpec>,
     pub breaker: BreakerKeys,
-    pub retry_budget: RetryBudget,
+    /// `None` if nobody wrote one.
+    pub retry_budget: Option<RetryBudget>,
     pub limits: Limits,
     pub store: StoreSpec,
     pub rules: Rules,
@@ -49,6 +50,9 @@ pub struct ModelSpec {
     pub batch_size: Option<u32>,
     pub timeout_first_token: Option<Duration>,
     pub timeout_idle: Option<Duration>,
+    pub timeout_thinking: Option<Duration>,
+    /// Whether it may think before its first token with no sign of that on the wire.
+    pub thinks: Option<bool>,
     /// A cap on the `retries` of any function, for a gateway that retries by itself.
     pub retries: Option<u32>,
     pub requests_per_minute: Option<u32>,
@@ -97,6 +101,8 @@ pub struct BreakerSettings {
     pub window: u32,
     pub failure_rate: f64,
     pub cooldown: Duration,
+    /// A cooldown that someone wrote is kept to the letter. The built-in one lets calls make trials sooner.
+    pub cooldown_is_written: bool,
 }
 
 impl BreakerKeys {
@@ -122,6 +128,7 @@ impl BreakerKeys {
             window: keys.window.unwrap_or(20),
             failure_rate: keys.failure_rate.unwrap_or(0.5),
             cooldown: keys.cooldown.unwrap_or(Duration::from_secs(30)),
+            cooldown_is_written: keys.cooldown.is_some(),
         }
     }
 }
@@ -163,6 +170,8 @@ pub struct StoreSpec {
     pub prefix: String,
     pub lease: Duration,
     pub retention: Duration,
+    /// Side effects may run on a Redis that can lose its data.
+    pub allow_volatile: bool,
 }
 
 impl Default for StoreSpec {
@@ -173,6 +182,7 @@ impl Default for StoreSpec {
             prefix: "resilience".to_owned(),
             lease: Duration::from_secs(10),
             retention: Duration::from_secs(7 * 24 * 60 * 60),
+            allow_volatile: false,
         }
     }
 }

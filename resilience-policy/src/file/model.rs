@@ -33,6 +33,8 @@ pub(super) fn model(reader: &mut Reader, table: &Entry<'_>) -> ModelSpec {
         "batch_size" => spec.batch_size = reader.read(entry, Value::count),
         "timeout_first_token" => spec.timeout_first_token = reader.read(entry, Value::duration),
         "timeout_idle" => spec.timeout_idle = reader.read(entry, Value::duration),
+        "timeout_thinking" => spec.timeout_thinking = reader.read(entry, Value::duration),
+        "thinks" => spec.thinks = reader.read(entry, Value::flag),
         "retries" => spec.retries = reader.read(entry, Value::count),
         "requests_per_minute" => spec.requests_per_minute = reader.read(entry, Value::count),
         "tokens_per_minute" => spec.tokens_per_minute = reader.read(entry, Value::count),

@@ -31,7 +31,7 @@ pub(super) fn config(reader: &mut Reader, entries: &[Entry<'_>]) -> Config {
         "policies" => config.policies = named(reader, entry, keys),
         "bulkheads" => config.bulkheads = named(reader, entry, bulkhead),
         "breaker" => config.breaker = breaker(reader, entry),
-        "retry_budget" => config.retry_budget = retry_budget(reader, entry),
+        "retry_budget" => config.retry_budget = Some(retry_budget(reader, entry)),
         "limits" => config.limits = limits(reader, entry),
         "store" => config.store = store(reader, entry),
         "rules" => config.rules = rules(reader, entry),
@@ -120,6 +120,7 @@ fn store(reader: &mut Reader, table: &Entry<'_>) -> StoreSpec {
         "prefix" => set(&mut store.prefix, reader.read(entry, Value::name)),
         "lease" => set(&mut store.lease, reader.read(entry, Value::duration)),
         "retention" => set(&mut store.retention, reader.read(entry, Value::duration)),
+        "allow_volatile" => set(&mut store.allow_volatile, reader.read(entry, Value::flag)),
     });
     store
 }

@@ -41,7 +41,7 @@ pub fn unknown_key(name: &str, mode: Mode) -> Option<String> {
     match attribute_keys().find(|(key, _)| *key == name) {
         Some((_, scope)) if scope.covers(mode) => None,
         Some((_, Scope::Embed)) => Some(format!("`{name}` is only for embeddings: remove it, or use `#[llm_embed]`")),
-        Some(("timeout_first_token" | "timeout_idle", _)) => {
+        Some(("timeout_first_token" | "timeout_idle" | "timeout_thinking", _)) => {
             Some(format!("`{name}` means nothing for embeddings, which arrive whole: use `timeout_attempt`"))
         }
         Some(_) => Some(format!("`{name}` means nothing for embeddings: remove it")),

@@ -55,9 +55,11 @@ keys! {
     Chat temperature: one(Value::number), range::within, &(0.0..=2.0);
     Chat max_tokens: one(Value::count), range::within, &(1..=100_000_000);
     Chat allow_truncated: one(Value::flag);
+    Chat restart: one(Value::flag);
     All timeout_connect: one(Value::duration), clock;
     Chat timeout_first_token: one(Value::duration), clock;
     Chat timeout_idle: one(Value::duration), clock;
+    Chat timeout_thinking: one(Value::duration), clock;
     All timeout_attempt: one(Value::duration), clock;
     All deadline: one(Value::duration), range::at_most, LONGEST_DEADLINE;
     All retries: one(Value::count), range::within, &RETRIES;

@@ -3,48 +3,70 @@
 use std::time::Duration;
 
 use super::chain::Model;
-use crate::{Clocks, Keys, Mode, ModelSpec};
+use crate::{Clocks, Deadline, Keys, Mode, ModelSpec, preset};
 
 const CONNECT: Duration = Duration::from_secs(2);
 const FIRST_TOKEN: Duration = Duration::from_secs(30);
 const IDLE: Duration = Duration::from_secs(15);
+const THINKING: Duration = Duration::from_secs(300);
 const EMBED_ATTEMPT: Duration = Duration::from_secs(5);
-const DEADLINE: Duration = Duration::from_secs(60);
-const STREAM_DEADLINE: Duration = Duration::from_secs(600);
+const WAITING: Duration = Duration::from_secs(60);
+const LIMIT: Duration = Duration::from_secs(600);
 
-pub(super) fn deadline(keys: &Keys, mode: Mode, models: &[Model], max_deadline: Option<Duration>) -> Duration {
+pub(super) fn deadline(keys: &Keys, mode: Mode, models: &[Model], max_deadline: Option<Duration>) -> Deadline {
     if let Some(written) = keys.deadline {
-        return written;
+        return Deadline::Written(written);
     }
-    let usual = if mode == Mode::Stream { STREAM_DEADLINE } else { DEADLINE };
+    let usual = if mode == Mode::Stream { LIMIT } else { WAITING };
     let specs = || models.iter().map(|model| model.spec.as_ref().ok());
     let windows: Vec<Duration> = specs().map(|spec| written_window(keys, spec)).collect();
     let idle = specs().filter_map(|spec| spec?.timeout_idle).chain(keys.timeout_idle).max().unwrap_or_default();
     let before_last: Duration = windows.iter().rev().skip(1).sum();
-    let mut deadline = usual;
+    let mut waiting = usual;
     if windows.iter().chain([&idle, &before_last]).any(|needed| *needed >= usual) {
-        deadline += windows.iter().sum::<Duration>().max(idle);
+        waiting += windows.iter().sum::<Duration>().max(idle);
     }
-    if keys.timeout_first_token.is_none() && before_first_token(keys) >= share(deadline, models.len()) {
-        deadline = times(before_first_token(keys) * 2, models.len());
+    if keys.timeout_first_token.is_none() && before_first_token(keys) >= share(waiting, models.len()) {
+        waiting = times(before_first_token(keys) * 2, models.len());
     }
-    deadline.min(max_deadline.unwrap_or(Duration::MAX))
+    let thinking = specs().filter_map(|spec| keys.timeout_thinking.max(spec.and_then(|spec| spec.timeout_thinking)));
+    let limit = LIMIT.max(waiting).max(thinking.sum::<Duration>() + WAITING);
+    let most = max_deadline.unwrap_or(Duration::MAX);
+    Deadline::BuiltIn { waiting: waiting.min(most), limit: limit.min(most) }
 }
 
-pub(super) fn of_model(keys: &Keys, mode: Mode, spec: Option<&ModelSpec>, deadline: Duration, models: usize) -> Clocks {
-    let most = share(deadline, models).min(keys.timeout_attempt.unwrap_or(Duration::MAX));
-    let waiting = |usual: Duration| usual.max(before_first_token(keys) * 2).min(most);
-    let at_least = |clock: Duration, models_own: Option<Duration>| clock.max(models_own.unwrap_or_default());
+pub(super) fn of_model(keys: &Keys, mode: Mode, spec: Option<&ModelSpec>, deadline: Deadline, models: usize) -> Clocks {
+    let share_of = |time: Duration| share(time, models).min(keys.timeout_attempt.unwrap_or(Duration::MAX));
+    let (most, most_at_work) = (share_of(deadline.waiting()), share_of(deadline.limit()));
+    // A model's own table can only lengthen a timeout.
+    let at_least = |timeout: Duration, own: fn(&ModelSpec) -> Option<Duration>| {
+        timeout.max(spec.and_then(own).unwrap_or_default())
+    };
+    let thinking = at_least(keys.timeout_thinking.unwrap_or(THINKING.min(most_at_work)), |spec| spec.timeout_thinking);
+
     let written = if mode == Mode::Embed { keys.timeout_attempt } else { keys.timeout_first_token };
+    let starts_silent = written.is_none() && spec.is_some_and(|spec| starts_silent(spec, mode));
     let usual = if mode == Mode::Embed { EMBED_ATTEMPT } else { FIRST_TOKEN };
-    let first_token =
-        at_least(written.unwrap_or_else(|| waiting(usual)), spec.and_then(|spec| spec.timeout_first_token));
+    let least = before_first_token(keys) * 2;
+    let built_in = if starts_silent { thinking.max(least.min(most)) } else { usual.max(least).min(most) };
+    let first_token = at_least(written.unwrap_or(built_in), |spec| spec.timeout_first_token);
     let connect = keys.timeout_connect.unwrap_or(CONNECT.min(most).min(first_token));
     if mode == Mode::Embed {
-        return Clocks { connect, first_token, idle: first_token, attempt: Some(first_token) };
+        let (idle, attempt) = (first_token, Some(first_token));
+        let batch_limit = written.is_none().then_some(most_at_work);
+        return Clocks { connect, first_token, idle, thinking, attempt, starts_silent, batch_limit };
     }
-    let idle = at_least(keys.timeout_idle.unwrap_or(IDLE.min(most)), spec.and_then(|spec| spec.timeout_idle));
-    Clocks { connect, first_token, idle, attempt: keys.timeout_attempt }
+    let idle = at_least(keys.timeout_idle.unwrap_or(IDLE.min(most)), |spec| spec.timeout_idle);
+    // Saying that it is at work must not leave a model less time than saying nothing.
+    let is_built_in = keys.timeout_thinking.or(spec.and_then(|spec| spec.timeout_thinking)).is_none();
+    let thinking = if is_built_in { thinking.max(first_token).max(idle) } else { thinking };
+    Clocks { connect, first_token, idle, thinking, attempt: keys.timeout_attempt, starts_silent, batch_limit: None }
+}
+
+/// Whether the model may be at work for minutes before anything shows: thinking, loading, or writing a whole reply.
+fn starts_silent(spec: &ModelSpec, mode: Mode) -> bool {
+    let is_local = preset(&spec.provider).is_some_and(|preset| preset.local);
+    is_local || (mode != Mode::Embed && (spec.thinks == Some(true) || spec.stream == Some(false)))
 }
 
 /// How long one attempt on this model may hang, going by the clocks that someone wrote.

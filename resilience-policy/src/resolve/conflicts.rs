@@ -106,6 +106,7 @@ pub(super) fn clocks(draft: &mut Draft, models: usize) {
     let connect = ("timeout_connect", keys.timeout_connect);
     let first_token = ("timeout_first_token", keys.timeout_first_token);
     let idle = ("timeout_idle", keys.timeout_idle);
+    let thinking = ("timeout_thinking", keys.timeout_thinking);
     let attempt = ("timeout_attempt", keys.timeout_attempt);
     let deadline = ("deadline", keys.deadline);
     let (backoff, backoff_max) = (("backoff", keys.backoff), ("backoff_max", keys.backoff_max));
@@ -113,8 +114,8 @@ pub(super) fn clocks(draft: &mut Draft, models: usize) {
     // From the outermost clock inwards, so that one value that is too long is reported once.
     let mut too_long = Vec::new();
     let never = "which would always run out first";
-    nest(draft, deadline, &[connect, first_token, idle, attempt], never, &mut too_long);
-    nest(draft, attempt, &[connect, first_token, idle], never, &mut too_long);
+    nest(draft, deadline, &[connect, first_token, idle, thinking, attempt], never, &mut too_long);
+    nest(draft, attempt, &[connect, first_token, idle, thinking], never, &mut too_long);
     nest(draft, first_token, &[connect], "which includes connecting", &mut too_long);
     if too_long.is_empty() && draft.layer("hedge_after").is_none() {
         last_model_starts(draft, if attempt.1.is_some() { attempt } else { first_token }, deadline, models);

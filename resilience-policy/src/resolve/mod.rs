@@ -79,6 +79,7 @@ pub fn resolve(keys: &Keys, traits: Traits, context: &Context<'_>) -> Result<Pol
         temperature: keys.temperature,
         max_tokens: keys.max_tokens,
         allow_truncated: keys.allow_truncated.unwrap_or(false),
+        restart: keys.restart.unwrap_or(false),
         deadline,
         backoff: keys.backoff.unwrap_or(BACKOFF.min(backoff_max)),
         backoff_max,

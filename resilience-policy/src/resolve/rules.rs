@@ -65,8 +65,8 @@ impl Rules {
 }
 
 pub(super) fn enforce(rules: &Rules, subject: &Subject<'_>, draft: &mut Draft) {
-    if let Some(most) = rules.max_deadline.filter(|most| subject.policy.deadline > *most) {
-        let deadline = stated(draft, ("deadline", Some(subject.policy.deadline)));
+    if let Some(most) = rules.max_deadline.filter(|most| subject.policy.deadline.limit() > *most) {
+        let deadline = stated(draft, ("deadline", Some(subject.policy.deadline.limit())));
         let fact = format!("{deadline} is over {}", show_duration(most));
         draft.report(&["deadline"], broken("max_deadline", &fact, "shorten it"));
     }

@@ -14,7 +14,7 @@ fn the_worst_case_counts_every_kind_of_request() {
 fn the_description_gives_the_chain_the_clocks_and_the_worst_case() {
     let text = function("fallback = ['groq/m'], timeout_first_token = '3s', cache = '1h'").policy().describe();
     let first = "| `a` (`openai/model-a`) | 2s | 3s | 15s | no limit | 2 |";
-    assert_says(&text, &[first, "| `groq/m` |", "reused for 1h", "8 requests and 60 seconds"]);
+    assert_says(&text, &[first, "| `groq/m` |", "reused for 1h", "8 requests and 600 seconds"]);
 }
 
 #[test]

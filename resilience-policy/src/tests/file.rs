@@ -25,7 +25,7 @@ fn every_table_is_read() {
     assert_eq!(config.policies["batch"].bulkhead.as_deref(), Some("pool"));
     assert_eq!(config.bulkheads["pool"], BulkheadSpec { max_concurrency: 8, max_queue: None });
     assert_eq!((config.breaker.consecutive, config.breaker.window), (Some(1000), Some(10_000)));
-    assert_eq!((config.retry_budget.base, config.retry_budget.ratio), (20, 0.1));
+    assert_eq!(config.retry_budget, Some(crate::RetryBudget { base: 20, ratio: 0.1 }));
     assert_eq!((config.limits.reply_bytes, config.limits.cache_bytes), (3 << 19, 4096));
     assert_eq!((config.store.url.as_deref(), config.store.retention), (Some("sqlite://Ledger.db"), time("30d")));
     assert_eq!(config.rules.max_deadline, Some(time("2m")));
@@ -128,7 +128,7 @@ fn a_configuration_built_in_code_meets_the_same_checks() {
     assert_says(&mistake(|it| it.default = Some("aa".into())), &["`default`", "`a`"]);
     assert_says(&mistake(|it| it.store.lease = Duration::ZERO), &["[store]", "`lease`", "zero"]);
     assert_says(&mistake(|it| it.breaker.cooldown = Some(Duration::MAX)), &["[breaker]", "`cooldown`"]);
-    assert_says(&mistake(|it| it.retry_budget.ratio = f64::NAN), &["`ratio`"]);
+    assert_says(&mistake(|it| it.retry_budget.get_or_insert_default().ratio = f64::NAN), &["`ratio`"]);
     assert_says(&mistake(|it| it.defaults.retries = Some(u32::MAX)), &["[defaults]", "`retries`"]);
     assert_says(&mistake(|it| it.defaults.exempt.push(Default::default())), &["`exempt`"]);
     let nameless =

@@ -10,7 +10,7 @@ fn max_deadline_refuses_a_written_deadline_and_cuts_the_built_in_one() {
     let file = "rules.max_deadline = '20s'";
     function("deadline = '10m'").file(file).fails("deadline", &["max_deadline", "10m", "20s"]);
     let policy = function("").file(file).policy();
-    assert_eq!((policy.deadline, policy.chain[0].clocks.first_token), (time("20s"), time("18s")));
+    assert_eq!((policy.deadline.waiting(), policy.chain[0].clocks.first_token), (time("20s"), time("18s")));
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn the_stricter_of_the_files_and_the_workspaces_rule_holds_once() {
 #[test]
 fn an_exemption_needs_a_real_rule_and_a_reason() {
     let slow = || function("deadline = '10m'").file("rules.max_deadline = '2m'");
-    assert_eq!(exempt(slow(), "max_deadline", "a nightly job").policy().deadline, time("10m"));
+    assert_eq!(exempt(slow(), "max_deadline", "a nightly job").policy().deadline.waiting(), time("10m"));
     exempt(slow(), "max_attempts", "a nightly job").fails("deadline", &["max_deadline"]);
     assert_eq!(exempt(slow(), "max_deadline", " ").fails("exempt", &["reason"]).item, Some(0));
     exempt(slow(), "max_dedline", "a nightly job").fails("exempt", &["`max_deadline`"]);

@@ -11,6 +11,7 @@ use tokio::time::Instant;
 
 use super::{Codec, Outlet};
 use crate::client::{Client, Inherited, Site, unnamed_client};
+use crate::decide::deadline::Deadline;
 use crate::driver::{self, BoundTool, Candidate, Case, Completed, Form, Job, Judge, Sink, Stopped};
 use crate::observe::Trace;
 use crate::output::Complaint;
@@ -217,8 +218,7 @@ impl Invocation {
             sink.set_form(form);
         }
         let started = Instant::now();
-        let own = started + plan.policy.deadline;
-        let deadline = inherited.deadline.map_or(own, |outer| outer.min(own));
+        let deadline = Deadline::start(plan.policy.deadline, inherited.deadline, started);
         let job = Job { client, client_was_named, plan, started, deadline, form, judge, sink, tools, key, trace };
         #[cfg(feature = "testing")]
         if let Some(rehearsal) = &inherited.rehearsal {

@@ -158,7 +158,11 @@ impl Incoming {
             }
         };
         budget.made_progress();
-        Poll::Ready(Ok(Some(Fed { token, phase: if self.ended { Phase::Ended } else { Phase::Open } })))
+        Poll::Ready(Ok(Some(Fed {
+            token,
+            thinking: false,
+            phase: if self.ended { Phase::Ended } else { Phase::Open },
+        })))
     }
 
     /// Says whether the piece was a token.

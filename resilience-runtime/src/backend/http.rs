@@ -87,10 +87,9 @@ impl Incoming<'_> {
                     let Dispatch { work, reply_bytes, .. } = &self.dispatch;
                     self.reply = Some((status, self.backend.endpoint.decoder(work, status, &headers, *reply_bytes)));
                     self.stage = Stage::Reading(body);
-                    if !is_success(status) {
-                        // The outcome is known, and the body only adds to it.
-                        return Poll::Ready(Ok(Some(Fed { token: false, phase: Phase::Complete })));
-                    }
+                    // After an error's status the outcome is known, and the body only adds to it.
+                    let phase = if is_success(status) { Phase::Open } else { Phase::Complete };
+                    return Poll::Ready(Ok(Some(Fed { phase, ..Fed::default() })));
                 }
                 (Stage::FetchingKey(fetching), _) => {
                     let key = ready!(fetching.poll_unpin(cx))?;
@@ -101,6 +100,8 @@ impl Incoming<'_> {
             }
         }
     }
+
+    pub(super) fn timed_out(&mut self) {}
 
     pub(super) fn written(&self) -> (&str, &str) {
         self.reply.as_ref().map_or(("", ""), |(_, decoder)| (decoder.text(), decoder.reasoning()))

@@ -120,6 +120,13 @@ impl Incoming<'_> {
         }
     }
 
+    /// Tells the transport that one of our timeouts ended the attempt, since its connection may be dead.
+    pub(crate) fn timed_out(&mut self) {
+        if let Self::Http(http) = self {
+            http.timed_out();
+        }
+    }
+
     /// The answer and the reasoning so far. Both only grow.
     pub(crate) fn written(&self) -> (&str, &str) {
         match self {

@@ -123,7 +123,7 @@ impl ClientBuilder {
     /// In any ten seconds a model gets at most `base` retries and hedges, plus `ratio` of its first attempts:
     /// `[retry_budget]`. The defaults are 20 and 0.2.
     pub fn retry_budget(mut self, base: u32, ratio: f64) -> Self {
-        self.config.retry_budget = RetryBudget { base, ratio };
+        self.config.retry_budget = Some(RetryBudget { base, ratio });
         self
     }
 
@@ -154,6 +154,12 @@ impl ClientBuilder {
     /// How long a journal is kept after its last write. The default is 7 days.
     pub fn store_retention(mut self, retention: Duration) -> Self {
         self.config.store.retention = retention;
+        self
+    }
+
+    /// Lets side effects run on a Redis that can lose its data, and so can let one happen twice.
+    pub fn store_allow_volatile(mut self, allow: bool) -> Self {
+        self.config.store.allow_volatile = allow;
         self
     }
 

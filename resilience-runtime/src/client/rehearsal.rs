@@ -82,7 +82,9 @@ impl Rehearsal {
                 }
                 (policy.when_busy, policy.hedge_after) = (WhenBusy::Wait, None);
                 // A patient call would sit out cooldowns for a model that is down. It gives up on one this long.
-                chain.iter_mut().for_each(|(link, _)| link.breaker.cooldown = policy.deadline);
+                chain.iter_mut().for_each(|(link, _)| {
+                    (link.breaker.cooldown, link.breaker.cooldown_is_written) = (policy.deadline.limit(), true);
+                });
             }
         }
         let routes;

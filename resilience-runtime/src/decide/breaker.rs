@@ -16,16 +16,16 @@ pub(crate) enum Cause {
     /// At least one failed by the provider's doing.
     Fault,
     /// Only our own clocks ran out. These are the longest that did, in the order of [`lengths`], and zero for none.
-    Clocks([Duration; 4]),
+    Clocks([Duration; 5]),
 }
 
-fn lengths(clocks: &Clocks) -> [Duration; 4] {
-    [clocks.connect, clocks.first_token, clocks.idle, clocks.attempt.unwrap_or(Duration::MAX)]
+fn lengths(clocks: &Clocks) -> [Duration; 5] {
+    [clocks.connect, clocks.first_token, clocks.idle, clocks.thinking, clocks.attempt.unwrap_or(Duration::MAX)]
 }
 
 impl Cause {
     pub(crate) fn clock(clock: Clock, clocks: &Clocks) -> Self {
-        let mut expired = [Duration::ZERO; 4];
+        let mut expired = [Duration::ZERO; 5];
         expired[clock as usize] = lengths(clocks)[clock as usize];
         Self::Clocks(expired)
     }

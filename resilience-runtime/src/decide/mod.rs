@@ -3,6 +3,7 @@
 pub(crate) mod breaker;
 pub(crate) mod bucket;
 pub(crate) mod budget;
+pub(crate) mod deadline;
 pub(crate) mod next;
 pub(crate) mod reserve;
 pub(crate) mod watch;

@@ -26,8 +26,12 @@ mod tests {
     #[test]
     fn one_fallback_is_owed_at_most_a_third_and_all_two_thirds() {
         let secs = Duration::from_secs;
-        let clocks =
-            |first_token| Clocks { connect: secs(1), first_token: secs(first_token), idle: secs(1), attempt: None };
+        let clocks = |first_token| Clocks {
+            connect: secs(1),
+            first_token: secs(first_token),
+            idle: secs(1),
+            ..Clocks::default()
+        };
         assert_eq!(owed([clocks(3), clocks(4)].iter(), secs(60)), secs(7));
         assert_eq!(owed([clocks(50)].iter(), secs(60)), secs(20));
         assert_eq!(owed([clocks(50); 3].iter(), secs(60)), secs(40));

@@ -84,7 +84,15 @@ mod tests {
         Duration::from_secs(seconds)
     }
 
-    const CLOCKS: Clocks = Clocks { connect: secs(1), first_token: secs(10), idle: secs(4), attempt: Some(secs(20)) };
+    const CLOCKS: Clocks = Clocks {
+        connect: secs(1),
+        first_token: secs(10),
+        idle: secs(4),
+        thinking: secs(9),
+        attempt: Some(secs(20)),
+        starts_silent: false,
+        batch_limit: None,
+    };
 
     #[test]
     fn each_clock_takes_its_turn() {

@@ -24,7 +24,7 @@ pub(super) async fn through_cache(job: &Job, prompt: &Prompt, log: &mut Log) -> 
     loop {
         let cached = job.in_time("reading the cache", guards.cache.get(&key, fresh)).await?;
         if let Some(answer) = cached.as_ref().filter(|cached| cached.age() < fresh).and_then(read)
-            && accept::still_valid(job, &answer, job.deadline, log).await?
+            && accept::still_valid(job, &answer, job.deadline.at(), log).await?
         {
             log.report.source = Source::Cache;
             return Ok(answer);
@@ -36,9 +36,9 @@ pub(super) async fn through_cache(job: &Job, prompt: &Prompt, log: &mut Log) -> 
         } else {
             let flight = guards.flights.join(&flight_key(job, &key), asking);
             if !flight.leads {
-                let shared = job.in_time("waiting for an identical call", flight.landed::<Landing>());
+                let shared = job.while_another_works("waiting for an identical call", flight.landed::<Landing>());
                 match log.wait(WaitCause::Duplicate, None, shared).await?.as_deref() {
-                    Some((Ok(answer), theirs)) if accept::still_valid(job, answer, job.deadline, log).await? => {
+                    Some((Ok(answer), theirs)) if accept::still_valid(job, answer, job.deadline.at(), log).await? => {
                         if !theirs.stored {
                             store(job, &key, answer);
                         }
@@ -81,7 +81,7 @@ fn store(job: &Job, key: &str, answer: &Accepted) {
 pub(super) async fn stale(job: &Job, log: &mut Log) -> Option<Accepted> {
     job.policy().stale_if_error?;
     let answer = read(&log.stale.take().filter(|cached| cached.age() < lifetime(job.policy()))?)?;
-    let by = job.deadline.max(Instant::now() + STALE_GRACE);
+    let by = job.deadline.at().max(Instant::now() + STALE_GRACE);
     accept::still_valid(job, &answer, by, log).await.ok()?.then(|| {
         log.report.source = Source::Stale;
         answer

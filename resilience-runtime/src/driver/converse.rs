@@ -2,6 +2,7 @@
 
 use resilience_policy::WhenBusy;
 use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::Instant;
 
 use super::accept::{self, Accepted};
 use super::chain::Chain;
@@ -65,6 +66,7 @@ impl Conversation<'_> {
         let asked = prompt.messages.len();
         loop {
             tools::finish_turn(self.job, journal, log).await?;
+            self.job.deadline.renew(Instant::now());
             prompt.messages.truncate(asked);
             journal.history.extend_transcript(&mut prompt.messages);
             match self.step(prompt, log).await? {
@@ -75,6 +77,7 @@ impl Conversation<'_> {
                 }
                 Turn::Calls(message) => journal.begin_turn(message)?,
             }
+            self.job.deadline.renew(Instant::now());
         }
     }
 
@@ -99,7 +102,7 @@ impl Conversation<'_> {
             if job.form.is_some() && reply.answer_from > 0 {
                 reply.text = reply.text.get(reply.answer_from..).unwrap_or_default().to_owned();
             }
-            match accept::check(job, &reply.text, job.deadline, log).await? {
+            match accept::check(job, &reply.text, job.deadline.at(), log).await? {
                 Ok(()) => return Ok(Turn::Answer(answering(reply, &policy.chain[self.leader].label))),
                 Err(complaint) => chain.refuse(reply.text, &complaint, log),
             }

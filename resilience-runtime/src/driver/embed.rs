@@ -1,5 +1,7 @@
 //! Embeddings: the texts in batches, each through the chain.
 
+use tokio::time::Instant;
+
 use super::chain::Chain;
 use super::converse::enter_bulkhead;
 use super::{Job, Log, Stopped};
@@ -42,6 +44,7 @@ async fn embed_all(job: &Job, texts: &[String], log: &mut Log) -> Result<(Vec<Ve
         };
         leader = Some(chain.current());
         vectors.extend(batch);
+        job.deadline.renew(Instant::now());
     }
     Ok((vectors, leader.map(|leader| job.policy().chain[leader].label.clone())))
 }

@@ -1,11 +1,12 @@
 use std::sync::Arc;
 
-use resilience_policy::{Policy, show_duration};
+use resilience_policy::Policy;
 use tokio::time::{Instant, timeout_at};
 
 use super::{BoundTool, Form, Judge, Sink};
 use crate::ErrorKind;
 use crate::client::{Client, Plan};
+use crate::decide::deadline::Deadline;
 use crate::observe::{Observed, Trace};
 use crate::types::Failure;
 
@@ -17,7 +18,7 @@ pub(crate) struct Job {
     pub(crate) client_was_named: bool,
     pub(crate) plan: Arc<Plan>,
     pub(crate) started: Instant,
-    pub(crate) deadline: Instant,
+    pub(crate) deadline: Deadline,
     /// `None` for plain text.
     pub(crate) form: Option<&'static Form>,
     /// `None` when any text will do.
@@ -42,20 +43,27 @@ impl Job {
 
     /// Waits for `future` until the deadline. `doing` completes "the deadline passed while ...".
     pub(super) async fn in_time<T>(&self, doing: &str, future: impl Future<Output = T>) -> Result<T, Failure> {
-        timeout_at(self.deadline, future).await.map_err(|_| self.out_of_time(doing))
+        timeout_at(self.deadline.at(), future).await.map_err(|_| self.out_of_time(doing))
+    }
+
+    /// Waits for another call that is making the same answer. A model is at work on it, so only the limit applies.
+    pub(super) async fn while_another_works<T>(
+        &self,
+        doing: &str,
+        future: impl Future<Output = T>,
+    ) -> Result<T, Failure> {
+        let from = Instant::now();
+        let result = timeout_at(self.deadline.limit(), future).await;
+        self.deadline.extend(from.elapsed());
+        result.map_err(|_| self.out_of_time(doing))
     }
 
     pub(super) fn check_time(&self, doing: &str, now: Instant) -> Result<(), Failure> {
-        if now < self.deadline { Ok(()) } else { Err(self.out_of_time(doing)) }
+        if now < self.deadline.at() { Ok(()) } else { Err(self.out_of_time(doing)) }
     }
 
     pub(super) fn out_of_time(&self, doing: &str) -> Failure {
-        let own = self.policy().deadline;
-        let which = if self.deadline < self.started + own {
-            "the deadline of the call whose tool made this one".to_owned()
-        } else {
-            format!("the `deadline` of {}", show_duration(own))
-        };
+        let which = self.deadline.describe(Instant::now());
         Failure::new(ErrorKind::Deadline, format!("{which} passed while {doing}"))
     }
 }

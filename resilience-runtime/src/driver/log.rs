@@ -84,6 +84,7 @@ impl Log {
         let Some(attempt) = self.report.attempts.get_mut(slot) else { return };
         let message = excerpt(&failure.message, QUOTE);
         (attempt.outcome, attempt.error, attempt.message) = (outcome, Some(failure.kind), Some(message));
+        attempt.code = failure.code.as_deref().map(str::to_owned);
         if outcome == Outcome::Skipped {
             attempt.cost = Some(0.0);
         }

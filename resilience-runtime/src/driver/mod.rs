@@ -91,7 +91,7 @@ async fn journalled(job: &Job, key: &str, prompt: &mut Prompt, log: &mut Log) ->
     let mut journal = loop {
         let journal = Journal::claim(job, key, &prompt.messages, reopen, log).await?;
         if let Some(answer) = journal.history.answer.clone()
-            && accept::still_valid(job, &answer, job.deadline, log).await?
+            && accept::still_valid(job, &answer, job.deadline.at(), log).await?
         {
             log.report.source = Source::Replay;
             journal.history.extend_transcript(&mut prompt.messages);

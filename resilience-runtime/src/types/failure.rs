@@ -13,6 +13,27 @@ pub(crate) struct Failure {
     pub(crate) no_retry: bool,
     /// Set when one of our own clocks ended the attempt.
     pub(crate) expired: Option<Clock>,
+    /// The provider's code or type for the error. Unlike its message, it is safe to log.
+    pub(crate) code: Option<Box<str>>,
+    pub(crate) origin: Origin,
+}
+
+/// Where a failure came from, as far as that changes what it says about the model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// The provider failed this one request.
+    #[default]
+    Request,
+    /// The reply's code or type says that the quota is spent or that the model does not exist, for every request.
+    Account,
+    /// An established connection broke, and took all of its requests with it.
+    BrokenConnection,
+    /// A connection that was closing, or had been used before, never answered. The server may have read the request.
+    ClosingConnection,
+    /// The server said that it did not process the request.
+    Unprocessed,
+    /// This process has no descriptor or port left, its proxy refuses it, or it does not trust the certificate.
+    ThisProcess,
 }
 
 /// The clocks of one attempt.
@@ -21,12 +42,21 @@ pub(crate) enum Clock {
     Connect,
     FirstToken,
     Idle,
+    Thinking,
     Attempt,
 }
 
 impl Failure {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), hint: None, no_retry: false, expired: None }
+        Self {
+            kind,
+            message: message.into(),
+            hint: None,
+            no_retry: false,
+            expired: None,
+            code: None,
+            origin: Origin::Request,
+        }
     }
 
     pub(crate) fn config(message: impl Into<String>) -> Self {
@@ -47,6 +77,7 @@ impl Failure {
             Clock::Connect => ("no connection within", "timeout_connect"),
             Clock::FirstToken => ("no first token within", "timeout_first_token"),
             Clock::Idle => ("no further token for", "timeout_idle"),
+            Clock::Thinking => ("still thinking in silence after", "timeout_thinking"),
             Clock::Attempt => ("no complete answer within", "timeout_attempt"),
         };
         let after = Duration::new(after.as_secs(), after.subsec_millis() * 1_000_000);

@@ -16,7 +16,7 @@ pub use answer::Answer;
 pub use attachment::Attachment;
 pub(crate) use digest::{Digest, unique_id};
 pub use error::Error;
-pub(crate) use failure::{Clock, Failure, excerpt};
+pub(crate) use failure::{Clock, Failure, Origin, excerpt};
 pub(crate) use message::Native;
 pub use message::{Message, Part, Role, ToolCall, ToolResult};
 pub use prompt::Prompt;

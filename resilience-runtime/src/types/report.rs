@@ -107,6 +107,8 @@ pub struct Attempt {
     pub error: Option<ErrorKind>,
     /// The cause in words.
     pub message: Option<String>,
+    /// The provider's code or type for the error, if it gave one.
+    pub code: Option<String>,
     /// The HTTP status, if one arrived.
     pub status: Option<u16>,
     /// The provider's name for the request, to quote to its support.

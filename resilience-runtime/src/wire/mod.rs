@@ -56,10 +56,13 @@ pub(crate) struct BatchLimits {
 }
 
 /// What a piece of a response's body brought.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Fed {
-    /// It held real output: text, reasoning or tool arguments.
+    /// It held real output (text, reasoning or tool arguments, beyond white space), or opened or closed a block in
+    /// which the model may work in silence.
     pub(crate) token: bool,
+    /// Such a block is open now: a reasoning item, a thinking block, or a tool call whose arguments may be held back.
+    pub(crate) thinking: bool,
     pub(crate) phase: Phase,
 }
 

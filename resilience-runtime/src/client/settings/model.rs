@@ -48,10 +48,15 @@ impl Model {
         prompt_caching: bool,
         /// The most texts in one request for embeddings.
         batch_size: u32,
-        /// For a model that thinks in silence: a first-token clock that holds where a function's is shorter.
+        /// Whether the model may think before its first token with no sign on the wire. If so, its built-in
+        /// `timeout_first_token` is `timeout_thinking`.
+        thinks: bool,
+        /// A `timeout_first_token` that holds where a function's is shorter.
         timeout_first_token: Duration,
-        /// For a model that thinks in silence: an idle clock that holds where a function's is shorter.
+        /// A `timeout_idle` that holds where a function's is shorter.
         timeout_idle: Duration,
+        /// A `timeout_thinking` that holds where a function's is shorter.
+        timeout_thinking: Duration,
         /// A cap on any function's `retries`: 0 for a gateway that retries by itself.
         retries: u32,
         /// A limit on requests, for each key.

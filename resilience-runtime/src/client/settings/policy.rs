@@ -38,12 +38,16 @@ impl Policy {
         max_tokens: u32,
         /// Whether text that `max_tokens` cut off counts as an answer.
         allow_truncated: bool,
+        /// Whether a stream that has delivered text may start over, with [`Event::Restart`](crate::Event::Restart).
+        restart: bool,
         /// The time for an attempt to connect.
         timeout_connect: Duration,
         /// The time from the start of an attempt to its first token.
         timeout_first_token: Duration,
         /// The time between two tokens.
         timeout_idle: Duration,
+        /// The longest silence while the provider says that the model is thinking.
+        timeout_thinking: Duration,
         /// The time for one whole attempt.
         timeout_attempt: Duration,
         /// The time for the whole call.

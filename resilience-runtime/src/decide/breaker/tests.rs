@@ -1,7 +1,13 @@
 use super::*;
 
-const SETTINGS: BreakerSettings =
-    BreakerSettings { enabled: true, consecutive: 3, window: 10, failure_rate: 0.5, cooldown: secs(30) };
+const SETTINGS: BreakerSettings = BreakerSettings {
+    enabled: true,
+    consecutive: 3,
+    window: 10,
+    failure_rate: 0.5,
+    cooldown: secs(30),
+    cooldown_is_written: true,
+};
 const FAULT: Verdict = Verdict::Failure(Cause::Fault);
 
 const fn secs(seconds: u64) -> Duration {
@@ -9,7 +15,7 @@ const fn secs(seconds: u64) -> Duration {
 }
 
 fn clocks(first_token: u64) -> Clocks {
-    Clocks { connect: secs(1), first_token: secs(first_token), idle: secs(5), attempt: None }
+    Clocks { connect: secs(1), first_token: secs(first_token), idle: secs(5), thinking: secs(5), ..Clocks::default() }
 }
 
 fn slow(first_token: u64) -> Verdict {

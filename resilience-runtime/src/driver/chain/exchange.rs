@@ -88,7 +88,7 @@ impl<'a> Exchange<'a> {
         if let Some(reservation) = &mut admission.reservation {
             reservation.sent();
         }
-        let watch = Watch::start(link.clocks, reserve, job.deadline, now);
+        let watch = Watch::start(link.clocks, reserve, job.deadline.at(), now);
         let look_at = watch.next_look(now);
         let timer = Box::pin(sleep_until(look_at));
         let (trailer, ending, shown) = (Trailer::NotYet, None, (0, 0));
@@ -116,7 +116,7 @@ impl<'a> Exchange<'a> {
             poll_fn(|cx| state.poll_read(cx, is_streamed)).await;
         }
         if let Some(ending) = state.ending.as_ref().filter(|ending| ending.needs_draining) {
-            state.look_at = (ending.at + BODY_END).min(state.job.deadline);
+            state.look_at = (ending.at + BODY_END).min(state.job.deadline.at());
             poll_fn(|cx| state.poll_drain(cx)).await;
         }
     }
@@ -240,6 +240,7 @@ impl State<'_> {
             Trailer::Until(until) => self.look_at = until.min(due),
             _ if now < due => self.look_at = self.watch.next_look(now),
             _ => {
+                self.incoming.timed_out();
                 let failure = match alarm {
                     Alarm::Expired(clock, length) => Failure::expired(clock, length),
                     Alarm::Cut(length) => {

@@ -59,7 +59,7 @@ pub(super) fn foresee(job: &Job, link: &Link, route: &Route, purpose: Purpose, w
     {
         return Some(breaker_open(refusal));
     }
-    let budget = job.client.shared.config.retry_budget;
+    let budget = job.client.shared.config.retry_budget.unwrap_or_default();
     (purpose == Purpose::Retry && !route.health.budget.has_room(budget, now)).then_some(Refused::NoBudget)
 }
 
@@ -86,7 +86,7 @@ impl Gate<'_> {
                     break 'checks (WaitCause::Hint, self.sit_out(held)?);
                 }
                 let changed = health.changed.notified();
-                let pass = match self.in_time(health.admit(self.link, self.job.deadline)).await? {
+                let pass = match self.in_time(health.admit(self.link, self.job.deadline.at())).await? {
                     Ok(pass) => pass,
                     Err(refusal) => {
                         _ = log.wait(WaitCause::Breaker, model, timeout_at(self.next_chance(refusal)?, changed)).await;
@@ -158,7 +158,7 @@ impl Gate<'_> {
     }
 
     fn withdraw_from_budget(&self) -> bool {
-        let settings = self.job.client.shared.config.retry_budget;
+        let settings = self.job.client.shared.config.retry_budget.unwrap_or_default();
         matches!(self.purpose, Purpose::First | Purpose::Free)
             || self.route.health.budget.withdraw(settings, Instant::now())
     }

@@ -222,13 +222,13 @@ impl<'a> Chain<'a> {
     }
 
     fn whole_time(&self) -> Duration {
-        self.job.deadline - self.job.started
+        self.job.deadline.at() - self.job.started
     }
 
     /// From here on, the time belongs to the later models.
     fn reserve_begins(&self) -> Instant {
         let later = self.lanes[self.at + 1..].iter().filter(|lane| lane.route.is_ok()).map(|lane| &lane.link.clocks);
-        self.job.deadline - reserve::owed(later, self.whole_time())
+        self.job.deadline.at() - reserve::owed(later, self.whole_time())
     }
 
     /// The last moment at which a retry, a re-ask or an attempt that has waited is worth starting.

@@ -76,7 +76,7 @@ impl Journal {
                     return Err(conflict(key));
                 }
                 Claim::Busy | Claim::Missing => {
-                    let until = (Instant::now() + poll.mul_f64(0.5 + fastrand::f64())).min(job.deadline);
+                    let until = (Instant::now() + poll.mul_f64(0.5 + fastrand::f64())).min(job.deadline.at());
                     log.wait(WaitCause::Duplicate, None, sleep_until(until)).await;
                     job.check_time("another call had the same idempotency key", Instant::now())?;
                     poll = (poll * 2).min(SLOWEST_POLL);

@@ -53,13 +53,13 @@ impl Runner {
             tool: tool.clone(),
             inherited: Inherited {
                 client,
-                deadline: Some(job.deadline),
+                deadline: Some(job.deadline.at()),
                 #[cfg(feature = "testing")]
                 rehearsal: None,
             },
             sink: job.sink.clone(),
             backoff: (job.policy().backoff, job.policy().backoff_max),
-            deadline: job.deadline,
+            deadline: job.deadline.at(),
             tracked: job.observed().tool(tool.info.name, tool.info.side_effect, asked),
         }
     }

@@ -43,7 +43,7 @@ impl Evidence<'_> {
     }
 
     pub(super) fn deadline(&self, record: &Record) -> Duration {
-        record.caller.start + self.function(record).policy.deadline
+        record.caller.start + self.function(record).policy.deadline.limit()
     }
 
     /// The calls that may have sent a request: one, unless the function caches.

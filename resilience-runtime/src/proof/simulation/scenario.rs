@@ -221,7 +221,7 @@ impl Caller {
     fn draw(rng: &mut Rng, functions: &[Function], span: u64, keyed: bool) -> Self {
         let (function, topic) = (rng.usize(..functions.len()), usize::from(rng.one_in(4)));
         let Function { policy, errand, .. } = &functions[function];
-        let patience = rng.choice([200, 4_000]).unwrap().min(policy.deadline.as_millis() as u64);
+        let patience = rng.choice([200, 4_000]).unwrap().min(policy.deadline.limit().as_millis() as u64);
         let has_key = (keyed || !errand.0.is_empty()) && !rng.one_in(4);
         Self {
             function,

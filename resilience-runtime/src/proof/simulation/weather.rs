@@ -174,6 +174,6 @@ impl Question<'_> {
 
     /// A pace at which a reply without end stays cheap to simulate.
     fn trickle(&self) -> Duration {
-        (self.function.policy.deadline / 24).max(ms(80))
+        (self.function.policy.deadline.limit() / 24).max(ms(80))
     }
 }

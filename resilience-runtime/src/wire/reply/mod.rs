@@ -81,7 +81,7 @@ impl Decoder {
 
     pub(crate) fn feed(&mut self, bytes: &[u8]) -> Result<Fed, Failure> {
         match self.read(bytes) {
-            Ok(()) => Ok(Fed { token: take(&mut self.draft.token), phase: self.draft.phase }),
+            Ok(()) => Ok(Fed { token: take(&mut self.draft.token), thinking: false, phase: self.draft.phase }),
             Err(fault) => Err(self.failure(fault)),
         }
     }
