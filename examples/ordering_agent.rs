@@ -40,7 +40,7 @@ async fn place_order(
     Ok(format!("ordered {items}"))
 }
 
-// `name` keeps the journals of this function findable if it is ever renamed.
+// Journals are stored under `name`, so the function itself can be moved or renamed.
 #[llm_call(name = "restock", tools = [place_order], context = shop.clone(), idempotency_key = request_id)]
 async fn restock(shop: &Shop, request_id: &str, wish: &str) -> Result<String, Error> {
     format!("Order what I need: {wish}")

@@ -23,7 +23,7 @@ async fn order(key: IdempotencyKey, item: String) -> Result<String, ToolError> {
     Ok(format!("ordered {item} as {key}"))
 }
 
-#[llm_call(model = "a", client = client, tools = [order], idempotency_key = key)]
+#[llm_call(name = "restock", model = "a", client = client, tools = [order], idempotency_key = key)]
 async fn restock(client: &Client, key: &str) -> Result<Answer<String>, Error> {
     "Restock the kitchen."
 }

@@ -56,7 +56,7 @@ impl ExposedStore {
     }
 
     pub(super) fn client(self: &Arc<Self>, builder: ClientBuilder) -> Client {
-        let mut client = builder.build().unwrap();
+        let mut client = builder.store("memory").build().unwrap();
         Arc::get_mut(&mut client.shared).unwrap().store = Store { journals: self.clone(), fleet: None, durable: true };
         client
     }

@@ -1,10 +1,10 @@
 use std::sync::Arc;
 
 use resilience_runtime::testing::{Reply, Request};
-use resilience_runtime::{EffectState, ErrorKind, IdempotencyKey, Policy, Settlement, Source, ToolError};
+use resilience_runtime::{EffectState, ErrorKind, IdempotencyKey, Settlement, Source, ToolError};
 use tokio::time::{sleep, timeout};
 
-use super::{Shop, calls, order, post, restock, results};
+use super::{Shop, calls, named, order, post, restock, results, rig};
 use crate::rig::{Rig, secs};
 
 /// Asks for `item` until it has seen a result.
@@ -14,7 +14,7 @@ fn wanting(tool: &'static str, item: &'static str) -> impl Fn(&Request) -> Reply
 
 #[tokio::test(start_paused = true)]
 async fn a_whole_turn_retry_orders_once_though_the_model_rewords() {
-    let (rig, shop) = (Rig::new(), Arc::default());
+    let (rig, shop) = (rig(), Arc::default());
     rig.a.script([calls(&[("order", "eggs")]), Reply::status(500)]);
     rig.b.script([Reply::status(500)]);
     let error = restock(&rig.client, &shop, "k", "eggs").await.unwrap_err();
@@ -33,7 +33,7 @@ async fn a_whole_turn_retry_orders_once_though_the_model_rewords() {
 
 #[tokio::test(start_paused = true)]
 async fn journals_never_collide_and_a_key_takes_one_prompt() {
-    let (rig, shop) = (Rig::new(), Arc::<Shop>::default());
+    let (rig, shop) = (rig(), Arc::<Shop>::default());
     rig.a.script_fn(wanting("order", "eggs"));
     restock(&rig.client, &shop, "k", "eggs").await.unwrap();
     for (tenant, key) in [("", "k"), ("a:b", "c"), ("a", "b:c"), ("a", "'\"\0🍳")] {
@@ -49,7 +49,7 @@ async fn journals_never_collide_and_a_key_takes_one_prompt() {
 
 #[tokio::test(start_paused = true)]
 async fn duplicates_wait_for_the_first_while_it_renews_its_lease() {
-    let (rig, shop) = (Rig::with(|builder, _| builder.store_lease(secs(1))), Arc::default());
+    let (rig, shop) = (Rig::with(|builder, _| builder.store("memory").store_lease(secs(1))), Arc::default());
     rig.a.script_fn(wanting("post", "slow"));
     let answers =
         futures_util::future::try_join_all((0..10).map(|_| restock(&rig.client, &shop, "k", "eggs"))).await.unwrap();
@@ -59,10 +59,10 @@ async fn duplicates_wait_for_the_first_while_it_renews_its_lease() {
 
 #[tokio::test(start_paused = true)]
 async fn neither_a_drop_nor_the_deadline_cuts_an_effect_in_half() {
-    let (rig, shop) = (Rig::new(), Arc::<Shop>::default());
+    let (rig, shop) = (rig(), Arc::<Shop>::default());
     rig.a.script_fn(wanting("post", "slow"));
     let call = |key, deadline| {
-        let call = rig.client.call::<String>("hi").policy(Policy::new().deadline(secs(deadline)));
+        let call = rig.client.call::<String>("hi").policy(named().deadline(secs(deadline)));
         call.tool_with::<post, _>(&shop).idempotency_key(key).degrade(|_| "later".to_owned()).send()
     };
     timeout(secs(1), call("dropped", 60)).await.unwrap_err();
@@ -77,7 +77,7 @@ async fn neither_a_drop_nor_the_deadline_cuts_an_effect_in_half() {
 #[tokio::test(start_paused = true)]
 async fn a_keyed_effect_in_doubt_runs_again_under_its_key() {
     for (tool, failing_calls) in [("order", 1), ("insist", 0)] {
-        let (rig, shop) = (Rig::new(), Arc::default());
+        let (rig, shop) = (rig(), Arc::default());
         rig.a.script_fn(wanting(tool, "lost"));
         for _ in 0..failing_calls {
             assert_eq!(restock(&rig.client, &shop, "k", "eggs").await.unwrap_err().kind(), ErrorKind::Tool);
@@ -95,9 +95,9 @@ async fn post_with_key(#[context] shop: &Shop, key: IdempotencyKey, item: &str) 
 
 #[tokio::test(start_paused = true)]
 async fn a_tool_that_has_gained_a_key_does_not_rerun_what_it_started_without_one() {
-    let (rig, shop) = (Rig::new(), Arc::<Shop>::default());
+    let (rig, shop) = (rig(), Arc::<Shop>::default());
     rig.a.script_fn(wanting("post", "lost"));
-    let call = || rig.client.call::<String>("hi").idempotency_key("k");
+    let call = || rig.client.call::<String>("hi").policy(named()).idempotency_key("k");
     call().tool_with::<post, _>(&shop).send().await.unwrap_err();
     assert_eq!(call().tool_with::<post_with_key, _>(&shop).send().await.unwrap_err().kind(), ErrorKind::Tool);
     assert_eq!((shop.items().len(), &rig.client.in_doubt().await.unwrap()[0].effect_key), (1, &None));
@@ -106,7 +106,7 @@ async fn a_tool_that_has_gained_a_key_does_not_rerun_what_it_started_without_one
 #[tokio::test(start_paused = true)]
 async fn a_rejected_second_run_does_not_lift_the_doubt_from_the_first() {
     for tool in ["order", "insist"] {
-        let (rig, shop) = (Rig::new(), Arc::default());
+        let (rig, shop) = (rig(), Arc::default());
         rig.a.script_fn(wanting(tool, "lost then closed"));
         for _ in 0..2 {
             assert_eq!(restock(&rig.client, &shop, "k", "eggs").await.unwrap_err().kind(), ErrorKind::Tool);
@@ -123,7 +123,7 @@ async fn an_unkeyed_effect_in_doubt_waits_to_be_settled_however_long() {
         ("stuck", happened.clone(), "found it", 1),
         ("panic", happened, "found it", 1),
     ] {
-        let (rig, shop) = (Rig::new(), Arc::default());
+        let (rig, shop) = (rig(), Arc::default());
         let client = rig.client.tenant("t");
         rig.a.script_fn(wanting("post", item));
         for _ in 0..2 {
@@ -150,10 +150,10 @@ async fn an_unkeyed_effect_in_doubt_waits_to_be_settled_however_long() {
 
 #[tokio::test(start_paused = true)]
 async fn a_replayed_answer_that_fails_validation_is_asked_again_after_the_same_effects() {
-    let (rig, shop) = (Rig::new(), Arc::<Shop>::default());
+    let (rig, shop) = (rig(), Arc::<Shop>::default());
     rig.a.script([calls(&[("order", "eggs")]), Reply::text("90"), Reply::text("15")]);
     let at_most = async |limit| {
-        let call = rig.client.call::<u8>("When?").tool_with::<order, _>(&shop).idempotency_key("k");
+        let call = rig.client.call::<u8>("When?").policy(named()).tool_with::<order, _>(&shop).idempotency_key("k");
         call.validate(|minutes| if *minutes <= limit { Ok(()) } else { Err("too late") }).send().await.unwrap().value
     };
     assert_eq!([at_most(100).await, at_most(20).await, at_most(100).await], [90, 15, 15]);
@@ -162,7 +162,7 @@ async fn a_replayed_answer_that_fails_validation_is_asked_again_after_the_same_e
 
 #[tokio::test(start_paused = true)]
 async fn a_degraded_answer_finishes_no_journal_and_retention_ends_one() {
-    let (rig, shop) = (Rig::with(|builder, _| builder.store_retention(secs(100))), Arc::default());
+    let (rig, shop) = (Rig::with(|builder, _| builder.store("memory").store_retention(secs(100))), Arc::default());
     rig.a.script([Reply::status(500), Reply::text("fine")]);
     rig.b.script([Reply::status(500)]);
     let source = async || restock(&rig.client, &shop, "k", "eggs").await.unwrap().report.source;

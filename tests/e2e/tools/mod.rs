@@ -7,10 +7,10 @@ mod turns;
 use std::sync::{Arc, Mutex};
 
 use resilience_runtime::testing::{Reply, Request};
-use resilience_runtime::{Answer, Client, Error, IdempotencyKey, ToolError, llm_call, tool};
+use resilience_runtime::{Answer, Client, Error, IdempotencyKey, Policy, ToolError, llm_call, tool};
 use serde_json::json;
 
-use crate::rig::secs;
+use crate::rig::{Rig, secs};
 
 /// Records each run of a tool. An item's name says how its run goes.
 #[derive(Default)]
@@ -73,6 +73,20 @@ async fn post(#[context] shop: &Shop, item: &str) -> Result<String, ToolError> {
 )]
 async fn restock(client: &Client, shop: &Arc<Shop>, key: &str, wish: &str) -> Result<Answer<String>, Error> {
     wish
+}
+
+fn rig() -> Rig {
+    Rig::with(|builder, _| builder.store("memory"))
+}
+
+/// For a builder call with a key.
+fn named() -> Policy {
+    Policy::new().name("errand")
+}
+
+/// For a builder call that has side effects and no key.
+fn unkeyed() -> Policy {
+    Policy::new().exempt("require_idempotency_key", "the test makes one call")
 }
 
 fn calls(calls: &[(&str, &str)]) -> Reply {
