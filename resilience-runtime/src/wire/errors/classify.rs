@@ -86,6 +86,21 @@ pub(super) fn kind(status: Option<u16>, complaint: &Complaint) -> ErrorKind {
         .unwrap_or(Server)
 }
 
+/// Whether a code or type says that the quota is spent or that the model does not exist.
+///
+/// A status, a number or a message does not: gateways answer 404 to one request's image, and 402 to one that is too dear.
+pub(super) fn holds_for_every_request(kind: ErrorKind, complaint: &Complaint) -> bool {
+    let says_so = |code: &String| match code.as_str() {
+        // A status in words, and a cap on the cost of one request.
+        "payment_required" | "token_limit_exceeded" => false,
+        // Anthropic and Google have one type for whatever is missing, and name it at the start of the message.
+        "not_found_error" => kind == ModelNotFound && complaint.message.starts_with("model: "),
+        "not_found" => kind == ModelNotFound && complaint.message.starts_with("models/"),
+        code => code.parse::<u32>().is_err() && find(SPECIFIC_CODES, |word| word == code) == Some(kind),
+    };
+    matches!(kind, Quota | ModelNotFound) && complaint.codes.iter().any(says_so)
+}
+
 fn find(table: &Table, matches: impl Fn(&str) -> bool) -> Option<ErrorKind> {
     table.iter().find(|(_, words)| words.split('|').any(&matches)).map(|(kind, _)| *kind)
 }

@@ -16,6 +16,8 @@ pub(in crate::wire) struct Complaint {
     pub(super) message: String,
     /// Every code and type, in lower case, the most specific first.
     pub(super) codes: Vec<String>,
+    /// The most specific code or type that is safe to log, as the provider spelled it.
+    pub(super) loggable_code: Option<Box<str>>,
     /// An HTTP status that the body gives.
     pub(super) status: Option<u16>,
     pub(super) retry_delay: Option<Duration>,
@@ -102,15 +104,24 @@ impl Complaint {
     }
 
     fn add_code(&mut self, code: &Value) {
-        let code = match code {
-            Value::String(code) if code.len() <= 100 => code.to_lowercase(),
-            Value::Number(code) => code.to_string(),
-            _ => return,
-        };
+        match code {
+            Value::String(code) if code.len() <= 100 => self.add_code_text(code),
+            Value::Number(code) => self.add_code_text(&code.to_string()),
+            _ => {}
+        }
+    }
+
+    pub(super) fn add_code_text(&mut self, spelled: &str) {
+        let code = spelled.to_lowercase();
         match code.parse() {
             Ok(status @ 400..600) => self.status = self.status.or(Some(status)),
             _ if code.is_empty() || code == "error" || code == "0" => {}
-            _ => self.codes.push(code),
+            _ => {
+                if self.loggable_code.is_none() && is_identifier(spelled) {
+                    self.loggable_code = Some(spelled.into());
+                }
+                self.codes.push(code);
+            }
         }
     }
 
@@ -123,6 +134,21 @@ impl Complaint {
             self.codes.push("daily_quota".to_owned());
         }
     }
+}
+
+/// Whether a code is a small number, or a few short words in `snake_case` or `CamelCase`.
+///
+/// A sentence has spaces or too many words. A key has digits among its letters, a long run of them, or random case.
+fn is_identifier(code: &str) -> bool {
+    if code.bytes().all(|byte| byte.is_ascii_digit()) {
+        return code.len() <= 5;
+    }
+    let is_one_case = !code.contains(char::is_uppercase) || !code.contains(char::is_lowercase);
+    let words = || code.split(|c: char| c == '_' || c == '.' || (!is_one_case && c.is_uppercase()));
+    code.len() <= 48
+        && code.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_' || byte == b'.')
+        && words().count() <= 6
+        && words().all(|word| word.len() <= 15)
 }
 
 fn error_in(root: &Value) -> Option<&Value> {

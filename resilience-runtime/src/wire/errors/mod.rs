@@ -12,7 +12,7 @@ use resilience_policy::is_transient;
 
 use super::EXCERPT;
 use crate::ErrorKind;
-use crate::types::{Failure, excerpt};
+use crate::types::{Failure, Origin, excerpt};
 pub(super) use complaint::{Complaint, tree};
 
 /// How many headers may name a request. A provider's own ranks before a gateway's.
@@ -62,7 +62,7 @@ impl Head {
             head.should_retry =
                 hint::header(headers, "x-should-retry").and_then(|word| word.to_lowercase().parse().ok());
             let error_type = hint::header(headers, "x-amzn-errortype").and_then(|name| name.split(':').next());
-            head.error_type = error_type.map(str::to_lowercase);
+            head.error_type = error_type.map(str::to_owned);
         }
         head
     }
@@ -81,7 +81,9 @@ impl Head {
     /// The failure for an error's body, or for an error inside a success.
     pub(super) fn failure(&mut self, mut complaint: Complaint) -> Failure {
         self.offer_request_id(&complaint.request_id);
-        complaint.codes.extend(self.error_type.take());
+        if let Some(error_type) = self.error_type.take() {
+            complaint.add_code_text(&error_type);
+        }
         let status = if self.is_success() { complaint.status } else { Some(self.status) };
         let kind = match classify::kind(status, &complaint) {
             ErrorKind::InvalidRequest if self.should_retry == Some(true) => ErrorKind::Server,
@@ -90,7 +92,14 @@ impl Head {
         let hint = (self.retry_after.or(complaint.retry_delay))
             .or_else(|| hint::in_text(&complaint.message))
             .or(self.refill.filter(|_| kind == ErrorKind::RateLimited));
+        let origin = match self.status {
+            407 => Origin::ThisProcess,
+            _ if classify::holds_for_every_request(kind, &complaint) => Origin::Account,
+            _ => Origin::Request,
+        };
         Failure {
+            origin,
+            code: complaint.loggable_code.take(),
             hint: hint.filter(|_| is_transient(kind)),
             no_retry: self.should_retry == Some(false) || matches!(self.status, 300..400 | 501 | 505),
             ..Failure::new(kind, self.describe(&complaint))
@@ -106,6 +115,7 @@ impl Head {
             300..400 => {
                 format!("HTTP {status}, a redirect, which is not followed; set `base_url` to the final address")
             }
+            407 => format!("HTTP 407: the proxy refuses this process; check the credentials in its URL{said}"),
             404 | 405 if complaint.codes.is_empty() => format!("HTTP {status} (check `base_url` and `name`){said}"),
             _ => format!("HTTP {status}{said}"),
         }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::json;
 
-use super::draft::{Draft, Fault, filtered};
+use super::draft::{self, Draft, Fault, filtered, is_visible};
 use super::fields::{self, Count, List, Raw, Text, optional};
 use crate::wire::native::{CallNote, Marked};
 use crate::wire::{Phase, Stop};
@@ -95,8 +95,18 @@ impl Reader {
         let event: Event<'_> = serde_json::from_str(json)?;
         match (&*event.r#type, &event.delta, &event.content_block, &event.message) {
             ("content_block_delta", Some(delta), ..) => self.delta(event.index, delta, draft),
-            ("content_block_start", _, Some(block), _) => self.block(event.index, block, draft)?,
-            ("content_block_stop", ..) => self.close_thinking(draft),
+            ("content_block_start", _, Some(block), _) => {
+                self.block(event.index, block, draft)?;
+                // Blocks come one after another, so this also ends one whose own end was left out.
+                draft.close_all();
+                if !matches!(&*block.r#type, "text" | "") {
+                    draft.open(draft::Block::at(event.index.or_zero()));
+                }
+            }
+            ("content_block_stop", ..) => {
+                self.close_thinking(draft);
+                draft.close(draft::Block::at(event.index.or_zero()));
+            }
             ("message_start", .., Some(message)) => self.message(message, draft)?,
             ("message_delta", delta, ..) => {
                 self.usage(event.usage, draft);
@@ -166,9 +176,8 @@ impl Reader {
                 draft.replace_arguments(call, fragment);
             }
             // The input of a tool that the provider runs itself.
-            None => {}
+            None => draft.token |= is_visible(fragment),
         }
-        draft.token = true;
     }
 
     pub(super) fn close_thinking(&mut self, draft: &mut Draft) {

@@ -5,7 +5,7 @@ use serde::de::Error as _;
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::draft::{Draft, Fault, filtered};
+use super::draft::{self, Draft, Fault, filtered, is_visible};
 use super::fields::{self, Count, List, Loose, Raw, Text, optional};
 use super::fragments::{Calls, Details, Fragment};
 use super::openai_usage;
@@ -138,6 +138,9 @@ impl Reader {
         }
         if delta.reasoning.or(delta.reasoning_content).or(delta.reasoning_details).is_some() {
             self.reasoning(delta, is_whole, draft);
+            if matches!(&delta.content, Loose::Text(text) if is_visible(text)) {
+                draft.close(draft::Block::UNMARKED_REASONING);
+            }
         }
         if let Some(calls) = delta.tool_calls {
             for call in serde_json::from_str::<List<Call<'_>>>(calls.get())?.iter() {
@@ -155,7 +158,7 @@ impl Reader {
         let content = words(delta.reasoning_content);
         self.returns_reasoning |= content.is_some();
         let plain = content.or_else(|| words(delta.reasoning));
-        draft.think(plain.as_deref().unwrap_or_default());
+        think(plain.as_deref().unwrap_or_default(), draft);
         for detail in optional::<List<&RawValue>>(delta.reasoning_details).unwrap_or_default().iter() {
             self.details.get_or_insert_default().add(detail.get(), is_whole, plain.is_none(), draft);
         }
@@ -235,9 +238,16 @@ impl Block<'_> {
         draft.say(&self.text);
         draft.refuse(&self.refusal);
         match &self.thinking {
-            Loose::Text(thought) => draft.think(thought),
-            Loose::List(thoughts) => thoughts.iter().for_each(|thought| draft.think(&thought.text)),
+            Loose::Text(thought) => think(thought, draft),
+            Loose::List(thoughts) => thoughts.iter().for_each(|thought| think(&thought.text, draft)),
             _ => {}
         }
+    }
+}
+
+fn think(text: &str, draft: &mut Draft) {
+    draft.think(text);
+    if is_visible(text) {
+        draft.open(draft::Block::UNMARKED_REASONING);
     }
 }

@@ -68,6 +68,20 @@ pub(super) fn filtered(reason: &str, detail: &str) -> Stop {
     Stop::Filtered(explained("the provider stopped the answer with", reason, detail))
 }
 
+/// A part of a reply in which the model may work in silence.
+#[derive(Clone, Copy)]
+pub(super) struct Block(u64);
+
+impl Block {
+    /// Reasoning in a protocol that marks neither its start nor its end. It lasts until other output begins.
+    pub(super) const UNMARKED_REASONING: Self = Self(1);
+
+    /// The block or item with this index. Only a few are open at once, so distant indexes may share a bit.
+    pub(super) fn at(index: u64) -> Self {
+        Self(2 << (index % 63))
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Draft {
     pub(super) text: String,
@@ -81,6 +95,8 @@ pub(super) struct Draft {
     pub(super) token: bool,
     /// The request had tools, so this turn may be sent back.
     pub(super) in_tool_loop: bool,
+    /// One bit for each [`Block`] that is open.
+    open_blocks: u64,
     refusal: String,
     stop: Stop,
     marks: Vec<Mark>,
@@ -90,7 +106,10 @@ pub(super) struct Draft {
 
 impl Draft {
     pub(super) fn say(&mut self, text: &str) {
-        self.token |= append(&mut self.text, text);
+        if append(&mut self.text, text) {
+            // The answer is under way, whether or not the server closed what came before it.
+            (self.token, self.open_blocks) = (true, 0);
+        }
     }
 
     pub(super) fn think(&mut self, text: &str) {
@@ -105,6 +124,30 @@ impl Draft {
     pub(super) fn hold(&mut self, bytes: usize) {
         self.held += bytes;
         self.token |= bytes > 0;
+    }
+
+    /// Like [`Self::hold`], for text that may be white space alone.
+    pub(super) fn hold_text(&mut self, text: &str) {
+        self.held += text.len();
+        self.token |= is_visible(text);
+    }
+
+    pub(super) fn open(&mut self, block: Block) {
+        self.token |= self.open_blocks & block.0 == 0;
+        self.open_blocks = (self.open_blocks & !Block::UNMARKED_REASONING.0) | block.0;
+    }
+
+    pub(super) fn close(&mut self, block: Block) {
+        self.token |= self.open_blocks & block.0 != 0;
+        self.open_blocks &= !block.0;
+    }
+
+    pub(super) fn close_all(&mut self) {
+        self.token |= take(&mut self.open_blocks) != 0;
+    }
+
+    pub(super) fn is_thinking(&self) -> bool {
+        self.open_blocks != 0 && self.phase != Phase::Ended
     }
 
     pub(super) fn size(&self) -> usize {
@@ -134,7 +177,7 @@ impl Draft {
         if let Some(call) = self.calls.get_mut(call) {
             call.arguments.push_str(fragment);
         }
-        self.hold(fragment.len());
+        self.hold_text(fragment);
     }
 
     /// Takes a call's arguments whole, in place of its fragments.
@@ -143,12 +186,13 @@ impl Draft {
         {
             self.held = self.held.saturating_sub(call.arguments.len());
             arguments.clone_into(&mut call.arguments);
-            self.hold(arguments.len());
+            self.hold_text(arguments);
         }
     }
 
     /// Records the finish reason. A later, ordinary one does not undo a cut or a filter.
     pub(super) fn stop(&mut self, stop: Stop) {
+        self.close_all();
         if stop != Stop::Done {
             self.stop = stop;
         }
@@ -192,6 +236,12 @@ impl Draft {
     }
 }
 
+/// Whether the text is more than white space, which a model that is stuck may write for ever.
+pub(super) fn is_visible(text: &str) -> bool {
+    text.as_bytes().last().is_some_and(u8::is_ascii_graphic) || !text.trim_start().is_empty()
+}
+
+/// Returns whether `more` is a token.
 fn append(text: &mut String, more: &str) -> bool {
     if more.is_empty() {
         return false;
@@ -201,5 +251,5 @@ fn append(text: &mut String, more: &str) -> bool {
         text.reserve(more.len().max(256));
     }
     text.push_str(more);
-    true
+    is_visible(more)
 }

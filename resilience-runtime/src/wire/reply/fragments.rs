@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::draft::{Draft, Fault, MAX_CALLS, OVERHEAD};
+use super::draft::{Block, Draft, Fault, MAX_CALLS, OVERHEAD, is_visible};
 use crate::wire::errors::tree;
 use crate::wire::native::CallNote;
 use crate::wire::nesting::Nesting;
@@ -19,6 +19,8 @@ pub(super) struct Fragment<'a> {
 
 #[derive(Default)]
 struct Call {
+    /// Its place among the reply's calls.
+    position: u64,
     index: Option<u64>,
     id: String,
     name: String,
@@ -53,7 +55,9 @@ impl Calls {
         if self.0.len() == MAX_CALLS {
             return Err(Fault::too_many_calls());
         }
-        let mut call = Call { index, ..Call::default() };
+        let mut call = Call { position: self.0.len() as u64, index, ..Call::default() };
+        // An earlier call that never gets arguments is not waited for any longer.
+        draft.close_all();
         call.extend(&Fragment { name, ..*fragment }, draft);
         draft.hold(OVERHEAD);
         self.0.push(call);
@@ -132,7 +136,9 @@ impl Call {
         }
         self.arguments.push_str(fragment.arguments);
         self.nesting.advance(fragment.arguments.as_bytes());
-        draft.hold(fragment.arguments.len());
+        draft.hold_text(fragment.arguments);
+        let block = Block::at(self.position);
+        if self.nesting.is_closed() { draft.close(block) } else { draft.open(block) }
     }
 }
 
@@ -152,8 +158,19 @@ impl Details {
             draft.think(text("text"));
             draft.think(text("summary"));
         }
-        let payload: usize = ["text", "summary", "data", "signature"].iter().map(|key| text(key).len()).sum();
-        draft.token |= payload > 0;
+        let fields = ["text", "summary", "data", "signature"].map(text);
+        let payload: usize = fields.iter().map(|field| field.len()).sum();
+        let had_token = draft.token;
+        let is_token = fields.into_iter().any(is_visible);
+        if is_token {
+            draft.open(Block::UNMARKED_REASONING);
+        }
+        self.keep(detail, json.len(), payload, is_whole, draft);
+        draft.token = had_token || is_token;
+    }
+
+    /// `size` is the length of the detail's JSON, and `payload` that of its texts.
+    fn keep(&mut self, detail: Map<String, Value>, size: usize, payload: usize, is_whole: bool, draft: &mut Draft) {
         if !draft.in_tool_loop || (payload == 0 && !is_whole) {
             return;
         }
@@ -164,7 +181,7 @@ impl Details {
             !is_whole && is_same && !is_signed && !detail.contains_key("data")
         };
         let Some(open) = self.open.as_mut().filter(continues) else {
-            draft.hold(OVERHEAD + json.len());
+            draft.hold(OVERHEAD + size);
             self.closed.extend(self.open.replace(detail).map(|done| Value::Object(done).to_string()));
             return;
         };

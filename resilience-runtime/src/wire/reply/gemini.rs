@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::draft::{Draft, Fault, explained, filtered};
+use super::draft::{Block, Draft, Fault, explained, filtered};
 use super::fields::{self, Count, List, Raw, Text, optional};
 use super::protocol::cut_short;
 use crate::ErrorKind;
@@ -48,6 +48,8 @@ struct Part<'a> {
     thought_signature: Text<'a>,
     function_call: Option<Box<Call<'a>>>,
     inline_data: Raw<'a>,
+    executable_code: Raw<'a>,
+    code_execution_result: Raw<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -122,6 +124,7 @@ fn read_part(part: &Part<'_>, draft: &mut Draft) -> Result<(), Fault> {
     let signature = part.thought_signature.non_empty();
     if let Some(call) = &part.function_call {
         let note = CallNote { signature: signature.map(str::to_owned), anonymous: call.id.is_empty() };
+        draft.close_all();
         return draft.call(&call.id, &call.name, &fields::arguments(call.args)?, note).map(drop);
     }
     let is_thought = part.thought == Some(true);
@@ -138,6 +141,12 @@ fn read_part(part: &Part<'_>, draft: &mut Draft) -> Result<(), Fault> {
     draft.token |= part.inline_data.is_some();
     if is_thought {
         draft.think(&part.text);
+        draft.open(Block::UNMARKED_REASONING);
+    } else if part.executable_code.is_some() {
+        // The provider runs the code, and says nothing until it has the result.
+        draft.open(Block::at(0));
+    } else if part.code_execution_result.is_some() {
+        draft.close(Block::at(0));
     } else {
         draft.say(&part.text);
     }

@@ -81,7 +81,10 @@ impl Decoder {
 
     pub(crate) fn feed(&mut self, bytes: &[u8]) -> Result<Fed, Failure> {
         match self.read(bytes) {
-            Ok(()) => Ok(Fed { token: take(&mut self.draft.token), thinking: false, phase: self.draft.phase }),
+            Ok(()) => {
+                let thinking = self.draft.is_thinking();
+                Ok(Fed { token: take(&mut self.draft.token), thinking, phase: self.draft.phase })
+            }
             Err(fault) => Err(self.failure(fault)),
         }
     }

@@ -6,7 +6,7 @@
 use serde::Deserialize;
 use serde_json::json;
 
-use super::draft::{Draft, Fault, filtered};
+use super::draft::{Block, Draft, Fault, filtered, is_visible};
 use super::fields::{self, Count, List, Loose, Raw, Text, optional};
 use super::openai_usage;
 use crate::wire::errors::tree;
@@ -119,14 +119,17 @@ impl Reader {
                 draft.extend_arguments(call.unwrap_or(usize::MAX), &event.delta);
             }
             ("output_item.added", Some(item)) => self.announce(event.output_index, item, draft)?,
-            ("output_item.done", Some(item)) => self.finish(event.output_index, item, draft)?,
+            ("output_item.done", Some(item)) => {
+                self.finish(event.output_index, item, draft)?;
+                draft.close(Block::at(event.output_index.or_zero()));
+            }
             ("completed" | "incomplete" | "failed" | "cancelled" | "done", _) => {
                 let response = event.response.map(|response| serde_json::from_str(response.get())).transpose()?;
                 self.conclude(&response.unwrap_or_default(), name, json, draft)?;
                 draft.phase = Phase::Ended;
             }
             ("error", _) => return Err(Fault::reported(json)),
-            _ => draft.token |= has_delta,
+            _ => draft.token |= is_visible(&event.delta),
         }
         Ok(())
     }
@@ -141,10 +144,15 @@ impl Reader {
 
     fn announce(&mut self, index: Count, item: &Item<'_>, draft: &mut Draft) -> Result<(), Fault> {
         match &*item.r#type {
-            "message" => self.start_message(item, draft),
+            "message" => {
+                self.start_message(item, draft);
+                return Ok(());
+            }
             "function_call" => self.start_call(index, item, "", draft)?,
-            _ => draft.token = true,
+            // Reasoning, or a tool that the provider runs itself.
+            _ => {}
         }
+        draft.open(Block::at(index.or_zero()));
         Ok(())
     }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use resilience_policy::is_transient;
 
 use super::*;
+use crate::types::Origin;
 
 fn headers<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> HeaderMap {
     pairs.into_iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect()
@@ -136,4 +137,39 @@ fn a_request_id_survives_a_failure() {
     };
     assert_eq!(id(headers([("x-litellm-call-id", "gateway"), ("request-id", "own")])).as_deref(), Some("own"));
     assert_eq!(id(HeaderMap::new()).as_deref(), Some("body"));
+}
+
+#[test]
+fn only_a_code_or_type_speaks_for_the_whole_account() {
+    let cases = [
+        (429, json!({ "code": "insufficient_quota" }), "quota", Origin::Account),
+        (400, json!({ "type": "billing_error" }), "quota", Origin::Account),
+        (404, json!({ "code": "DeploymentNotFound" }), "model_not_found", Origin::Account),
+        (404, json!({ "type": "not_found_error", "message": "model: m" }), "model_not_found", Origin::Account),
+        (404, json!({ "type": "not_found_error", "message": "No such file" }), "model_not_found", Origin::Request),
+        (404, json!({ "code": 404, "message": "No endpoint takes images" }), "model_not_found", Origin::Request),
+        (400, json!({ "code": "1500" }), "model_not_found", Origin::Request),
+        (402, json!({ "code": 402, "type": "payment_required" }), "quota", Origin::Request),
+        (400, json!({ "message": "Your credit balance is too low" }), "quota", Origin::Request),
+        (407, json!({}), "auth", Origin::ThisProcess),
+    ];
+    for (status, error, kind, origin) in cases {
+        let failure = fail(Api::Chat, status, &HeaderMap::new(), &json!({ "error": error }).to_string());
+        assert_eq!((failure.kind.as_str(), failure.origin), (kind, origin), "{error}");
+    }
+}
+
+#[test]
+fn a_code_is_kept_only_if_it_can_hold_neither_prose_nor_a_key() {
+    let kept = |code: &str| {
+        let body = json!({ "error": { "code": code, "type": "fallback_type" } }).to_string();
+        fail(Api::Chat, 400, &HeaderMap::new(), &body).code.unwrap()
+    };
+    for code in ["invalid_value", "RESOURCE_EXHAUSTED", "ResponsibleAIPolicyViolation", "3051"] {
+        assert_eq!(&*kept(code), code);
+    }
+    let keys = ["sk-abc", "gsk_a1b2c3", "qWeRtYuIoPaSdFgH", "abcdefabcdefabcdefabcdef", "4111111111111111"];
+    for code in keys.into_iter().chain(["400", "my secret", "the_patient_has_had_a_bad_week", "a\u{1b}b"]) {
+        assert_eq!(&*kept(code), "fallback_type", "{code}");
+    }
 }

@@ -5,6 +5,7 @@ mod embeddings;
 mod endpoints;
 mod errors;
 mod framing;
+mod progress;
 mod replies;
 mod requests;
 mod tools;
