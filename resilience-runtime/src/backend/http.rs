@@ -8,6 +8,7 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt as _, StreamExt as _};
 use http::{HeaderMap, HeaderName, HeaderValue};
+use tokio::time::Instant;
 
 use super::{Credential, Dispatch, Receipt};
 use crate::guard::in_background;
@@ -31,6 +32,7 @@ impl HttpBackend {
             dispatch,
             request: Some((body.clone(), HeaderValue::from_str(idempotency_key).ok())),
             fetched_key: None,
+            sent: None,
             stage: Stage::Over,
             reply: None,
         };
@@ -48,6 +50,7 @@ pub(crate) struct Incoming<'a> {
     /// The body and its idempotency key, until they are sent.
     request: Option<(Bytes, Option<HeaderValue>)>,
     fetched_key: Option<Secret>,
+    sent: Option<Instant>,
     stage: Stage,
     reply: Option<(u16, Decoder)>,
 }
@@ -67,6 +70,7 @@ impl Incoming<'_> {
         }
         let url = self.backend.endpoint.url(&self.dispatch.work).clone();
         let request = Request { url, headers, body, connect_timeout: self.dispatch.connect_timeout };
+        self.sent = Some(Instant::now());
         Stage::Sending(self.backend.transport.send(request))
     }
 
@@ -101,7 +105,11 @@ impl Incoming<'_> {
         }
     }
 
-    pub(super) fn timed_out(&mut self) {}
+    pub(super) fn timed_out(&mut self) {
+        if let Some(sent) = self.sent {
+            self.backend.transport.timed_out(self.backend.endpoint.url(&self.dispatch.work), sent);
+        }
+    }
 
     pub(super) fn written(&self) -> (&str, &str) {
         self.reply.as_ref().map_or(("", ""), |(_, decoder)| (decoder.text(), decoder.reasoning()))

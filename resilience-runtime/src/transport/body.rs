@@ -1,29 +1,44 @@
-use std::pin::{Pin, pin};
-use std::task::{Context, Poll};
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
 use futures_core::Stream;
+use futures_core::stream::BoxStream;
+use hyper::body::{Body as _, Incoming};
 
 use super::cause;
+use super::exchange::Exchange;
+use super::idle::Return;
 use crate::types::Failure;
 
 /// The bytes of a reply as they arrive. Reading to the end frees the connection for reuse; dropping earlier hangs up.
 pub(crate) struct Body(Source);
 
 enum Source {
-    Http(reqwest::Response),
-    #[cfg(any(test, feature = "testing"))]
-    Stream(futures_core::stream::BoxStream<'static, Result<Bytes, Failure>>),
+    Http { incoming: Incoming, exchange: Box<Exchange>, back: Return },
+    Stream(BoxStream<'static, Result<Bytes, Failure>>),
+    Ended,
 }
 
 impl Body {
-    pub(super) fn from_http(response: reqwest::Response) -> Self {
-        Self(Source::Http(response))
+    pub(super) fn from_http(incoming: Incoming, exchange: Box<Exchange>, back: Return) -> Self {
+        Self(Source::Http { incoming, exchange, back })
     }
 
-    #[cfg(any(test, feature = "testing"))]
     pub(crate) fn from_stream(stream: impl Stream<Item = Result<Bytes, Failure>> + Send + 'static) -> Self {
         Self(Source::Stream(Box::pin(stream)))
+    }
+
+    pub(super) fn of(only: Result<Bytes, Failure>) -> Self {
+        Self::from_stream(futures_util::stream::iter([only]))
+    }
+
+    fn end(&mut self) {
+        if let Source::Http { exchange, back, .. } = std::mem::replace(&mut self.0, Source::Ended)
+            && let Some(connection) = exchange.into_reusable()
+        {
+            back.put(connection);
+        }
     }
 }
 
@@ -32,13 +47,28 @@ impl Stream for Body {
 
     #[inline]
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        match &mut self.0 {
-            // `chunk` keeps no state of its own, so a new one for each poll loses nothing and saves a box.
-            Source::Http(response) => {
-                pin!(response.chunk()).poll(cx).map(|chunk| chunk.map_err(cause::of_reading).transpose())
+        loop {
+            let (incoming, exchange) = match &mut self.0 {
+                Source::Http { incoming, exchange, .. } => (incoming, exchange),
+                Source::Stream(stream) => return stream.as_mut().poll_next(cx),
+                Source::Ended => return Poll::Ready(None),
+            };
+            exchange.advance(cx);
+            match ready!(Pin::new(&mut *incoming).poll_frame(cx)) {
+                Some(Ok(frame)) => {
+                    if incoming.is_end_stream() {
+                        self.end();
+                    }
+                    if let Ok(bytes) = frame.into_data() {
+                        return Poll::Ready(Some(Ok(bytes)));
+                    }
+                }
+                Some(Err(error)) => {
+                    self.0 = Source::Ended;
+                    return Poll::Ready(Some(Err(cause::of_reading(error))));
+                }
+                None => self.end(),
             }
-            #[cfg(any(test, feature = "testing"))]
-            Source::Stream(stream) => stream.as_mut().poll_next(cx),
         }
     }
 }

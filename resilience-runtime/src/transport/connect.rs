@@ -1,67 +1,133 @@
-//! A connect timeout for each request. reqwest's own is fixed for a whole pool, and ours is shared.
+//! Opens a connection to one host, directly or through a proxy.
 
-use std::error::Error;
-use std::fmt;
-use std::task::{Context, Poll};
+use std::io;
+use std::net::SocketAddr;
 use std::time::Duration;
 
-use futures_core::future::BoxFuture;
-use tower_layer::Layer;
-use tower_service::Service;
+use http::header::{HOST, PROXY_AUTHORIZATION, USER_AGENT};
+use http::{HeaderValue, Method, Uri};
+use hyper_util::client::proxy::matcher::Matcher;
+use tokio::time::{Instant, timeout};
+use tokio_rustls::TlsConnector;
+use tokio_rustls::rustls::pki_types::ServerName;
+use url::Url;
 
-type BoxError = Box<dyn Error + Send + Sync>;
+use super::addresses::{Addresses, Resolver};
+use super::cause;
+use super::exchange::{AGENT, Exchange, Outgoing};
+use super::socket::Connection;
+use super::tls::Tls;
+use crate::types::{Clock, Failure};
 
-/// Bounds a connect that hyper starts outside any request.
-const UNOWNED_LIMIT: Duration = Duration::from_secs(10);
-
-tokio::task_local! {
-    /// The connect timeout of the request that is being polled.
-    pub(super) static LIMIT: Duration;
+pub(super) struct Connector {
+    /// The scheme, name and port, which hold no secret.
+    pub(super) origin: String,
+    /// The value of `Host`.
+    pub(super) authority: HeaderValue,
+    server: Peer,
+    proxy: Option<Proxy>,
 }
 
-/// No connection was made within this time.
-#[derive(Debug)]
-pub(super) struct Expired(pub(super) Duration);
+pub(super) struct Proxy {
+    peer: Peer,
+    pub(super) credentials: Option<HeaderValue>,
+}
 
-impl fmt::Display for Expired {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "no connection within {:?}", self.0)
+/// A server or a proxy.
+struct Peer {
+    /// What messages call it.
+    label: String,
+    name_and_port: String,
+    addresses: Addresses,
+    tls: Option<(TlsConnector, ServerName<'static>)>,
+}
+
+impl Connector {
+    pub(super) fn new(url: &Url, proxies: Option<&Matcher>, tls: &Tls, resolver: &Resolver) -> Result<Self, Failure> {
+        if !matches!(url.scheme(), "http" | "https") {
+            return Err(cause::of_url("its scheme is another"));
+        }
+        let origin = url.origin().ascii_serialization();
+        let uri: Uri = origin.parse().map_err(cause::of_url)?;
+        let authority = uri.authority().map_or("", |authority| authority.as_str()).parse().map_err(cause::of_url)?;
+        let proxy = proxies.and_then(|proxies| proxies.intercept(&uri)).map(|proxy| {
+            if !matches!(proxy.uri().scheme_str(), Some("http" | "https")) {
+                return Err(cause::of_proxy_scheme());
+            }
+            let peer = Peer::new("the proxy", proxy.uri(), tls, resolver)?;
+            Ok(Proxy { peer, credentials: proxy.basic_auth().cloned() })
+        });
+        let server = Peer::new(&origin, &uri, tls, resolver)?;
+        Ok(Self { origin, authority, server, proxy: proxy.transpose()? })
+    }
+
+    /// The proxy that reads each request and passes it on. One that carries TLS is only a tunnel.
+    pub(super) fn forwarding_proxy(&self) -> Option<&Proxy> {
+        self.proxy.as_ref().filter(|_| self.server.tls.is_none())
+    }
+
+    pub(super) fn demote(&self, address: SocketAddr) {
+        self.proxy.as_ref().map_or(&self.server, |proxy| &proxy.peer).addresses.demote(address);
+    }
+
+    pub(super) async fn connect(&self, limit: Duration) -> Result<Connection, Failure> {
+        let Some(proxy) = &self.proxy else { return self.server.connect(limit).await };
+        let began = Instant::now();
+        let connection = proxy.peer.connect(limit).await.map_err(|failure| cause::of_reaching_proxy(failure, limit))?;
+        if self.server.tls.is_none() {
+            return Ok(connection);
+        }
+        let tunnelling = async {
+            let tunnel = proxy.tunnel(connection, &self.server).await?;
+            self.server.secure(tunnel).await.map_err(|error| cause::of_connecting(&self.origin, vec![error]))
+        };
+        let tunnelled = timeout(limit.saturating_sub(began.elapsed()), Box::pin(tunnelling)).await;
+        tunnelled.unwrap_or_else(|_| Err(Failure::expired(Clock::Connect, limit)))
     }
 }
 
-impl Error for Expired {}
-
-/// Wraps a connector so that each connect is bounded by [`LIMIT`].
-#[derive(Clone)]
-pub(super) struct LimitLayer;
-
-impl<S> Layer<S> for LimitLayer {
-    type Service = Limited<S>;
-
-    fn layer(&self, connector: S) -> Limited<S> {
-        Limited(connector)
+impl Proxy {
+    async fn tunnel(&self, connection: Connection, to: &Peer) -> Result<Connection, Failure> {
+        let mut request = http::Request::builder().method(Method::CONNECT).uri(&to.name_and_port);
+        request = request.header(HOST, &to.name_and_port).header(USER_AGENT, AGENT);
+        if let Some(credentials) = &self.credentials {
+            request = request.header(PROXY_AUTHORIZATION, credentials);
+        }
+        let request: Outgoing = request.body(Default::default()).map_err(cause::of_url)?;
+        let mut exchange = Exchange::on(connection).await?;
+        let reply = exchange.send(request).await;
+        let status = reply.map_err(|unanswered| cause::of_tunnelling(&unanswered))?.status();
+        exchange.into_tunnel().filter(|_| status.is_success()).ok_or_else(|| cause::of_proxy_status(status))
     }
 }
 
-#[derive(Clone)]
-pub(super) struct Limited<S>(S);
-
-impl<S, Target> Service<Target> for Limited<S>
-where
-    S: Service<Target, Error = BoxError, Future: Send + 'static>,
-{
-    type Response = S::Response;
-    type Error = BoxError;
-    type Future = BoxFuture<'static, Result<S::Response, BoxError>>;
-
-    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
-        self.0.poll_ready(cx)
+impl Peer {
+    fn new(label: &str, uri: &Uri, tls: &Tls, resolver: &Resolver) -> Result<Self, Failure> {
+        let (host, has_tls) = (uri.host().unwrap_or_default(), uri.scheme_str() == Some("https"));
+        let (name, port) = (host.trim_matches(['[', ']']), uri.port_u16().unwrap_or(if has_tls { 443 } else { 80 }));
+        let tls = match has_tls {
+            true => Some((tls.connector()?, ServerName::try_from(name.to_owned()).map_err(cause::of_url)?)),
+            false => None,
+        };
+        let addresses = Addresses::new(name, port, resolver.clone());
+        Ok(Self { label: label.to_owned(), name_and_port: format!("{host}:{port}"), addresses, tls })
     }
 
-    fn call(&mut self, target: Target) -> Self::Future {
-        // Read now: when a pooled connection comes free first, hyper finishes this connect in another task.
-        let limit = LIMIT.try_get().unwrap_or(UNOWNED_LIMIT);
-        let connecting = tokio::time::timeout(limit, self.0.call(target));
-        Box::pin(async move { connecting.await.unwrap_or_else(|_| Err(Expired(limit).into())) })
+    async fn connect(&self, limit: Duration) -> Result<Connection, Failure> {
+        let began = Instant::now();
+        let connecting = async {
+            let found = self.addresses.find().await.map_err(|error| cause::of_lookup(&self.label, &error))?;
+            // The handshake is part of the race, since an address may accept a connection and then say nothing.
+            let open = |address| async move { self.secure(Connection::open(address).await?).await };
+            let connected = self.addresses.race(&found, limit.saturating_sub(began.elapsed()), open).await;
+            connected.map_err(|errors| cause::of_connecting(&self.label, errors))
+        };
+        timeout(limit, connecting).await.unwrap_or_else(|_| Err(Failure::expired(Clock::Connect, limit)))
+    }
+
+    async fn secure(&self, connection: Connection) -> io::Result<Connection> {
+        let Some((tls, name)) = &self.tls else { return Ok(connection) };
+        let socket = Box::pin(tls.connect(name.clone(), connection.socket)).await?;
+        Ok(Connection { socket: Box::new(socket), address: connection.address })
     }
 }

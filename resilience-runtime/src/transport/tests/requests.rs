@@ -1,69 +1,6 @@
-use std::net::SocketAddr;
-use std::sync::Arc;
-use std::time::Duration;
-
-use futures_util::{StreamExt, TryStreamExt};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio::time::timeout;
+//! One request and its reply.
 
 use super::*;
-use crate::ErrorKind;
-use crate::types::Clock;
-
-const PATIENCE: Duration = Duration::from_secs(20);
-const OK: &str = "HTTP/1.1 200 OK\r\nx-request-id: r1\r\ncontent-length: 2\r\n\r\nhi";
-const UNFINISHED: &str = "HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n2\r\nhi\r\n";
-
-fn plain() -> Arc<dyn Transport> {
-    Http::default().transport(true, false).unwrap()
-}
-
-fn request(address: SocketAddr) -> Request {
-    Request {
-        url: format!("http://user:secret@{address}/v1/chat?key=secret").parse().unwrap(),
-        headers: HeaderMap::from_iter([(http::header::AUTHORIZATION, "Bearer k".parse().unwrap())]),
-        body: Bytes::from_static(b"{}"),
-        connect_timeout: PATIENCE,
-    }
-}
-
-fn unused_port() -> (TcpSocket, SocketAddr) {
-    let socket = TcpSocket::new_v4().unwrap();
-    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
-    let address = socket.local_addr().unwrap();
-    (socket, address)
-}
-
-fn listen() -> (TcpListener, SocketAddr) {
-    let (socket, address) = unused_port();
-    (socket.listen(16).unwrap(), address)
-}
-
-/// Reads one request, writes the reply and returns what was read.
-async fn answer(peer: &mut TcpStream, reply: &str) -> String {
-    let mut seen = Vec::new();
-    while !seen.ends_with(b"{}") {
-        assert_ne!(peer.read_buf(&mut seen).await.unwrap(), 0, "the client hung up");
-    }
-    peer.write_all(reply.as_bytes()).await.unwrap();
-    String::from_utf8(seen).unwrap()
-}
-
-/// One request on a new connection: the client's view, and the server's end.
-async fn exchange(transport: &dyn Transport, reply: &str) -> (Response, TcpStream) {
-    let (listener, address) = listen();
-    let (response, peer) = tokio::join!(transport.send(request(address)), async {
-        let (mut peer, _) = listener.accept().await.unwrap();
-        answer(&mut peer, reply).await;
-        peer
-    });
-    (response.unwrap(), peer)
-}
-
-async fn read(body: Body) -> Result<Vec<u8>, Failure> {
-    body.map_ok(Vec::from).try_concat().await
-}
 
 #[tokio::test]
 async fn a_connection_is_reused_once_its_reply_is_read() {
@@ -82,7 +19,7 @@ async fn a_connection_is_reused_once_its_reply_is_read() {
 async fn a_refusal_names_the_host_and_the_cause_but_no_secret() {
     let (_held, address) = unused_port();
     let failure = plain().send(request(address)).await.err().unwrap();
-    assert_eq!(failure.kind, ErrorKind::Connection);
+    assert_eq!((failure.kind, failure.origin), (ErrorKind::Connection, Origin::Request));
     assert!(failure.message.starts_with(&format!("could not connect to http://{address}: ")), "{failure:?}");
     assert!(failure.message.contains("refused") && !failure.message.contains("secret"), "{failure:?}");
 }
@@ -97,12 +34,7 @@ async fn a_redirect_is_returned_and_not_followed() {
 #[tokio::test]
 #[cfg_attr(not(target_os = "linux"), ignore = "needs a full backlog to leave a connect unanswered")]
 async fn each_request_of_one_pool_has_its_own_connect_timeout() {
-    let (socket, address) = unused_port();
-    let _listener = socket.listen(0).unwrap();
-    let mut backlog = Vec::new();
-    while let Ok(filler) = timeout(Duration::from_millis(100), TcpStream::connect(address)).await {
-        backlog.push(filler.unwrap());
-    }
+    let (_held, address) = silent_port().await;
     let transport = plain();
     for connect_timeout in [30, 60].map(Duration::from_millis) {
         let failure = transport.send(Request { connect_timeout, ..request(address) }).await.err();
@@ -115,7 +47,7 @@ async fn a_body_that_breaks_off_is_a_connection_failure() {
     let (response, peer) = exchange(&*plain(), UNFINISHED).await;
     drop(peer);
     let failure = read(response.body).await.unwrap_err();
-    assert_eq!(failure.kind, ErrorKind::Connection);
+    assert_eq!((failure.kind, failure.origin), (ErrorKind::Connection, Origin::BrokenConnection));
     assert!(failure.message.starts_with("the reply broke off: ") && !failure.message.contains("secret"), "{failure:?}");
 }
 
@@ -135,4 +67,52 @@ async fn a_url_of_another_scheme_is_a_config_failure() {
     let failure = plain().send(Request { url, ..request(address) }).await.err().unwrap();
     assert_eq!(failure.kind, ErrorKind::Config);
     assert!(!failure.message.contains("secret"), "{failure:?}");
+}
+
+#[tokio::test]
+async fn a_request_names_the_library_unless_the_user_does_and_asks_for_no_compression() {
+    let (listener, address) = listen();
+    let ours = concat!("resilience/", env!("CARGO_PKG_VERSION"));
+    for (written, agent) in [(None, ours), (Some("shop/2"), "shop/2")] {
+        let mut request = request(address);
+        request.headers.extend(written.map(|agent| (http::header::USER_AGENT, agent.parse().unwrap())));
+        let (_, (_, seen)) = tokio::join!(plain().send(request), accept_and_answer(&listener, OK));
+        for line in [&format!("user-agent: {agent}"), "accept-encoding: identity", &format!("host: {address}")] {
+            assert!(seen.contains(&format!("\r\n{line}\r\n")), "{seen}");
+        }
+        assert_eq!(seen.matches("user-agent").count(), 1);
+    }
+}
+
+#[tokio::test]
+async fn a_compressed_reply_says_so_and_keeps_its_status() {
+    let body = async |status: u16, coding: &str| {
+        let reply = format!("HTTP/1.1 {status} S\r\ncontent-encoding: {coding}\r\ncontent-length: 2\r\n\r\nhi");
+        let (response, _peer) = exchange(&*plain(), &reply).await;
+        assert_eq!(response.status, status);
+        read(response.body).await.map(|bytes| String::from_utf8(bytes).unwrap())
+    };
+    let failure = body(200, "X-Gzip").await.unwrap_err();
+    assert!(failure.kind == ErrorKind::Server && failure.message.contains("compressed with gzip"), "{failure:?}");
+    assert!(body(429, "identity, br").await.unwrap().contains("compressed with br"));
+    assert_eq!(body(200, "utf-8").await.unwrap(), "hi");
+}
+
+#[tokio::test]
+async fn a_new_connection_that_ends_with_no_reply_is_broken() {
+    let (listener, address) = listen();
+    for (reply, origin) in [("", Origin::BrokenConnection), ("SSH-2.0\r\n\r\n", Origin::Request)] {
+        let (sent, ()) = tokio::join!(plain().send(request(address)), accept_and_answer(&listener, reply).map(drop));
+        assert_eq!(sent.err().unwrap().origin, origin);
+    }
+    let (sent, ()) = tokio::join!(plain().send(request(address)), listener.accept().map(drop));
+    assert_eq!(sent.err().unwrap().origin, Origin::BrokenConnection);
+}
+
+#[tokio::test]
+async fn a_reply_may_end_with_its_connection_or_with_trailers() {
+    for reply in ["HTTP/1.0 200 OK\r\n\r\nhi", &format!("{UNFINISHED}0\r\nx-cost: 1\r\n\r\n")] {
+        let (response, _) = exchange(&*plain(), reply).await;
+        assert_eq!(read(response.body).await.unwrap(), b"hi");
+    }
 }
