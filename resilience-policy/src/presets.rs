@@ -9,6 +9,19 @@ pub enum Api {
     Gemini,
 }
 
+impl Api {
+    /// The protocol's name inside stored digests, which must never change.
+    #[must_use]
+    pub const fn stored_name(self) -> &'static str {
+        match self {
+            Self::Chat => "Chat",
+            Self::Responses => "Responses",
+            Self::Anthropic => "Anthropic",
+            Self::Gemini => "Gemini",
+        }
+    }
+}
+
 /// The best way in which a model can be told a schema.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Structured {

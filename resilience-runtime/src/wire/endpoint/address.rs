@@ -115,7 +115,7 @@ impl Urls {
             _ if preset.name == "azure" => azure(base, spec, operation, env),
             _ => pair(&base.versioned(preset.version_path), operation),
         };
-        let identity = format!("{:?} {}", preset.api, base.as_str());
+        let identity = format!("{} {}", preset.api.stored_name(), base.as_str());
         Self { generate, embed, identity }
     }
 

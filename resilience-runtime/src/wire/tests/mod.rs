@@ -8,6 +8,7 @@ mod framing;
 mod progress;
 mod replies;
 mod requests;
+mod stored;
 mod tools;
 
 use http::HeaderMap;
