@@ -46,6 +46,9 @@ pub struct Preset {
     pub key_env: &'static [&'static str],
     /// Read after `key_env`, and sent as a bearer token whatever header a key would go in.
     pub token_env: Option<&'static str>,
+    /// The vendor's own domains, to which alone the variables above and below go unasked. One that starts with `-` follows
+    /// a region's name. A server that users host themselves has none, and its variables go to any address.
+    pub domains: &'static [&'static str],
     pub needs_key: bool,
     /// It runs models itself, and may have to load one before it answers.
     pub local: bool,
@@ -107,6 +110,7 @@ const HOSTED: Preset = Preset {
     version_path: "/v1",
     key_env: &[],
     token_env: None,
+    domains: &[],
     needs_key: true,
     local: false,
     optional_headers: &[],
@@ -130,6 +134,31 @@ const GPT: Preset = Preset {
     ..FIRST_PARTY
 };
 
+/// Not all of `azure.com`, where any customer can run a server.
+const AZURE_DOMAINS: &[&str] = &[
+    "openai.azure.com",
+    "cognitiveservices.azure.com",
+    "services.ai.azure.com",
+    "models.ai.azure.com",
+    "inference.ai.azure.com",
+    "api.cognitive.microsoft.com",
+    "openai.azure.us",
+    "cognitiveservices.azure.us",
+    "services.ai.azure.us",
+    "api.cognitive.microsoft.us",
+    "openai.azure.cn",
+    "cognitiveservices.azure.cn",
+    "api.cognitive.azure.cn",
+];
+/// Not all of `googleapis.com`, which has customers' buckets.
+const GOOGLE_DOMAINS: &[&str] = &[
+    "generativelanguage.googleapis.com",
+    "aiplatform.googleapis.com",
+    "-aiplatform.googleapis.com",
+    "aiplatform.us.rep.googleapis.com",
+    "aiplatform.eu.rep.googleapis.com",
+];
+
 const PRESETS: &[Preset] = &[
     Preset {
         name: "openai",
@@ -137,6 +166,7 @@ const PRESETS: &[Preset] = &[
         base_url: Some("https://api.openai.com/v1"),
         base_url_env: Some("OPENAI_BASE_URL"),
         key_env: &["OPENAI_API_KEY"],
+        domains: &["openai.com"],
         optional_headers: &[("openai-organization", "OPENAI_ORG_ID"), ("openai-project", "OPENAI_PROJECT_ID")],
         ..GPT
     },
@@ -144,6 +174,7 @@ const PRESETS: &[Preset] = &[
         name: "azure",
         base_url_env: Some("AZURE_OPENAI_ENDPOINT"),
         key_env: &["AZURE_OPENAI_API_KEY"],
+        domains: AZURE_DOMAINS,
         token_env: Some("AZURE_OPENAI_AD_TOKEN"),
         ..GPT
     },
@@ -153,6 +184,7 @@ const PRESETS: &[Preset] = &[
         base_url: Some("https://api.anthropic.com"),
         base_url_env: Some("ANTHROPIC_BASE_URL"),
         key_env: &["ANTHROPIC_API_KEY"],
+        domains: &["anthropic.com"],
         token_env: Some("ANTHROPIC_AUTH_TOKEN"),
         embeddings: None,
         ..FIRST_PARTY
@@ -164,6 +196,7 @@ const PRESETS: &[Preset] = &[
         base_url_env: Some("GOOGLE_GEMINI_BASE_URL"),
         version_path: "/v1beta/openai",
         key_env: &["GOOGLE_API_KEY", "GEMINI_API_KEY"],
+        domains: GOOGLE_DOMAINS,
         strict_tools: false,
         embeddings: Some(Embeddings { texts: 100, ..BATCH }),
         ..FIRST_PARTY
@@ -174,6 +207,7 @@ const PRESETS: &[Preset] = &[
         base_url_env: Some("DEEPSEEK_API_BASE"),
         version_path: "",
         key_env: &["DEEPSEEK_API_KEY"],
+        domains: &["deepseek.com"],
         structured: Structured::Json,
         images: false,
         embeddings: None,
@@ -186,6 +220,7 @@ const PRESETS: &[Preset] = &[
         base_url_env: Some("OPENROUTER_API_BASE"),
         version_path: "",
         key_env: &["OPENROUTER_API_KEY"],
+        domains: &["openrouter.ai"],
         pdfs: true,
         chat: ChatQuirks { cache_control: true, ..USAGE_UNASKED },
         ..HOSTED
@@ -196,6 +231,7 @@ const PRESETS: &[Preset] = &[
         base_url_env: Some("GROQ_BASE_URL"),
         version_path: "/openai/v1",
         key_env: &["GROQ_API_KEY"],
+        domains: &["groq.com"],
         structured: Structured::Json,
         embeddings: None,
         chat: USAGE_UNASKED,
@@ -206,6 +242,7 @@ const PRESETS: &[Preset] = &[
         base_url: Some("https://api.mistral.ai/v1"),
         base_url_env: Some("MISTRAL_API_BASE"),
         key_env: &["MISTRAL_API_KEY"],
+        domains: &["mistral.ai"],
         pdfs: true,
         embeddings: Some(Embeddings { bytes: 16_000, dimensions_field: "output_dimension", ..BATCH }),
         chat: ChatQuirks { document_url: true, ..USAGE_UNASKED },
@@ -216,6 +253,7 @@ const PRESETS: &[Preset] = &[
         base_url: Some("https://api.x.ai/v1"),
         base_url_env: Some("XAI_API_BASE"),
         key_env: &["XAI_API_KEY"],
+        domains: &["x.ai"],
         embeddings: None,
         ..HOSTED
     },
@@ -224,6 +262,7 @@ const PRESETS: &[Preset] = &[
         base_url: Some("https://api-inference.together.ai/v1"),
         base_url_env: Some("TOGETHER_BASE_URL"),
         key_env: &["TOGETHER_API_KEY"],
+        domains: &["together.ai", "together.xyz"],
         grammar: true,
         any_schema: true,
         chat: USAGE_UNASKED,
@@ -234,6 +273,7 @@ const PRESETS: &[Preset] = &[
         base_url: Some("https://api.fireworks.ai/inference/v1"),
         base_url_env: Some("FIREWORKS_BASE_URL"),
         key_env: &["FIREWORKS_API_KEY"],
+        domains: &["fireworks.ai"],
         grammar: true,
         any_schema: true,
         chat: USAGE_UNASKED,

@@ -61,7 +61,24 @@ impl Base {
     }
 
     pub(super) fn is_within(&self, domain: &str) -> bool {
-        self.host().strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+        self.host()
+            .strip_suffix(domain)
+            .is_some_and(|rest| rest.is_empty() || rest.ends_with('.') || domain.starts_with('-'))
+    }
+
+    /// Whether the provider's usual variables are meant for this address.
+    pub(super) fn is_providers_own(&self, preset: &Preset, env: Env<'_>) -> bool {
+        let in_variable = || Self::new(&ModelSpec::default(), preset, env).ok();
+        preset.domains.is_empty()
+            || (self.url.scheme() == "https" && preset.domains.iter().any(|domain| self.is_within(domain)))
+            || in_variable().is_some_and(|other| self.is_under(&other))
+    }
+
+    /// The path counts too, since a shared gateway tells its customers apart by it.
+    fn is_under(&self, other: &Self) -> bool {
+        let rest = self.path().strip_prefix(other.path().trim_end_matches("/v1"));
+        (self.url.scheme(), self.host(), self.url.port()) == (other.url.scheme(), other.host(), other.url.port())
+            && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 
     fn host(&self) -> &str {

@@ -1,9 +1,12 @@
 //! A model's headers, and where its key comes from and goes.
 
+use std::sync::Arc;
+
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use resilience_policy::{Api, ModelSpec, Preset};
 
+use super::address::Base;
 use super::{Env, variable};
 use crate::types::{Failure, Secret, excerpt};
 
@@ -19,10 +22,12 @@ pub(super) struct Credentials {
     needs_key: bool,
     /// The value of the preset's variable for bearer tokens.
     token: Option<Secret>,
+    /// What to tell the user if the server wants the key that was kept from it.
+    pub(super) withheld_advice: Option<Arc<str>>,
 }
 
 impl Credentials {
-    pub(super) fn new(spec: &ModelSpec, preset: &Preset, loopback: bool, env: Env<'_>) -> Result<Self, Failure> {
+    pub(super) fn new(spec: &ModelSpec, preset: &Preset, base: &Base, env: Env<'_>) -> Result<Self, Failure> {
         let mut this = Self {
             headers: HeaderMap::new(),
             secrets: Vec::new(),
@@ -34,14 +39,17 @@ impl Credentials {
             },
             named_variable: spec.api_key_env.clone(),
             usual_variables: preset.key_env.iter().copied().chain(preset.token_env).collect(),
-            needs_key: preset.needs_key && !loopback,
+            needs_key: preset.needs_key && !base.is_loopback(),
             token: preset.token_env.and_then(|name| variable(env, name)).map(|token| Secret::new(&token)),
+            withheld_advice: None,
         };
+        let is_providers_own = base.is_providers_own(preset, env);
+        let names_usual_key = spec.api_key_env.as_deref().is_some_and(|name| this.usual_variables.contains(&name));
         this.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         if preset.api == Api::Anthropic {
             this.add("anthropic-version", spec.api_version.as_deref().unwrap_or(ANTHROPIC_VERSION), false)?;
         }
-        for (name, source) in preset.optional_headers {
+        for (name, source) in preset.optional_headers.iter().filter(|_| is_providers_own || names_usual_key) {
             if let Some(value) = variable(env, source) {
                 this.add(name, &value, false)?;
             }
@@ -55,7 +63,16 @@ impl Credentials {
         if this.headers.contains_key(&this.key_header) {
             this.usual_variables.clear();
         }
-        this.needs_key &= !this.headers.contains_key(&this.key_header) && !this.headers.contains_key(AUTHORIZATION);
+        let has_credential = this.headers.contains_key(&this.key_header) || this.headers.contains_key(AUTHORIZATION);
+        this.needs_key &= is_providers_own && !has_credential;
+        if !is_providers_own {
+            let withheld = std::mem::take(&mut this.usual_variables);
+            let name = withheld.iter().find(|name| variable(env, name).is_some()).or(withheld.first());
+            this.withheld_advice = name.filter(|_| spec.api_key_env.is_none() && !has_credential).map(|name| {
+                format!("{name} is not sent to this `base_url`; to send it, give the model `api_key_env = \"{name}\"`")
+                    .into()
+            });
+        }
         Ok(this)
     }
 

@@ -37,7 +37,7 @@ impl Endpoint {
         let base = Base::new(spec, preset, env)?;
         let preset = adapt(*preset, spec, &base);
         let urls = Urls::new(&base, spec, &preset, env);
-        let mut credentials = Credentials::new(spec, &preset, base.is_loopback(), env)?;
+        let mut credentials = Credentials::new(spec, &preset, &base, env)?;
         credentials.note_query(&urls.generate);
         let origin = Digest::new("origin 1").part(preset.name).part(urls.identity()).part(&spec.name).finish();
         Ok(Self { base, urls, credentials, model: Model::new(spec, preset, Arc::from(origin))? })
@@ -87,6 +87,9 @@ impl Endpoint {
     pub(crate) fn decoder(&self, work: &Work<'_>, status: u16, headers: &HeaderMap, limit: usize) -> Decoder {
         let (api, origin) = (self.model.preset.api, &self.model.origin);
         match *work {
+            _ if matches!(status, 401 | 403) => {
+                Decoder::of_turn(api, status, headers, limit).advising(self.credentials.withheld_advice.clone())
+            }
             Work::Embed { texts, dimensions } => Decoder::of_vectors(texts.len(), dimensions, status, headers, limit),
             Work::Generate(ask) if ask.tools.is_empty() => Decoder::of_turn(api, status, headers, limit),
             Work::Generate(ask) => {

@@ -5,6 +5,7 @@ mod classify;
 mod complaint;
 mod hint;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::HeaderMap;
@@ -23,6 +24,8 @@ const MAX_REQUEST_ID: usize = 200;
 pub(super) struct Head {
     pub(super) status: u16,
     pub(super) request_id: Option<String>,
+    /// Goes into the message of a failure to authenticate.
+    pub(super) auth_advice: Option<Arc<str>>,
     retry_after: Option<Duration>,
     refill: Option<Duration>,
     should_retry: Option<bool>,
@@ -32,8 +35,15 @@ pub(super) struct Head {
 
 impl Head {
     pub(super) fn new(status: u16, headers: &HeaderMap) -> Self {
-        let mut head =
-            Self { status, request_id: None, retry_after: None, refill: None, should_retry: None, error_type: None };
+        let mut head = Self {
+            status,
+            request_id: None,
+            auth_advice: None,
+            retry_after: None,
+            refill: None,
+            should_retry: None,
+            error_type: None,
+        };
         // One pass over a good reply's few headers costs less than looking up each name.
         let (mut best, mut has_hint) = (REQUEST_IDS, false);
         for (name, value) in headers {
@@ -102,14 +112,17 @@ impl Head {
             code: complaint.loggable_code.take(),
             hint: hint.filter(|_| is_transient(kind)),
             no_retry: self.should_retry == Some(false) || matches!(self.status, 300..400 | 501 | 505),
-            ..Failure::new(kind, self.describe(&complaint))
+            ..Failure::new(kind, self.describe(kind, &complaint))
         }
     }
 
-    fn describe(&self, complaint: &Complaint) -> String {
+    fn describe(&self, kind: ErrorKind, complaint: &Complaint) -> String {
         let status = self.status;
         let said = if complaint.message.is_empty() { complaint.codes.first() } else { Some(&complaint.message) };
         let said = said.map(|said| format!(": {}", excerpt(said, EXCERPT))).unwrap_or_default();
+        if let Some(advice) = self.auth_advice.as_ref().filter(|_| kind == ErrorKind::Auth) {
+            return format!("HTTP {status} ({advice}){said}");
+        }
         match status {
             200..300 => format!("HTTP {status}, then an error{said}"),
             300..400 => {

@@ -79,6 +79,12 @@ impl Decoder {
         self
     }
 
+    /// Adds advice to the message, should the failure be one of authentication.
+    pub(super) fn advising(mut self, advice: Option<Arc<str>>) -> Self {
+        self.head.auth_advice = advice;
+        self
+    }
+
     pub(crate) fn feed(&mut self, bytes: &[u8]) -> Result<Fed, Failure> {
         match self.read(bytes) {
             Ok(()) => {

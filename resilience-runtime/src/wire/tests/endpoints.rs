@@ -83,7 +83,8 @@ fn a_bad_address_is_named_but_not_quoted() {
 fn only_a_remote_provider_needs_a_key() {
     let key = |spec: &ModelSpec| endpoint(spec).key_from_env(&env(&[("OPENAI_API_KEY", " ")]));
     assert!(config_error(key(&spec("openai"))).contains("OPENAI_API_KEY"));
-    assert!(key(&at("openai", "http://localhost.example.com")).is_err());
+    let from_variable = env(&[("OPENAI_BASE_URL", "http://localhost.example.com")]);
+    assert!(Endpoint::new(&spec("openai"), &from_variable).unwrap().key_from_env(&from_variable).is_err());
     for local in ["http://127.0.0.2:1", "http://[::1]:1", "http://LOCALHOST"] {
         assert_eq!(key(&at("openai", local)), Ok(None));
     }
@@ -103,7 +104,8 @@ fn each_key_goes_in_its_providers_header() {
         ("azure", &[("AZURE_OPENAI_AD_TOKEN", "t")], "authorization", "Bearer t"),
     ];
     for (provider, variables, name, value) in cases {
-        let endpoint = Endpoint::new(&at(provider, "https://h"), &env(variables)).unwrap();
+        let spec = if provider == "azure" { at(provider, "https://r.openai.azure.com") } else { spec(provider) };
+        let endpoint = Endpoint::new(&spec, &env(variables)).unwrap();
         let headers = endpoint.headers(endpoint.key_from_env(&env(variables)).unwrap().as_ref()).unwrap();
         assert!(headers[name] == value && headers[name].is_sensitive(), "{provider}");
     }
@@ -119,4 +121,71 @@ fn a_header_from_the_environment_is_a_secret_and_can_replace_the_key() {
     assert_eq!(endpoint.key_from_env(&env), Ok(None));
     assert_eq!(endpoint.headers(None).unwrap()["authorization"], "Basic hunter2");
     assert!(endpoint.secrets().contains(&Secret::new("hunter2")));
+}
+
+/// Whether any header holds a value of a usual variable, when all of those are set. Nothing is sent.
+fn sends_usual_variables(spec: &ModelSpec, base_url_variable: Option<&str>) -> bool {
+    let env = |name: &str| match name {
+        "OPENAI_BASE_URL" => base_url_variable.map(str::to_owned),
+        "OTHER" => Some("other".to_owned()),
+        _ => ["_KEY", "_TOKEN", "_ID"].iter().any(|end| name.ends_with(end)).then(|| "usual".to_owned()),
+    };
+    let endpoint = Endpoint::new(spec, &env).unwrap();
+    let headers = endpoint.headers(endpoint.key_from_env(&env).unwrap().as_ref()).unwrap();
+    headers.values().any(|value| value.to_str().unwrap().contains("usual"))
+}
+
+#[test]
+fn usual_variables_go_only_to_the_vendor() {
+    for name in provider_names().filter(|name| !["azure", "compatible", "llamacpp"].contains(name)) {
+        assert!(sends_usual_variables(&spec(name), None), "{name}");
+        let is_self_hosted = ["ollama", "vllm", "litellm"].contains(&name);
+        assert_eq!(sends_usual_variables(&at(name, "https://relay.example/v1"), None), is_self_hosted, "{name}");
+    }
+    for (provider, address, is_sent) in [
+        ("openai", "HTTPS://EU.API.OpenAI.com./v1", true),
+        ("azure", "https://r.cognitiveservices.azure.com", true),
+        ("gemini", "https://europe-west4-aiplatform.googleapis.com", true),
+        ("openai", "http://api.openai.com/v1", false),
+        ("openai", "http://127.0.0.1:1/v1", false),
+        ("openai", "https://api.openai.com.relay.example/v1", false),
+        ("openai", "https://relay.example/api.openai.com", false),
+        ("openai", "https://relay.example\\@api.openai.com/v1", false),
+        ("openai", "https://api.0penai.com/v1", false),
+        ("openai", "https://api.\u{43e}penai.com/v1", false),
+        ("xai", "https://api.max.ai/v1", false),
+        ("azure", "https://r.westus.cloudapp.azure.com", false),
+        ("gemini", "https://bucket.storage.googleapis.com", false),
+    ] {
+        assert_eq!(sends_usual_variables(&at(provider, address), None), is_sent, "{address}");
+    }
+    config_error(Endpoint::new(&at("openai", "https://api.openai.com@relay.example"), &|_| None));
+}
+
+#[test]
+fn usual_variables_go_to_the_address_in_their_own_variable_or_when_named() {
+    let variable = Some("http://gate.example/team/v1/");
+    assert!(sends_usual_variables(&spec("openai"), variable));
+    for (address, is_sent) in [
+        ("http://GATE.example:80/team/v1", true),
+        ("http://gate.example/team", true),
+        ("http://gate.example/teammate/v1", false),
+        ("http://gate.example/team/../other/v1", false),
+        ("http://gate.example:81/team/v1", false),
+    ] {
+        assert_eq!(sends_usual_variables(&at("openai", address), variable), is_sent, "{address}");
+    }
+    let named = |name: &str| ModelSpec { api_key_env: Some(name.into()), ..at("openai", "https://relay.example") };
+    assert!(sends_usual_variables(&named("OPENAI_API_KEY"), None) && !sends_usual_variables(&named("OTHER"), None));
+}
+
+#[test]
+fn a_server_that_wants_the_withheld_key_is_answered_with_the_line_to_write() {
+    let advises = |spec: &ModelSpec, status| {
+        let mut decoder = endpoint(spec).decoder(&Work::Generate(Ask::default()), status, &HeaderMap::new(), LIMIT);
+        drive(&mut decoder, [&b"{}"[..]]).unwrap_err().message.contains(r#"`api_key_env = "OPENAI_API_KEY"`"#)
+    };
+    let relay = at("openai", "https://relay.example");
+    assert!(advises(&relay, 401) && !advises(&relay, 500) && !advises(&spec("openai"), 401));
+    assert!(!advises(&ModelSpec { api_key_env: Some("OTHER".into()), ..relay }, 401));
 }
