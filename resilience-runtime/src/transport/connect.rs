@@ -7,17 +7,17 @@ use std::time::Duration;
 use http::header::{HOST, PROXY_AUTHORIZATION, USER_AGENT};
 use http::{HeaderValue, Method, Uri};
 use hyper_util::client::proxy::matcher::Matcher;
-use tokio::time::{Instant, timeout};
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::ServerName;
 use url::Url;
 
 use super::addresses::{Addresses, Resolver};
 use super::cause;
+use super::countdown::Countdown;
 use super::exchange::{AGENT, Exchange, Outgoing};
 use super::socket::Connection;
 use super::tls::Tls;
-use crate::types::{Clock, Failure};
+use crate::types::Failure;
 
 pub(super) struct Connector {
     /// The scheme, name and port, which hold no secret.
@@ -71,9 +71,10 @@ impl Connector {
     }
 
     pub(super) async fn connect(&self, limit: Duration) -> Result<Connection, Failure> {
-        let Some(proxy) = &self.proxy else { return self.server.connect(limit).await };
-        let began = Instant::now();
-        let connection = proxy.peer.connect(limit).await.map_err(|failure| cause::of_reaching_proxy(failure, limit))?;
+        let countdown = &mut Countdown::new(limit);
+        let Some(proxy) = &self.proxy else { return self.server.connect(countdown).await };
+        let connection =
+            proxy.peer.connect(countdown).await.map_err(|failure| cause::of_reaching_proxy(failure, limit))?;
         if self.server.tls.is_none() {
             return Ok(connection);
         }
@@ -81,8 +82,7 @@ impl Connector {
             let tunnel = proxy.tunnel(connection, &self.server).await?;
             self.server.secure(tunnel).await.map_err(|error| cause::of_connecting(&self.origin, vec![error]))
         };
-        let tunnelled = timeout(limit.saturating_sub(began.elapsed()), Box::pin(tunnelling)).await;
-        tunnelled.unwrap_or_else(|_| Err(Failure::expired(Clock::Connect, limit)))
+        countdown.run(Box::pin(tunnelling)).await?
     }
 }
 
@@ -113,16 +113,13 @@ impl Peer {
         Ok(Self { label: label.to_owned(), name_and_port: format!("{host}:{port}"), addresses, tls })
     }
 
-    async fn connect(&self, limit: Duration) -> Result<Connection, Failure> {
-        let began = Instant::now();
-        let connecting = async {
-            let found = self.addresses.find().await.map_err(|error| cause::of_lookup(&self.label, &error))?;
-            // The handshake is part of the race, since an address may accept a connection and then say nothing.
-            let open = |address| async move { self.secure(Connection::open(address).await?).await };
-            let connected = self.addresses.race(&found, limit.saturating_sub(began.elapsed()), open).await;
-            connected.map_err(|errors| cause::of_connecting(&self.label, errors))
-        };
-        timeout(limit, connecting).await.unwrap_or_else(|_| Err(Failure::expired(Clock::Connect, limit)))
+    async fn connect(&self, countdown: &mut Countdown) -> Result<Connection, Failure> {
+        let found =
+            countdown.run(self.addresses.find()).await?.map_err(|error| cause::of_lookup(&self.label, &error))?;
+        // The handshake is part of the race, since an address may accept a connection and then say nothing.
+        let open = |address| async move { self.secure(Connection::open(address).await?).await };
+        let race = self.addresses.race(&found, countdown.left(), open);
+        countdown.run(race).await?.map_err(|errors| cause::of_connecting(&self.label, errors))
     }
 
     async fn secure(&self, connection: Connection) -> io::Result<Connection> {

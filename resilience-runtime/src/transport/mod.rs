@@ -7,6 +7,7 @@ mod addresses;
 mod body;
 mod cause;
 mod connect;
+mod countdown;
 mod exchange;
 mod host;
 mod idle;

@@ -13,6 +13,7 @@ use super::connect::Connector;
 use super::host::Host;
 use super::tls::Tls;
 use super::{Request, Response, Transport};
+use crate::ErrorKind;
 use crate::types::{Failure, Origin, lock};
 
 /// The connections of one client.
@@ -30,8 +31,9 @@ pub(super) struct Network {
 impl Http {
     /// The transport for such a URL. Fails as `config` when TLS is needed and cannot be set up.
     pub(crate) fn transport(&self, url_is_loopback: bool, tls: bool) -> Result<Arc<dyn Transport>, Failure> {
-        if tls {
-            self.0.tls.connector()?;
+        // Trouble that can pass, such as a lack of descriptors, is left for the first request to meet.
+        if tls && let Some(failure) = self.0.tls.connector().err().filter(|failure| failure.kind == ErrorKind::Config) {
+            return Err(failure);
         }
         let proxies = (!url_is_loopback).then(Matcher::from_system);
         Ok(Arc::new(Pooled { network: Arc::clone(&self.0), proxies }))
