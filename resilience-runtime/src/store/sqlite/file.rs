@@ -48,6 +48,8 @@ impl File {
         if let Some(folder) = path.parent() {
             std::fs::create_dir_all(folder).map_err(|error| refuse(format!("cannot create its folder: {error}")))?;
         }
+        #[cfg(unix)]
+        create_private(path);
         let connection = Connection::open(path)?;
         // Before any read, which would leave a read-only `-wal` behind and so outlast the repair.
         if connection.is_readonly(MAIN_DB)? {
@@ -83,6 +85,20 @@ impl File {
             // Failing only leaves the log in place, as a crash would.
             let _ = self.0.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false);
         }
+    }
+}
+
+/// Creates a missing file for its owner alone, since journals hold prompts. SQLite gives `-wal` and `-shm` the same mode.
+#[cfg(unix)]
+fn create_private(path: &Path) {
+    use std::os::unix::fs::OpenOptionsExt as _;
+
+    // Closing a file drops every lock that the process has on it, so no other store may open it in the meantime.
+    static CREATING: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let _creating = crate::types::lock(&CREATING);
+    if !path.exists() {
+        // If this fails, SQLite fails too, and says why.
+        drop(std::fs::File::options().append(true).create(true).mode(0o600).open(path));
     }
 }
 

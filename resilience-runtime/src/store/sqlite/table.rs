@@ -16,10 +16,10 @@ impl Tables<'_> {
             "SELECT id, tenant, function, key, length FROM journals INDEXED BY journals_by_expiry
              WHERE expires_at IS NULL AND (lease_until IS NULL OR lease_until <= ?1) ORDER BY id",
             [now],
-            |row| <(String, Option<String>, String, String, usize)>::try_from(row),
+            |row| <(String, Option<String>, String, String, Count)>::try_from(row),
         )?;
         (found.into_iter())
-            .map(|(id, tenant, function, key, length)| {
+            .map(|(id, tenant, function, key, Count(length))| {
                 Ok(Doubt { entries: self.entries(&id, 0, length)?, label: Label { tenant, function, key }, id })
             })
             .collect()
@@ -43,7 +43,7 @@ impl Table for Tables<'_> {
     fn head(&self, id: &str) -> Result<Option<Head>, Failure> {
         let sql = "SELECT fingerprint, status, length, token, lease_until, expires_at FROM journals WHERE id = ?1";
         let mut heads = self.select(sql, [id], |row| {
-            let (fingerprint, status, length, token, lease_until, expires_at) = row.try_into()?;
+            let (fingerprint, status, Count(length), token, lease_until, expires_at) = row.try_into()?;
             Ok(Head { fingerprint, status, length, token, lease_until, expires_at })
         })?;
         Ok(heads.pop())
@@ -53,7 +53,7 @@ impl Table for Tables<'_> {
         let entries = self.select(
             "SELECT entry FROM entries
              WHERE journal = (SELECT number FROM journals WHERE id = ?1) AND position >= ?2 ORDER BY position",
-            params![id, from],
+            params![id, stored(from)],
             |row| row.get(0),
         )?;
         // Replaying a journal with a hole could repeat an effect.
@@ -77,19 +77,30 @@ impl Table for Tables<'_> {
             "INSERT INTO journals
              (id, tenant, function, key, fingerprint, status, length, token, lease_until, expires_at)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",
-            params![id, tenant, function, key, fingerprint, status.as_str(), length, token, lease_until, expires_at],
+            params![
+                id,
+                tenant,
+                function,
+                key,
+                fingerprint,
+                status.as_str(),
+                stored(*length),
+                token,
+                lease_until,
+                expires_at
+            ],
         )
     }
 
     fn save(&mut self, id: &str, head: &Head, added: &[String]) -> Result<(), Failure> {
         self.execute(
             "UPDATE journals SET status = ?2, length = ?3, token = ?4, lease_until = ?5, expires_at = ?6 WHERE id = ?1",
-            params![id, head.status.as_str(), head.length, head.token, head.lease_until, head.expires_at],
+            params![id, head.status.as_str(), stored(head.length), head.token, head.lease_until, head.expires_at],
         )?;
         (head.length - added.len()..).zip(added).try_for_each(|(position, entry)| {
             self.execute(
                 "INSERT INTO entries (journal, position, entry) SELECT number, ?2, ?3 FROM journals WHERE id = ?1",
-                params![id, position, entry],
+                params![id, stored(position), entry],
             )
         })
     }
@@ -101,4 +112,19 @@ impl FromSql for Status {
         let known = [Self::Open, Self::InDoubt, Self::Finished];
         known.into_iter().find(|status| status.as_str() == text).ok_or(FromSqlError::InvalidType)
     }
+}
+
+/// A length or a position. Whether rusqlite takes a `usize` depends on its release.
+struct Count(usize);
+
+impl FromSql for Count {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        let stored = value.as_i64()?;
+        stored.try_into().map(Self).map_err(|_| FromSqlError::OutOfRange(stored))
+    }
+}
+
+/// No journal comes near the limit.
+fn stored(count: usize) -> i64 {
+    count.try_into().unwrap_or(i64::MAX)
 }

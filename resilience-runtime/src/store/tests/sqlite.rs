@@ -73,6 +73,23 @@ async fn a_file_of_format_1_is_read() {
     assert_eq!(store.in_doubt().await, Ok(vec![Doubt { id: id(2), label, entries: texts(&["started"]) }]));
 }
 
+#[cfg(unix)]
+#[tokio::test]
+async fn a_new_file_is_for_its_owner_alone_and_an_existing_one_keeps_its_mode() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let existing = Place::holding(FORMAT_1);
+    fs::set_permissions(&existing.path, fs::Permissions::from_mode(0o660)).unwrap();
+    for (place, mode) in [(Place::new(), 0o600), (existing, 0o660)] {
+        let store = place.store();
+        assert_eq!(store.claim(by(ID, "a")).await, granted(&[]));
+        for suffix in ["", "-wal", "-shm"] {
+            let file = fs::metadata(format!("{}{suffix}", place.path.display())).unwrap();
+            assert_eq!(file.permissions().mode() & 0o777, mode, "ledger.db{suffix}");
+        }
+    }
+}
+
 #[tokio::test]
 async fn a_newer_format_is_refused_untouched() {
     for mode in ["DELETE", "WAL"] {
