@@ -15,6 +15,7 @@ mod redis_down;
 mod repair;
 mod rig;
 mod threads;
+mod traffic;
 
 use std::process::ExitCode;
 use std::time::Instant;
@@ -25,13 +26,14 @@ use rig::{Figures, child};
 
 type Benchmark = (&'static str, fn(&mut Figures) -> Result<()>);
 
-const BENCHMARKS: [Benchmark; 11] = [
+const BENCHMARKS: [Benchmark; 12] = [
     ("overhead", overhead::run),
     ("threads", threads::run),
     ("decode", decode::run),
     ("repair", repair::run),
     ("journal", journal::run),
     ("memory", memory::run),
+    ("traffic", traffic::run),
     ("outage", outage::run),
     ("isolation", isolation::run),
     ("limit", limit::run),
@@ -85,6 +87,7 @@ fn play(role: &str, orders: &str) -> Result<()> {
         decode::ROLE => decode::decoder(),
         memory::ROLE => memory::client(serde_json::from_str(orders)?),
         overhead::ROLE => overhead::client(serde_json::from_str(orders)?),
+        traffic::ROLE => traffic::measure(serde_json::from_str(orders)?),
         _ => bail!("there is no role `{role}`"),
     }
 }
