@@ -120,6 +120,10 @@ impl<T: ?Sized> Harmed<T> {
 }
 
 impl Transport for Harmed<dyn Transport> {
+    fn timed_out(&self, url: &url::Url, sent: tokio::time::Instant) {
+        self.real.timed_out(url, sent);
+    }
+
     fn send(&self, request: transport::Request) -> BoxFuture<'static, Result<Response, Failure>> {
         self.get_through().and_then(|real| real.send(request)).boxed()
     }

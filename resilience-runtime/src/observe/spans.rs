@@ -160,7 +160,7 @@ impl Request<'_> {
         };
         let system = self.corrections.and(ask).and_then(|ask| ask.system).map(content::system);
         let operation = names::operation(ask.is_none());
-        let server = reqwest::Url::parse(self.address).ok();
+        let server = url::Url::parse(self.address).ok();
         info_span!(
             parent: call,
             "llm_attempt",
@@ -170,8 +170,8 @@ impl Request<'_> {
             { names::PROVIDER } = names::provider(&self.spec.provider),
             { names::REQUEST_MODEL } = self.spec.name,
             { names::MODEL } = self.label,
-            { names::SERVER_ADDRESS } = server.as_ref().and_then(reqwest::Url::host_str),
-            { names::SERVER_PORT } = server.as_ref().and_then(reqwest::Url::port_or_known_default).map(i64::from),
+            { names::SERVER_ADDRESS } = server.as_ref().and_then(url::Url::host_str),
+            { names::SERVER_PORT } = server.as_ref().and_then(url::Url::port_or_known_default).map(i64::from),
             { names::MAX_TOKENS } = ask.and_then(|ask| ask.max_tokens).map(i64::from),
             { names::TEMPERATURE } = ask.and_then(|ask| ask.temperature),
             { names::STREAM } = ask.map(|_| self.spec.stream.unwrap_or(true)),

@@ -41,7 +41,7 @@ pub struct BoundTool {
     pub(crate) info: ToolInfo,
     form: fn() -> Result<&'static Form, Failure>,
     check: fn(&Value) -> Result<(), Complaint>,
-    pub(super) run: Arc<Run>,
+    pub(in crate::driver) run: Arc<Run>,
 }
 
 impl BoundTool {
@@ -62,7 +62,7 @@ impl BoundTool {
     }
 
     /// The arguments that a model wrote, validated and repaired as output is; or what to tell the model.
-    pub(super) fn read_arguments(&self, text: &str, local_repair: bool) -> Result<Value, String> {
+    pub(in crate::driver) fn read_arguments(&self, text: &str, local_repair: bool) -> Result<Value, String> {
         // Models write a call without parameters in each of these ways.
         let text = if matches!(text.trim(), "" | "null") { "{}" } else { text };
         let reading = self.form().map_err(|failure| failure.message)?.reader.read(text, local_repair);

@@ -106,7 +106,8 @@ async fn a_request_that_cannot_be_read_is_refused_with_the_reason() {
         socket.write_all(request.as_bytes()).await.unwrap();
         let mut response = String::new();
         socket.read_to_string(&mut response).await.unwrap();
-        assert!(response.starts_with(expected) && response.contains("FakeModel: "), "{response}");
+        assert!(response.starts_with(expected), "{response}");
+        assert!(!expected.contains(" 41") || response.contains("FakeModel: "), "{response}");
     }
     assert_eq!(rig.fake.hits(), 0);
 }

@@ -2,8 +2,8 @@
 
 use std::net::IpAddr;
 
-use reqwest::Url;
 use resilience_policy::{Api, ModelSpec, Preset};
+use url::Url;
 
 use super::{Env, variable};
 use crate::types::Failure;

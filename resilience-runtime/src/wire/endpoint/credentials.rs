@@ -94,7 +94,7 @@ impl Credentials {
     }
 
     /// A gateway may take its key in the address.
-    pub(super) fn note_query(&mut self, url: &reqwest::Url) {
+    pub(super) fn note_query(&mut self, url: &url::Url) {
         let secrets = url.query_pairs().filter(|(name, _)| resilience_policy::names_a_secret(name));
         self.secrets.extend(secrets.map(|(_, value)| Secret::new(&value)));
     }

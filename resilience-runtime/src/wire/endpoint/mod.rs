@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use http::HeaderMap;
-use reqwest::Url;
 use resilience_policy::{Api, ModelSpec, Preset, preset, provider_names};
+use url::Url;
 
 use super::request::Model;
 use super::{BatchLimits, Decoder, Work, native};
