@@ -6,7 +6,8 @@ use tokio::time::Instant;
 
 use super::accept::{self, Accepted};
 use super::chain::Chain;
-use super::{Job, Journal, Log, tools};
+use super::journal::{self, Journal};
+use super::{Job, Log, tools, turn};
 use crate::ErrorKind;
 use crate::types::{Failure, Message, Part, Prompt, Role, WaitCause};
 use crate::wire::{Ask, Reply, Stop, ToolSpec, Work};
@@ -32,8 +33,8 @@ pub(super) async fn converse(
     journal: Option<&mut Journal>,
     log: &mut Log,
 ) -> Result<Accepted, Failure> {
-    let _place = enter_bulkhead(job, log).await?;
-    let identity = job.key.as_deref().map(|key| Journal::identity(job, key));
+    let _place = if enters_bulkhead_before_claim(job) { None } else { enter_bulkhead(job, log).await? };
+    let identity = job.key.as_deref().map(|key| journal::identity(job, key));
     let mut conversation = Conversation { job, tools: tools::specs(&job.tools)?, identity, leader: 0 };
     // A journal can hold turns from when the function still had tools, and the model must hear of their effects.
     if !job.tools.is_empty() || journal.as_ref().is_some_and(|journal| !journal.history.turns.is_empty()) {
@@ -43,6 +44,11 @@ pub(super) async fn converse(
         Turn::Answer(answer) => Ok(answer),
         Turn::Calls(_) => Err(out_of_steps(job)),
     }
+}
+
+/// Whether the call already has its place when the conversation begins.
+pub(super) fn enters_bulkhead_before_claim(job: &Job) -> bool {
+    job.key.is_some() && job.policy().cache.is_none()
 }
 
 pub(super) async fn enter_bulkhead(job: &Job, log: &mut Log) -> Result<Option<OwnedSemaphorePermit>, Failure> {
@@ -65,7 +71,7 @@ impl Conversation<'_> {
         let journal = journal.unwrap_or_else(|| unkeyed.insert(Journal::unkeyed()));
         let asked = prompt.messages.len();
         loop {
-            tools::finish_turn(self.job, journal, log).await?;
+            turn::finish(self.job, journal, log).await?;
             self.job.deadline.renew(Instant::now());
             prompt.messages.truncate(asked);
             journal.history.extend_transcript(&mut prompt.messages);

@@ -1,14 +1,14 @@
 //! Stops a keyed call at every store write and tool boundary in turn, and resumes it in another process.
 
 use std::future::pending;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use fastrand::Rng;
 use futures_util::FutureExt as _;
 use resilience_policy::StoreSpec;
 use tokio::sync::Notify;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::hazard::{ExposedStore, Hazard, Mishap, Point, Write};
 use super::shop::{Errand, Shop, UNKEYED, Visit};
@@ -34,9 +34,12 @@ enum Stop {
     Blip,
     /// Every write from here on gives an error.
     Outage,
+    /// The process freezes for longer than its lease, and then goes on.
+    Stall,
 }
 
 const STOPS: [Stop; 4] = [Stop::Death, Stop::Cancellation, Stop::Blip, Stop::Outage];
+const STALL: Duration = ms(100_000);
 
 /// What outlives a process.
 struct World {
@@ -64,7 +67,14 @@ impl World {
             turn.unwrap_or_else(|| Reply::text(format!("Process {number} is done."))).chunks(1)
         });
         let shop = self.shop.clone();
-        let fuse = Arc::new(Fuse { stop, shop, passed: Mutex::default(), abandon: Notify::new() });
+        let fuse = Arc::new(Fuse {
+            stop,
+            shop,
+            passed: Mutex::default(),
+            abandon: Notify::new(),
+            stalled: Notify::new(),
+            stalled_until: OnceLock::new(),
+        });
         let store = ExposedStore::new(Arc::clone(&self.journals), fuse.hazard());
         let model = model_of_any_protocol(&mut self.rng, "m");
         let client = store.client(Client::builder().model("m", model).fake("m", &fake).store_lease(LEASE));
@@ -78,6 +88,8 @@ struct Fuse {
     /// Each point so far, with the number of effects that had happened by then.
     passed: Mutex<Vec<(Point, usize)>>,
     abandon: Notify,
+    stalled: Notify,
+    stalled_until: OnceLock<Instant>,
 }
 
 impl Fuse {
@@ -103,6 +115,11 @@ impl Fuse {
             }
             Some((at, Stop::Blip)) if here == at => return Err(Mishap::Failed),
             Some((at, Stop::Outage)) if here >= at && point.is_in_store() => return Err(Mishap::Failed),
+            Some((at, Stop::Stall)) if here >= at => {
+                let until = *self.stalled_until.get_or_init(|| Instant::now() + STALL);
+                self.stalled.notify_one();
+                sleep_until(until).await;
+            }
             _ => {}
         }
         if point == Point::AfterTool {
@@ -191,6 +208,19 @@ async fn stop_and_resume(seed: u64, at: usize, stop: Stop) -> Checked {
     world.shop.check_nothing_was_repeated()
 }
 
+/// Another process settles what is in doubt and finishes the call, and then the first wakes.
+async fn stall_and_take_over(seed: u64, at: usize) -> Checked {
+    let mut world = World::new(seed);
+    let first = world.start(Some((at, Stop::Stall)));
+    let taking_over = async {
+        first.fuse.stalled.notified().await;
+        finish(&mut world).await
+    };
+    let (woken, finished) = tokio::join!(first.run(), taking_over);
+    woken.and(finished)?;
+    world.shop.check_nothing_was_repeated()
+}
+
 /// Calls until there is an answer, and settles truthfully what is in doubt.
 async fn finish(world: &mut World) -> Checked<Answer<String>> {
     let process = world.start(None);
@@ -216,6 +246,20 @@ fn no_stop_makes_an_effect_happen_twice() {
                 repeatably(seed, stop_and_resume(seed, at, stop))
                     .map_err(|broken| format!("after {stop:?} at point {at}, {point:?}: {broken}"))?;
             }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn no_stall_at_the_store_makes_an_effect_happen_twice() {
+    seeds::check_each(seeds::chosen(SEEDS, 8), SEEDS, "proof::crash::no_stall", |seed| {
+        let (points, _) = repeatably(seed, undisturbed(seed))?;
+        // A stalled renewal would not freeze the call itself.
+        let stalls = |point: Point| matches!(point, Point::BeforeWrite(w) | Point::AfterWrite(w) if w != Write::Renew);
+        for (at, point) in points.into_iter().enumerate().filter(|(_, point)| stalls(*point)) {
+            repeatably(seed, stall_and_take_over(seed, at))
+                .map_err(|broken| format!("after a stall at point {at}, {point:?}: {broken}"))?;
         }
         Ok(())
     });

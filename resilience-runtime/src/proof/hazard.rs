@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use futures_util::future::BoxFuture;
 
-use crate::store::{Claim, Claimant, Doubt, Fut, Journals, Status, Store};
+use crate::store::{Claim, Claimant, Doubt, Fut, Journals, Status};
 use crate::types::{Failure, lock};
 use crate::{Client, ClientBuilder};
 
@@ -57,7 +57,7 @@ impl ExposedStore {
 
     pub(super) fn client(self: &Arc<Self>, builder: ClientBuilder) -> Client {
         let mut client = builder.store("memory").build().unwrap();
-        Arc::get_mut(&mut client.shared).unwrap().store = Store { journals: self.clone(), fleet: None, durable: true };
+        Arc::get_mut(&mut client.shared).unwrap().store.journals = self.clone();
         client
     }
 
@@ -87,6 +87,10 @@ impl ExposedStore {
 impl Journals for ExposedStore {
     fn ping(&self) -> Fut<'_, ()> {
         self.journals.ping()
+    }
+
+    fn peek<'a>(&'a self, claimant: Claimant<'a>) -> Fut<'a, Claim> {
+        self.journals.peek(claimant)
     }
 
     fn claim<'a>(&'a self, claimant: Claimant<'a>) -> Fut<'a, Claim> {

@@ -1,5 +1,7 @@
 //! A journal is a log of opaque text entries that one owner at a time may extend, under a lease.
 
+use std::future::ready;
+
 use super::Fut;
 
 /// Whose journal this is, for the person who has to settle it.
@@ -23,15 +25,35 @@ pub(crate) struct Claimant<'a> {
     pub(crate) reopen: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Claim {
-    Granted(Vec<String>),
-    Finished(Vec<String>),
+/// The answer to a claim. `E` is the journal's entries, or their number while they are still to be read.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Claim<E = Vec<String>> {
+    Granted(E),
+    Finished(E),
     /// Another token holds a live lease, be it on a finished journal that it reopened.
     Busy,
     /// The journal has another fingerprint. Reported even while it is busy.
     Conflict,
     Missing,
+}
+
+impl Claim<usize> {
+    pub(super) fn length(self) -> usize {
+        match self {
+            Self::Granted(length) | Self::Finished(length) => length,
+            Self::Busy | Self::Conflict | Self::Missing => 0,
+        }
+    }
+
+    pub(super) fn with_entries(self, entries: Vec<String>) -> Claim {
+        match self {
+            Self::Granted(_) => Claim::Granted(entries),
+            Self::Finished(_) => Claim::Finished(entries),
+            Self::Busy => Claim::Busy,
+            Self::Conflict => Claim::Conflict,
+            Self::Missing => Claim::Missing,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +85,16 @@ pub(crate) struct Doubt {
 pub(crate) trait Journals: Send + Sync {
     fn ping(&self) -> Fut<'_, ()>;
 
+    /// Fails with `config` if the store is set up so that it may lose a journal, and the user has not accepted that.
+    fn check_durability(&self) -> Fut<'_, ()> {
+        Box::pin(ready(Ok(())))
+    }
+
+    /// What [`Self::claim`] would answer now. It writes nothing, so `Granted` grants nothing.
+    fn peek<'a>(&'a self, _: Claimant<'a>) -> Fut<'a, Claim> {
+        Box::pin(ready(Ok(Claim::Granted(Vec::new()))))
+    }
+
     /// Takes the lease, creating the journal if it is absent or past retention. The holder is granted it again.
     fn claim<'a>(&'a self, claimant: Claimant<'a>) -> Fut<'a, Claim>;
 
@@ -80,6 +112,12 @@ pub(crate) trait Journals: Send + Sync {
         entries: &'a [String],
         status: Status,
     ) -> Fut<'a, bool>;
+
+    /// Waits until the `length` entries that `token` has appended would survive a failover. A store needs this only
+    /// if it acknowledges a write before its replicas have it.
+    fn wait_for_replica<'a>(&'a self, _id: &'a str, _token: &'a str, _length: usize) -> Fut<'a, ()> {
+        Box::pin(ready(Ok(())))
+    }
 
     /// False means fenced. A leased journal never expires under its owner.
     fn renew<'a>(&'a self, id: &'a str, token: &'a str) -> Fut<'a, bool>;

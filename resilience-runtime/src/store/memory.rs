@@ -49,6 +49,10 @@ impl Journals for Memory {
         Box::pin(ready(Ok(())))
     }
 
+    fn peek<'a>(&'a self, claimant: Claimant<'a>) -> Fut<'a, Claim> {
+        self.with(move |ledger| ledger.peek(claimant))
+    }
+
     fn claim<'a>(&'a self, claimant: Claimant<'a>) -> Fut<'a, Claim> {
         self.with(move |mut ledger| ledger.claim(claimant))
     }

@@ -1,6 +1,7 @@
 //! State that outlives a call: journals, and what a fleet of processes shares.
 
 mod fleet;
+mod in_progress;
 mod journals;
 mod memory;
 #[cfg(feature = "redis")]
@@ -18,6 +19,7 @@ use resilience_policy::StoreSpec;
 
 use crate::types::Failure;
 pub(crate) use fleet::{Fleet, Rate, SharedHealth, SharedOpen};
+pub(crate) use in_progress::{InProgress, InProgressGuard};
 pub(crate) use journals::{Claim, Claimant, Doubt, Journals, Label, Status};
 
 /// A store operation. Its failures are of the kind `store`, and one that failed may still have been applied.
@@ -27,8 +29,7 @@ pub(crate) type Fut<'a, T> = BoxFuture<'a, Result<T, Failure>>;
 pub(crate) struct Store {
     pub(crate) journals: Arc<dyn Journals>,
     pub(crate) fleet: Option<Arc<dyn Fleet>>,
-    /// Whether journals survive this process.
-    pub(crate) durable: bool,
+    pub(crate) in_progress: InProgress,
 }
 
 impl Store {
@@ -46,14 +47,12 @@ impl Store {
         match (scheme.to_ascii_lowercase().as_str(), rest) {
             ("memory", "") => Ok(Self::memory(spec)),
             #[cfg(feature = "sqlite")]
-            ("sqlite", path) => {
-                Ok(Self { journals: Arc::new(sqlite::Sqlite::new(path, spec.into())?), fleet: None, durable: true })
-            }
+            ("sqlite", path) => Ok(Self::new(Arc::new(sqlite::Sqlite::new(path, spec.into())?), None)),
             #[cfg(feature = "redis")]
             (scheme @ ("redis" | "rediss" | "valkey" | "valkeys"), address) => {
                 let tls = matches!(scheme, "rediss" | "valkeys");
                 let redis = Arc::new(redis::Redis::new(redis::Endpoint::parse(address, tls, env)?, spec)?);
-                Ok(Self { journals: redis.clone(), fleet: Some(redis), durable: true })
+                Ok(Self::new(redis.clone(), Some(redis)))
             }
             // The URL is never quoted: it may hold a password.
             (scheme, _) => Err(Failure::config(match scheme {
@@ -67,6 +66,10 @@ impl Store {
     }
 
     pub(crate) fn memory(spec: &StoreSpec) -> Self {
-        Self { journals: Arc::new(memory::Memory::new(spec.into())), fleet: None, durable: false }
+        Self::new(Arc::new(memory::Memory::new(spec.into())), None)
+    }
+
+    fn new(journals: Arc<dyn Journals>, fleet: Option<Arc<dyn Fleet>>) -> Self {
+        Self { journals, fleet, in_progress: InProgress::default() }
     }
 }

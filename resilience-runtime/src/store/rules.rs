@@ -1,8 +1,13 @@
-//! The rules of leases, fencing and retention, over any table. Redis runs the same rules in `redis/journal.lua`.
+//! The rules of leases, fencing and retention. They do no I/O: a store locks a journal, reads its [`Head`], asks
+//! [`Rules`], and applies the [`Write`] that it gets. Redis runs the same rules in `redis/journal.lua`.
+
+mod ledger;
 
 use std::time::Duration;
 
 use resilience_policy::StoreSpec;
+
+pub(super) use ledger::{Ledger, Table};
 
 use super::{Claim, Claimant, Label, Status};
 use crate::types::Failure;
@@ -54,104 +59,126 @@ impl Head {
     }
 }
 
-/// Plain storage, to which the caller has sole access.
-pub(super) trait Table {
-    fn head(&self, id: &str) -> Result<Option<Head>, Failure>;
-
-    /// The entries from index `from` on, of a journal that should hold `length`.
-    fn entries(&self, id: &str, from: usize, length: usize) -> Result<Vec<String>, Failure>;
-
-    /// Replaces any journal of this id with an empty one, and does a share of the purging.
-    fn create(&mut self, id: &str, label: &Label, head: &Head, now: i64) -> Result<(), Failure>;
-
+/// A change to one journal, to be applied whole or not at all.
+pub(super) enum Write<'a> {
+    /// An empty journal, in place of any expired one with its id.
+    Create { label: &'a Label, head: Head },
     /// `head.length` already counts the `added` entries.
-    fn save(&mut self, id: &str, head: &Head, added: &[String]) -> Result<(), Failure>;
+    Update { head: Head, added: &'a [String] },
 }
 
-/// A table at one moment.
-pub(super) struct Ledger<'a, T> {
-    pub(super) table: &'a mut T,
+/// What to answer, and what to write first.
+pub(super) struct Decision<'a, T> {
+    pub(super) reply: T,
+    pub(super) write: Option<Write<'a>>,
+}
+
+impl<'a, T> Decision<'a, T> {
+    fn unchanged(reply: T) -> Self {
+        Self { reply, write: None }
+    }
+
+    fn update(reply: T, head: Head, added: &'a [String]) -> Self {
+        Self { reply, write: Some(Write::Update { head, added }) }
+    }
+}
+
+/// The arguments of [`Journals::append`](super::Journals::append).
+#[derive(Clone, Copy)]
+pub(super) struct Append<'a> {
+    pub(super) id: &'a str,
+    pub(super) token: &'a str,
+    pub(super) at: usize,
+    pub(super) entries: &'a [String],
+    pub(super) status: Status,
+}
+
+/// The rules at one moment. Each takes the journal's head as it is stored, expired or not.
+#[derive(Clone, Copy)]
+pub(super) struct Rules {
     pub(super) terms: Terms,
     pub(super) now: i64,
 }
 
-impl<T: Table> Ledger<'_, T> {
-    pub(super) fn claim(&mut self, claimant: Claimant<'_>) -> Result<Claim, Failure> {
-        let Claimant { id, token, label, fingerprint, reopen } = claimant;
-        let Some(mut head) = self.live(id)? else {
-            let Some(fingerprint) = fingerprint else { return Ok(Claim::Missing) };
-            let mut head = Head {
+impl Rules {
+    /// The reply holds the number of entries, which the store then reads.
+    pub(super) fn claim(self, head: Option<Head>, claimant: Claimant<'_>) -> Decision<'_, Claim<usize>> {
+        let Claimant { token, label, fingerprint, reopen, .. } = claimant;
+        let Some(head) = self.unexpired(head) else {
+            let Some(fingerprint) = fingerprint else { return Decision::unchanged(Claim::Missing) };
+            let head = self.leased(Head {
                 fingerprint: fingerprint.to_owned(),
                 status: Status::Open,
                 length: 0,
                 token: token.to_owned(),
                 lease_until: None,
                 expires_at: None,
-            };
-            self.set_lease(&mut head, true);
-            self.table.create(id, label, &head, self.now)?;
-            return Ok(Claim::Granted(Vec::new()));
+            });
+            return Decision { reply: Claim::Granted(0), write: Some(Write::Create { label, head }) };
         };
         if fingerprint.is_some_and(|ours| ours != head.fingerprint) {
-            return Ok(Claim::Conflict);
+            return Decision::unchanged(Claim::Conflict);
         }
-        let owner = head.is_owned_by(token);
-        if !owner && head.is_leased(self.now) {
-            return Ok(Claim::Busy);
+        let is_owner = head.is_owned_by(token);
+        if !is_owner && head.is_leased(self.now) {
+            return Decision::unchanged(Claim::Busy);
         }
-        let entries = self.table.entries(id, 0, head.length)?;
-        if !owner && !reopen && head.status == Status::Finished {
-            return Ok(Claim::Finished(entries));
+        if !is_owner && !reopen && head.status == Status::Finished {
+            return Decision::unchanged(Claim::Finished(head.length));
         }
-        token.clone_into(&mut head.token);
-        self.set_lease(&mut head, true);
-        self.table.save(id, &head, &[])?;
-        Ok(Claim::Granted(entries))
+        Decision::update(Claim::Granted(head.length), self.leased(Head { token: token.to_owned(), ..head }), &[])
     }
 
-    pub(super) fn append(
-        &mut self,
-        id: &str,
-        token: &str,
-        at: usize,
-        entries: &[String],
-        status: Status,
-    ) -> Result<bool, Failure> {
-        let Some(mut head) = self.live(id)?.filter(|head| head.token == token) else { return Ok(false) };
-        let stored = if at < head.length { self.table.entries(id, at, head.length)? } else { Vec::new() };
+    /// `stored` is what the journal holds from `append.at` on. A reply of false means fenced.
+    pub(super) fn append<'a>(
+        self,
+        head: Option<Head>,
+        stored: &[String],
+        append: Append<'a>,
+    ) -> Result<Decision<'a, bool>, Failure> {
+        let Append { id, token, at, entries, status } = append;
+        let Some(head) = self.unexpired(head).filter(|head| head.token == token) else {
+            return Ok(Decision::unchanged(false));
+        };
         if head.lease_until.is_none() {
             let repeats_finish = status == Status::Finished && head.status == Status::Finished;
-            return Ok(repeats_finish && at <= head.length && stored == entries);
+            return Ok(Decision::unchanged(repeats_finish && at <= head.length && stored == entries));
         }
         if at > head.length || stored.iter().zip(entries).any(|(old, new)| old != new) {
             return Err(misplaced(id, at));
         }
         // A repeat that later appends have overtaken must not bring back its status.
-        let Some(added) = entries.get(stored.len()..) else { return Ok(true) };
-        head.length += added.len();
-        head.status = status;
-        self.set_lease(&mut head, status != Status::Finished);
-        self.table.save(id, &head, added)?;
-        Ok(true)
+        let Some(added) = entries.get(stored.len()..) else { return Ok(Decision::unchanged(true)) };
+        let head = Head { length: head.length + added.len(), status, ..head };
+        let head = if status == Status::Finished { self.released(head) } else { self.leased(head) };
+        Ok(Decision::update(true, head, added))
     }
 
-    /// Renews the lease or releases it. False means fenced.
-    pub(super) fn keep_lease(&mut self, id: &str, token: &str, keep: bool) -> Result<bool, Failure> {
-        let Some(mut head) = self.live(id)?.filter(|head| head.is_owned_by(token)) else { return Ok(false) };
-        self.set_lease(&mut head, keep);
-        self.table.save(id, &head, &[])?;
-        Ok(true)
+    /// Renews the lease, or releases it if `keep` is false. A reply of false means fenced.
+    pub(super) fn keep_lease(self, head: Option<Head>, token: &str, keep: bool) -> Decision<'static, bool> {
+        match self.unexpired(head).filter(|head| head.is_owned_by(token)) {
+            Some(head) => Decision::update(true, if keep { self.leased(head) } else { self.released(head) }, &[]),
+            None => Decision::unchanged(false),
+        }
     }
 
-    fn live(&self, id: &str) -> Result<Option<Head>, Failure> {
-        Ok(self.table.head(id)?.filter(|head| !head.is_expired(self.now)))
+    fn unexpired(self, head: Option<Head>) -> Option<Head> {
+        head.filter(|head| !head.is_expired(self.now))
+    }
+
+    fn leased(self, head: Head) -> Head {
+        self.with_lease(head, Some(self.now + self.terms.lease))
+    }
+
+    fn released(self, head: Head) -> Head {
+        self.with_lease(head, None)
     }
 
     /// Retention runs from the end of the lease, so whoever waited out a crashed owner still finds its entries.
-    fn set_lease(&self, head: &mut Head, held: bool) {
-        head.lease_until = held.then_some(self.now + self.terms.lease);
-        let idle_from = head.lease_until.unwrap_or(self.now);
-        head.expires_at = (head.status != Status::InDoubt).then_some(idle_from + self.terms.retention);
+    fn with_lease(self, head: Head, lease_until: Option<i64>) -> Head {
+        let idle_from = lease_until.unwrap_or(self.now);
+        let expires_at = (head.status != Status::InDoubt).then_some(idle_from + self.terms.retention);
+        Head { lease_until, expires_at, ..head }
     }
 }
 

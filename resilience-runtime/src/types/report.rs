@@ -37,6 +37,9 @@ pub struct Report {
     pub truncated: bool,
     /// The side effects that started under this call or its idempotency key.
     pub effects: Vec<Effect>,
+    /// Each time that the model asked again for one of those effects, with equal arguments. The tool did not run, and
+    /// the model was told so.
+    pub repeats: Vec<Effect>,
     /// How long the whole call took.
     #[serde(rename = "duration_ms", serialize_with = "millis")]
     pub duration: Duration,

@@ -1,16 +1,11 @@
 use std::sync::Arc;
 
-use resilience_runtime::testing::{Reply, Request};
-use resilience_runtime::{EffectState, ErrorKind, IdempotencyKey, Settlement, Source, ToolError};
+use resilience_runtime::testing::Reply;
+use resilience_runtime::{Client, EffectState, ErrorKind, IdempotencyKey, Model, Settlement, Source, ToolError};
 use tokio::time::{sleep, timeout};
 
-use super::{Shop, calls, named, order, post, restock, results, rig};
+use super::{Shop, calls, look, named, order, post, restock, results, rig, wanting};
 use crate::rig::{Rig, secs};
-
-/// Asks for `item` until it has seen a result.
-fn wanting(tool: &'static str, item: &'static str) -> impl Fn(&Request) -> Reply {
-    move |request| results(request).pop().map_or_else(|| calls(&[(tool, item)]), Reply::text)
-}
 
 #[tokio::test(start_paused = true)]
 async fn a_whole_turn_retry_orders_once_though_the_model_rewords() {
@@ -169,4 +164,48 @@ async fn a_degraded_answer_finishes_no_journal_and_retention_ends_one() {
     assert_eq!([source().await, source().await, source().await], [Source::Degraded, Source::Model, Source::Replay]);
     sleep(secs(200)).await;
     assert_eq!(source().await, Source::Model);
+}
+
+#[tokio::test(start_paused = true)]
+async fn side_effects_need_a_store_that_was_chosen() {
+    let model = Model::new("compatible", "m").base_url("http://127.0.0.1:9/v1");
+    let client = Client::builder().model("a", model.clone()).model("b", model).default_model("a").build().unwrap();
+    let error = restock(&client, &Arc::default(), "k", "eggs").await.unwrap_err();
+    assert_eq!((error.kind(), error.report().attempts.len()), (ErrorKind::Config, 0));
+    assert!(error.to_string().contains("[store]"), "{error}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_key_has_at_most_4096_bytes() {
+    let (rig, shop) = (rig(), Arc::default());
+    restock(&rig.client, &shop, &"k".repeat(4096), "eggs").await.unwrap();
+    let error = restock(&rig.client, &shop, &"k".repeat(4097), "eggs").await.unwrap_err();
+    assert_eq!((error.kind(), rig.a.hits()), (ErrorKind::Config, 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_answer_is_replayed_only_under_its_own_system_text() {
+    let (rig, shop) = (rig(), Arc::<Shop>::default());
+    rig.a.script_fn(|request| wanting("look", if request.body().contains("French") { "riz" } else { "Reis" })(request));
+    let translate = async |language: &str| {
+        let policy = named().system(format!("Answer in {language}.")).max_steps(2);
+        let call = rig.client.call::<String>("Rice").policy(policy).tool_with::<look, _>(&shop);
+        let answer = call.idempotency_key("k").send().await.unwrap();
+        (answer.value, answer.report.source, answer.messages.len())
+    };
+    for (language, word) in [("French", "riz"), ("German", "Reis"), ("French", "riz")] {
+        for source in [Source::Model, Source::Replay] {
+            assert_eq!(translate(language).await, (format!("receipt for {word}"), source, 4));
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_function_with_side_effects_replays_under_any_system_text() {
+    let (rig, shop) = (rig(), Arc::<Shop>::default());
+    rig.a.script_fn(wanting("post", "eggs"));
+    for (time, source) in [("It is noon.", Source::Model), ("It is one.", Source::Replay)] {
+        let call = rig.client.call::<String>("hi").policy(named().system(time)).tool_with::<post, _>(&shop);
+        assert_eq!(call.idempotency_key("k").send().await.unwrap().report.source, source);
+    }
 }

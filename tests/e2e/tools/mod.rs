@@ -1,6 +1,11 @@
 //! Tools, and side effects that happen once.
 
 mod journal;
+mod queueing;
+mod redis;
+#[path = "../../../resilience-runtime/src/store/tests/redis/server.rs"]
+pub mod redis_server;
+mod repeats;
 mod stored;
 mod turns;
 
@@ -91,6 +96,11 @@ fn unkeyed() -> Policy {
 
 fn calls(calls: &[(&str, &str)]) -> Reply {
     calls.iter().fold(Reply::text(""), |reply, (tool, item)| reply.and_tool_call(tool, json!({"item": item})))
+}
+
+/// Asks for `item` until it has seen a result.
+fn wanting(tool: &'static str, item: &'static str) -> impl Fn(&Request) -> Reply {
+    move |request| results(request).pop().map_or_else(|| calls(&[(tool, item)]), Reply::text)
 }
 
 /// What the model was told of its calls, in Chat Completions.

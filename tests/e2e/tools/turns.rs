@@ -75,7 +75,8 @@ async fn an_equal_effect_runs_once_unless_it_is_repeatable() {
     restock(&rig.client, &shop, "k", "eggs").await.unwrap();
     assert_eq!(shop.items(), ["eggs", "milk", "milk"]);
     assert_ne!(shop.keys()[1], shop.keys()[2]);
-    assert_eq!(results(&rig.a.requests()[2])[4], "receipt for eggs");
+    let told = results(&rig.a.requests()[2]).remove(4);
+    assert!(told.starts_with("Not run") && told.ends_with("receipt for eggs"), "{told}");
 }
 
 #[tokio::test(start_paused = true)]

@@ -2,7 +2,9 @@
 
 use serde::Serialize;
 
-use super::{Entry, History, Lease, Returned};
+use super::entry::{Entry, Returned};
+use super::history::History;
+use super::lease::Lease;
 use crate::client::Client;
 use crate::store::{Claim, Doubt, Label, Status};
 use crate::types::Failure;
@@ -111,7 +113,7 @@ async fn write_settlement(
     };
     let call = History::replay(&entries)?.latest_calls().iter().position(|call| call.in_doubt).ok_or_else(moved_on)?;
     let entry = match settlement {
-        Settlement::Happened(content) => Entry::Returned { call, result: Returned { content, is_error: false } },
+        Settlement::Happened(content) => Entry::returned(call, Returned { content, is_error: false }),
         Settlement::DidNotHappen => Entry::Cleared { call },
     };
     lease.append(&[entry.to_stored()?], Status::Open).await

@@ -1,84 +1,16 @@
-//! A journal's entries, and what they add up to. The entries are stored data: their form only ever grows.
+//! What a journal's entries add up to.
 
-use serde::{Deserialize, Serialize};
-
+use super::entry::{Entry, Returned, Started, Stored, damaged};
 use crate::driver::accept::Accepted;
+use crate::store::Status;
 use crate::types::{Effect, EffectState, Failure, Message, Part, Role, ToolCall, ToolResult};
-
-const FORMAT: u32 = 1;
-
-/// `call` is a position among the calls of the latest turn.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(tag = "entry", rename_all = "snake_case")]
-pub(crate) enum Entry {
-    /// The model asked for tools.
-    Turn {
-        message: Message,
-    },
-    /// A side effect is about to run.
-    Started {
-        call: usize,
-        effect: Started,
-    },
-    Returned {
-        call: usize,
-        result: Returned,
-    },
-    /// Someone found that the effect had not happened, so it may run again.
-    Cleared {
-        call: usize,
-    },
-    Answer(Accepted),
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Started {
-    pub(crate) key: String,
-    /// Whether the tool took the key then. One that has gained it since cannot make up for that.
-    pub(crate) keyed: bool,
-    /// A digest that equal arguments share.
-    pub(crate) arguments: String,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Returned {
-    pub(crate) content: String,
-    /// For a side effect, this means that it was rejected and nothing happened.
-    pub(crate) is_error: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    format: u32,
-    #[serde(flatten)]
-    entry: T,
-}
-
-impl Entry {
-    pub(crate) fn to_stored(&self) -> Result<String, Failure> {
-        serde_json::to_string(&Versioned { format: FORMAT, entry: self }).map_err(|_| damaged("cannot be written"))
-    }
-
-    fn from_stored(text: &str) -> Result<Self, Failure> {
-        let Versioned::<serde_json::Value> { format, entry } =
-            serde_json::from_str(text).map_err(|_| damaged("is damaged"))?;
-        if format > FORMAT {
-            return Err(damaged(&format!(
-                "has format {format}, and this version reads up to {FORMAT}; upgrade to use it"
-            )));
-        }
-        Self::deserialize(entry).map_err(|_| damaged("is damaged"))
-    }
-}
-
-fn damaged(how: &str) -> Failure {
-    Failure::store(format!("an entry of the journal {how}"))
-}
 
 #[derive(Default)]
 pub(crate) struct History {
     pub(crate) turns: Vec<Turn>,
-    pub(crate) answer: Option<Accepted>,
+    pub(super) answer: Option<Accepted>,
+    /// A digest of the system text under which the answer was given, if that was recorded.
+    pub(super) system: Option<String>,
 }
 
 pub(crate) struct Turn {
@@ -86,13 +18,16 @@ pub(crate) struct Turn {
     pub(crate) calls: Vec<Call>,
 }
 
-#[derive(Clone)]
 pub(crate) struct Call {
     pub(crate) asked: ToolCall,
     pub(crate) effect: Option<Started>,
     /// The effect has started, and nobody knows how it ended.
     pub(crate) in_doubt: bool,
     pub(crate) result: Option<Returned>,
+    /// The key of the earlier effect whose result this call was given.
+    repeat_of: Option<String>,
+    /// A digest of the value that today's tool reads from the arguments. It is never stored, so it is free to change.
+    pub(crate) meaning: Option<String>,
 }
 
 impl Call {
@@ -100,20 +35,49 @@ impl Call {
     pub(crate) fn was_keyed(&self) -> bool {
         self.effect.as_ref().is_some_and(|effect| effect.keyed)
     }
+
+    /// Its effect and the result, if it is a side effect that is known to have happened.
+    pub(crate) fn done(&self) -> Option<(&Started, &str)> {
+        Some((self.effect.as_ref()?, &self.result.as_ref().filter(|result| !result.is_error)?.content))
+    }
 }
 
 impl History {
     pub(crate) fn replay(entries: &[String]) -> Result<Self, Failure> {
         let mut history = Self::default();
-        entries.iter().try_for_each(|text| history.apply(Entry::from_stored(text)?))?;
+        for text in entries {
+            let Stored { starts_over, entry, .. } = Entry::decode(text)?;
+            if starts_over {
+                history = Self::default();
+            }
+            history.apply(history.as_marked_repeat(&entry).unwrap_or(entry))?;
+        }
         Ok(history)
+    }
+
+    /// The first release stored a repeat as a bare copy of the first result, for a call that had not started.
+    fn as_marked_repeat(&self, entry: &Entry) -> Option<Entry> {
+        let Entry::Returned { call, result: Returned { content, is_error: false }, repeat_of: None } = entry else {
+            return None;
+        };
+        let asked = &self.latest_calls().get(*call).filter(|call| call.effect.is_none())?.asked;
+        let (_, (first, _)) = (self.calls_of(&asked.name))
+            .filter_map(|earlier| Some((earlier, earlier.done().filter(|(_, result)| result == content)?)))
+            .min_by_key(|(earlier, _)| earlier.asked.arguments != asked.arguments)?;
+        Some(Entry::Returned { call: *call, result: Returned::repeat(content), repeat_of: Some(first.key.clone()) })
     }
 
     pub(crate) fn apply(&mut self, entry: Entry) -> Result<(), Failure> {
         match entry {
             Entry::Turn { message } => {
-                let unrun =
-                    |asked: &ToolCall| Call { asked: asked.clone(), effect: None, in_doubt: false, result: None };
+                let unrun = |asked: &ToolCall| Call {
+                    asked: asked.clone(),
+                    effect: None,
+                    in_doubt: false,
+                    result: None,
+                    repeat_of: None,
+                    meaning: None,
+                };
                 self.turns.push(Turn { calls: message.calls().map(unrun).collect(), message });
                 self.answer = None;
             }
@@ -121,12 +85,12 @@ impl History {
                 let call = self.call_mut(call)?;
                 (call.effect, call.in_doubt) = (Some(effect), true);
             }
-            Entry::Returned { call, result } => {
+            Entry::Returned { call, result, repeat_of } => {
                 let call = self.call_mut(call)?;
-                (call.result, call.in_doubt) = (Some(result), false);
+                (call.result, call.in_doubt, call.repeat_of) = (Some(result), false, repeat_of);
             }
             Entry::Cleared { call } => self.call_mut(call)?.in_doubt = false,
-            Entry::Answer(answer) => self.answer = Some(answer),
+            Entry::Answer { answer, system } => (self.answer, self.system) = (Some(answer), system),
         }
         Ok(())
     }
@@ -139,10 +103,29 @@ impl History {
         self.turns.last().map_or(&[], |turn| &turn.calls)
     }
 
-    /// Every call of `tool` that started as a side effect, rejected ones included.
-    pub(crate) fn started<'a>(&'a self, tool: &'a str) -> impl Iterator<Item = (&'a Started, Option<&'a Returned>)> {
-        let calls = self.turns.iter().flat_map(|turn| &turn.calls).filter(move |call| call.asked.name == tool);
-        calls.filter_map(|call| Some((call.effect.as_ref()?, call.result.as_ref())))
+    fn calls(&self) -> impl Iterator<Item = &Call> {
+        self.turns.iter().flat_map(|turn| &turn.calls)
+    }
+
+    pub(super) fn calls_of<'a>(&'a self, tool: &'a str) -> impl Iterator<Item = &'a Call> {
+        self.calls().filter(move |call| call.asked.name == tool)
+    }
+
+    /// The status under which the store keeps an unfinished journal with this history.
+    pub(super) fn status(&self) -> Status {
+        if self.latest_calls().iter().any(|call| call.in_doubt) { Status::InDoubt } else { Status::Open }
+    }
+
+    pub(super) fn has_started_an_effect(&self) -> bool {
+        self.calls().any(|call| call.effect.is_some())
+    }
+
+    /// For each call that was not run because it was a repeat, the effect that it repeated.
+    pub(crate) fn repeats(&self) -> Vec<Effect> {
+        let repeated = |call: &Call| {
+            Some(Effect { key: call.repeat_of.clone()?, tool: call.asked.name.clone(), state: EffectState::Done })
+        };
+        self.calls().filter_map(repeated).collect()
     }
 
     /// The side effects that happened, or may have.
@@ -155,7 +138,7 @@ impl History {
             };
             Some(Effect { tool: call.asked.name.clone(), key: call.effect.as_ref()?.key.clone(), state })
         };
-        self.turns.iter().flat_map(|turn| &turn.calls).filter_map(effect).collect()
+        self.calls().filter_map(effect).collect()
     }
 
     /// Adds each turn and its results to a conversation.

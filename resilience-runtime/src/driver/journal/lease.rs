@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use futures_util::FutureExt as _;
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep};
 
@@ -29,6 +30,19 @@ struct Holder {
     id: String,
     /// The store refuses writes under this token once another has claimed the journal.
     token: String,
+}
+
+/// The moment before a write was sent.
+#[derive(Clone, Copy)]
+pub(crate) struct Sent {
+    monotonic: Instant,
+    wall: SystemTime,
+}
+
+impl Sent {
+    pub(crate) fn now() -> Self {
+        Self { monotonic: Instant::now(), wall: SystemTime::now() }
+    }
 }
 
 impl Lease {
@@ -83,6 +97,19 @@ impl Lease {
         }
     }
 
+    /// Waits until what has been appended would survive a failover of the store.
+    pub(crate) async fn wait_for_replica(&self) -> Result<(), Failure> {
+        let Holder { journals, id, token } = &*self.holder;
+        journals.wait_for_replica(id, token, self.entries.load(SeqCst)).await
+    }
+
+    /// Whether the lease that a successful append renewed is sure to hold still, with time to spare.
+    pub(crate) fn holds_since(&self, sent: Sent) -> bool {
+        // The monotonic clock stands still while a machine is suspended, and the store's does not.
+        let elapsed = sent.monotonic.elapsed().max(sent.wall.elapsed().unwrap_or_default());
+        elapsed < self.term * 3 / 4
+    }
+
     /// Lets go now, so that a retry that follows at once need not wait.
     pub(super) async fn release(self) {
         if self.maybe_held.load(SeqCst) {
@@ -106,7 +133,11 @@ impl Drop for Lease {
         }
         if *self.maybe_held.get_mut() {
             let holder = Arc::clone(&self.holder);
-            in_background(async move { holder.release().await });
+            let mut release = Box::pin(async move { holder.release().await });
+            // The first poll hands it to the store's thread, so it is done even if this runtime now idles or ends.
+            if (&mut release).now_or_never().is_none() {
+                in_background(release);
+            }
         }
     }
 }

@@ -2,20 +2,31 @@
 
 use std::fmt::Display;
 use std::io;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::time::Duration;
 
+use futures_util::StreamExt as _;
+use futures_util::stream::FuturesUnordered;
 use redis::aio::MultiplexedConnection;
-use redis::{AsyncConnectionConfig, ConnectionAddr, IntoConnectionInfo, RedisConnectionInfo, RedisResult};
+use redis::{AsyncConnectionConfig, ConnectionAddr, IntoConnectionInfo, RedisConnectionInfo, RedisError, RedisResult};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
+use tokio::net::{TcpStream, lookup_host};
+use tokio::sync::Mutex;
 use tokio::task::AbortHandle;
+use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::ServerName;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto};
 
 use crate::types::{Failure, Secret, excerpt};
 
+/// How long one address of a host has before the next is tried as well.
+const NEXT_ADDRESS_AFTER: Duration = Duration::from_millis(250);
+
+#[derive(Clone)]
 pub(in crate::store) struct Endpoint {
     host: String,
     port: u16,
@@ -28,6 +39,10 @@ pub(in crate::store) struct Endpoint {
 /// Closes its socket when dropped, even if a hung server still owes replies.
 pub(super) struct Connection {
     pub(super) commands: MultiplexedConnection,
+    /// How many writes that need a replica have been answered on this connection.
+    pub(super) written: AtomicU64,
+    /// How many of those a replica is known to have. Its holder is the one task that may send `WAIT`.
+    pub(super) replicated: Mutex<u64>,
     driver: AbortHandle,
 }
 
@@ -64,7 +79,26 @@ impl Endpoint {
     }
 
     pub(super) async fn connect(&self) -> RedisResult<Connection> {
-        let socket = TcpStream::connect((self.host.as_str(), self.port)).await?;
+        self.connect_to_any(lookup_host((self.host.as_str(), self.port)).await?).await
+    }
+
+    /// The first address to let us log in. The attempts overlap, so that a silent one does not hide the others.
+    async fn connect_to_any(&self, mut addresses: impl Iterator<Item = SocketAddr>) -> RedisResult<Connection> {
+        let (mut attempts, mut cause) = (FuturesUnordered::new(), None::<RedisError>);
+        loop {
+            attempts.extend(addresses.next().map(|address| self.connect_to(address)));
+            match timeout(NEXT_ADDRESS_AFTER, attempts.next()).await {
+                Ok(Some(Ok(connection))) => return Ok(connection),
+                // What a server said, such as that the password is wrong, explains more than a closed port does.
+                Ok(Some(Err(error))) => cause = cause.filter(|earlier| !earlier.is_io_error()).or(Some(error)),
+                Ok(None) => return Err(cause.unwrap_or_else(|| io::Error::other("the host has no address").into())),
+                Err(_) => {}
+            }
+        }
+    }
+
+    async fn connect_to(&self, address: SocketAddr) -> RedisResult<Connection> {
+        let socket = TcpStream::connect(address).await?;
         socket.set_nodelay(true)?;
         if !self.tls {
             return self.log_in(socket).await;
@@ -79,7 +113,12 @@ impl Endpoint {
     async fn log_in(&self, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) -> RedisResult<Connection> {
         let config = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
         let (commands, driver) = MultiplexedConnection::new_with_config(&self.login, stream, config).await?;
-        Ok(Connection { commands, driver: tokio::spawn(driver).abort_handle() })
+        Ok(Connection {
+            commands,
+            written: 0.into(),
+            replicated: 0.into(),
+            driver: tokio::spawn(driver).abort_handle(),
+        })
     }
 
     /// The redis crate's own TLS asks rustls for its default provider, which panics in a build that has two.
@@ -97,5 +136,24 @@ impl Endpoint {
         let provider = installed.unwrap_or_else(|| Arc::new(crypto::aws_lc_rs::default_provider()));
         let config = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
         Ok(Arc::new(config.map_err(io::Error::other)?.with_root_certificates(roots).with_no_client_auth()).into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::tests::redis::Server;
+
+    #[tokio::test]
+    #[ignore = "needs redis-server"]
+    async fn a_silent_or_closed_address_does_not_hide_the_next() {
+        let server = Server::start();
+        let listen = || std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let (silent, closed) = (listen(), listen().local_addr().unwrap());
+        let addresses = [silent.local_addr().unwrap(), closed, ([127, 0, 0, 1], server.port).into()];
+        let endpoint = Endpoint::parse("localhost", false, &|_| None).unwrap();
+        let connecting = timeout(Duration::from_secs(10), endpoint.connect_to_any(addresses.into_iter()));
+        let mut connection = connecting.await.unwrap().unwrap();
+        assert_eq!(redis::cmd("PING").query_async::<String>(&mut connection.commands).await.unwrap(), "PONG");
     }
 }

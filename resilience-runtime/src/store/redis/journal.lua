@@ -52,11 +52,13 @@ function operations.greet()
   if format then check_format(format) else call('SET', KEYS[1], FORMAT) end
 end
 
-function operations.claim()
+-- Answers a claim, and takes the lease only if `writes`.
+local function claim(writes)
   local reopen, has_fingerprint, fingerprint = ARGV[6] == '1', ARGV[7] == '1', ARGV[8]
   local head = read_head()
   if not head then
     if not has_fingerprint then return { 'missing', {} } end
+    if not writes then return { 'granted', {} } end
     call('HSET', journal, 'format', FORMAT, 'fingerprint', fingerprint, 'function', ARGV[9], 'key', ARGV[10])
     if ARGV[11] then call('HSET', journal, 'tenant', ARGV[11]) end
     save({ status = 'open', length = 0 }, true)
@@ -66,9 +68,12 @@ function operations.claim()
   if head.leased and not head.owned then return { 'busy', {} } end
   local entries = read_entries(head, 0)
   if head.status == 'finished' and not head.owned and not reopen then return { 'finished', entries } end
-  save(head, true)
+  if writes then save(head, true) end
   return { 'granted', entries }
 end
+
+function operations.peek() return claim(false) end
+function operations.claim() return claim(true) end
 
 -- 1 if written, 0 if fenced, nil if the entries do not fit those stored.
 function operations.append()
@@ -96,6 +101,15 @@ function operations.keep_lease()
   local head = read_head()
   if not (head and head.owned) then return 0 end
   save(head, ARGV[6] == '1')
+  return 1
+end
+
+-- Renews the lease if this server has all of the owner's entries. WAIT covers only the writes of its own connection,
+-- and a replica that has this write has every earlier one.
+function operations.confirm()
+  local head = read_head()
+  if not (head and head.owned and head.length >= tonumber(ARGV[6])) then return 0 end
+  save(head, true)
   return 1
 end
 

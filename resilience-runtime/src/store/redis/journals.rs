@@ -1,6 +1,8 @@
 //! Journals fall into 256 groups by the first two digits of their id. A group shares a slot with its own index of
 //! journals in doubt, so one script changes both and no crash can set them at odds.
 
+use std::sync::Arc;
+
 use futures_util::future::try_join_all;
 use redis::FromRedisValue;
 
@@ -17,19 +19,9 @@ impl Redis {
         Call::new(&JOURNAL, operation, keys).with((id, token, self.terms.lease, self.terms.retention))
     }
 
-    fn patiently<T: FromRedisValue + Send + 'static>(&self, call: Call) -> Fut<'_, T> {
-        Box::pin(self.run(|link| async move { link.send(&call, PATIENT).await }))
-    }
-}
-
-impl Journals for Redis {
-    fn ping(&self) -> Fut<'_, ()> {
-        self.patiently(self.link.greeting())
-    }
-
-    fn claim<'a>(&'a self, claimant: Claimant<'a>) -> Fut<'a, Claim> {
+    fn claim_or_peek<'a>(&'a self, operation: &str, claimant: Claimant<'a>) -> Fut<'a, Claim> {
         let Claimant { id, token, label, fingerprint, reopen } = claimant;
-        let call = (self.journal_call("claim", id, token))
+        let call = (self.journal_call(operation, id, token))
             .with((reopen, fingerprint.is_some(), fingerprint.unwrap_or_default()))
             .with((&label.function, &label.key, &label.tenant));
         Box::pin(async move {
@@ -44,6 +36,36 @@ impl Journals for Redis {
         })
     }
 
+    fn patiently<T: FromRedisValue + Send + 'static>(&self, call: Call) -> Fut<'_, T> {
+        Box::pin(self.run(|link| async move { link.send(&call, PATIENT).await }))
+    }
+}
+
+impl Journals for Redis {
+    fn ping(&self) -> Fut<'_, ()> {
+        Box::pin(async move {
+            self.patiently::<()>(self.link.greeting()).await?;
+            // Not an error: such a server suits an application that has no side effects.
+            if let Err(failure) = self.check_durability().await {
+                tracing::warn!(cause = failure.message, "keyed calls with side effects will be refused");
+            }
+            Ok(())
+        })
+    }
+
+    fn check_durability(&self) -> Fut<'_, ()> {
+        let durability = Arc::clone(&self.durability);
+        Box::pin(self.run(|link| async move { durability.check(&link).await }))
+    }
+
+    fn peek<'a>(&'a self, claimant: Claimant<'a>) -> Fut<'a, Claim> {
+        self.claim_or_peek("peek", claimant)
+    }
+
+    fn claim<'a>(&'a self, claimant: Claimant<'a>) -> Fut<'a, Claim> {
+        self.claim_or_peek("claim", claimant)
+    }
+
     fn append<'a>(
         &'a self,
         id: &'a str,
@@ -54,6 +76,12 @@ impl Journals for Redis {
     ) -> Fut<'a, bool> {
         let call = self.journal_call("append", id, token).with((at, status.as_str(), entries));
         Box::pin(async move { self.patiently::<Option<bool>>(call).await?.ok_or_else(|| misplaced(id, at)) })
+    }
+
+    fn wait_for_replica<'a>(&'a self, id: &'a str, token: &'a str, length: usize) -> Fut<'a, ()> {
+        let (durability, confirm) =
+            (Arc::clone(&self.durability), self.journal_call("confirm", id, token).with(length));
+        Box::pin(self.run(|link| async move { durability.wait_for_replica(&link, &confirm).await }))
     }
 
     fn renew<'a>(&'a self, id: &'a str, token: &'a str) -> Fut<'a, bool> {

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use redis::FromRedisValue;
+use redis::{FromRedisValue, RedisResult};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
@@ -81,11 +81,20 @@ impl Link {
     }
 
     pub(super) async fn send<T: FromRedisValue>(self: &Arc<Self>, call: &Call, limit: Duration) -> Result<T, Failure> {
+        self.exchange(limit, |connection| async move { call.send(&connection).await }).await
+    }
+
+    /// Runs `work` on the connection, and once more on a new one if that turns out to be useless.
+    pub(super) async fn exchange<T, F: Future<Output = RedisResult<T>>>(
+        self: &Arc<Self>,
+        limit: Duration,
+        work: impl Fn(Arc<Connection>) -> F,
+    ) -> Result<T, Failure> {
         let deadline = Instant::now() + limit;
         let mut may_resend = true;
         loop {
             let connection = timeout_at(deadline, self.connection()).await.map_err(|_| self.silent(limit))??;
-            let Ok(reply) = timeout_at(deadline, call.send(&connection)).await else {
+            let Ok(reply) = timeout_at(deadline, work(Arc::clone(&connection))).await else {
                 self.discard(&connection);
                 return Err(self.silent(limit));
             };

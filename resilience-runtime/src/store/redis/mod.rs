@@ -1,5 +1,6 @@
 //! Journals and fleet state on Redis or Valkey. Each operation is one script, on one slot, by the server's clock.
 
+mod durability;
 mod endpoint;
 mod fleet;
 mod journals;
@@ -13,12 +14,14 @@ use resilience_policy::StoreSpec;
 
 use super::rules::Terms;
 use crate::types::Failure;
+use durability::Durability;
 pub(super) use endpoint::Endpoint;
 use link::Link;
 use thread::IoThread;
 
 pub(super) struct Redis {
     link: Arc<Link>,
+    durability: Arc<Durability>,
     io: IoThread,
     prefix: String,
     terms: Terms,
@@ -30,8 +33,9 @@ impl Redis {
         if prefix.contains(['{', '}']) {
             return Err(Failure::config("remove the braces from the store's `prefix`: Redis reads them as a hash tag"));
         }
-        let link = Arc::new(Link::new(endpoint, format!("{prefix}:format")));
-        Ok(Self { link, io: IoThread::default(), prefix, terms: spec.into() })
+        let new_link = || Arc::new(Link::new(endpoint.clone(), format!("{prefix}:format")));
+        let (link, durability) = (new_link(), Arc::new(Durability::new(new_link(), spec.allow_volatile)));
+        Ok(Self { link, durability, io: IoThread::default(), prefix, terms: spec.into() })
     }
 
     /// Keys with one `tag` are in one slot of a cluster.

@@ -4,7 +4,7 @@
 mod suite;
 mod open;
 #[cfg(feature = "redis")]
-mod redis;
+pub(super) mod redis;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 

@@ -7,10 +7,10 @@ fn refusal(spec: &StoreSpec) -> String {
 }
 
 #[test]
-fn memory_is_the_default_and_is_not_durable() {
+fn memory_is_the_default() {
     for spec in [StoreSpec::default(), spec("memory"), spec(" Memory\r\n")] {
         let store = Store::open(&spec, &|_| None).unwrap();
-        assert!(!store.durable && store.fleet.is_none());
+        assert!(store.fleet.is_none());
     }
 }
 
@@ -44,7 +44,7 @@ fn a_store_opens_without_a_runtime_or_names_its_feature() {
     let redis = ["redis://localhost", "rediss://[::1]:1/2", "valkey://u:p@localhost/", "VALKEYS://localhost\n"];
     for (url, feature, on) in redis.map(|url| (url, "`redis`", cfg!(feature = "redis"))).into_iter().chain([sqlite]) {
         if on {
-            assert!(Store::open(&spec(url), &|_| None).unwrap().durable);
+            assert_eq!(Store::open(&spec(url), &|_| None).unwrap().fleet.is_some(), feature == "`redis`");
         } else {
             assert!(refusal(&spec(url)).contains(feature));
         }

@@ -1,3 +1,4 @@
+mod durability;
 mod faults;
 mod fleet;
 mod server;
@@ -5,9 +6,16 @@ mod server;
 use super::*;
 use crate::store::Status::{Finished, InDoubt, Open};
 use crate::store::{Doubt, Fleet};
-use server::Server;
+pub(in crate::store) use server::Server;
 
 suite!(Server::start(), #[tokio::test] #[ignore = "needs redis-server"]);
+
+impl Server {
+    fn ask<T: ::redis::FromRedisValue>(&self, command: &str) -> T {
+        let mut connection = ::redis::Client::open(self.url.as_str()).unwrap().get_connection().unwrap();
+        ::redis::Cmd::new().arg(command.split_whitespace().collect::<Vec<_>>()).query(&mut connection).unwrap()
+    }
+}
 
 /// Already connected.
 async fn fleet(url: &str) -> Arc<dyn Fleet> {
@@ -29,7 +37,7 @@ async fn the_script_agrees_with_the_memory_store_on_random_operations() {
         let entries: Vec<_> = (0..rng.u8(..3)).map(|_| rng.char('p'..='q').to_string()).collect();
         let (operation, at, status) = (rng.u8(..8), rng.usize(..4), rng.choice([Open, InDoubt, Finished]).unwrap());
         let apply = async |store: &dyn Journals| match operation {
-            0..3 => format!("{:?}", store.claim(claimant).await),
+            0..3 => format!("{:?}", (store.peek(claimant).await, store.claim(claimant).await)),
             3..6 => format!("{:?}", store.append(&id, token, at, &entries, status).await),
             6 => format!("{:?}", store.renew(&id, token).await),
             _ => format!("{:?}", store.release(&id, token).await),

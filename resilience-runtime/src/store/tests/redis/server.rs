@@ -1,4 +1,8 @@
 //! A `redis-server` of the test's own, on a free loopback port.
+//!
+//! The end-to-end tests and the benchmarks include this file too, so it uses only `std` and `tempfile`.
+
+#![allow(dead_code, reason = "each binary that includes it uses a part")]
 
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
@@ -7,25 +11,25 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
-pub(super) struct Server {
-    pub(super) url: String,
-    pub(super) port: u16,
+pub(crate) struct Server {
+    pub(crate) url: String,
+    pub(crate) port: u16,
     options: String,
     process: Child,
     folder: TempDir,
 }
 
 impl Server {
-    pub(super) fn start() -> Self {
+    pub(crate) fn start() -> Self {
         Self::with("")
     }
 
-    pub(super) fn with(options: &str) -> Self {
+    pub(crate) fn with(options: &str) -> Self {
         Self::start_in(tempfile::tempdir().unwrap(), format!("--port PORT {options}"))
     }
 
     /// With a new certificate for 127.0.0.1, which is the file `cert.pem`.
-    pub(super) fn with_tls() -> Self {
+    pub(crate) fn with_tls() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let request = "req -x509 -newkey rsa:2048 -nodes -days 1 -keyout key.pem -out cert.pem -subj /CN=test \
                        -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE";
@@ -45,27 +49,22 @@ impl Server {
         Self { url: format!("redis://127.0.0.1:{port}"), port, options, process, folder }
     }
 
-    pub(super) fn file(&self, name: &str) -> PathBuf {
+    pub(crate) fn file(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
 
-    pub(super) fn kill(&mut self) {
+    pub(crate) fn kill(&mut self) {
         self.process.kill().unwrap();
         self.process.wait().unwrap();
     }
 
-    pub(super) fn revive(&mut self) {
+    pub(crate) fn revive(&mut self) {
         self.process = launch(self.folder.path(), &self.options, self.port).expect("redis-server to start again");
     }
 
-    pub(super) fn signal(&self, name: &str) {
+    pub(crate) fn signal(&self, name: &str) {
         let sent = Command::new("sh").args(["-c", &format!("kill -{name} {}", self.process.id())]).status();
         assert!(sent.unwrap().success());
-    }
-
-    pub(super) fn ask<T: redis::FromRedisValue>(&self, command: &str) -> T {
-        let mut connection = redis::Client::open(self.url.as_str()).unwrap().get_connection().unwrap();
-        redis::Cmd::new().arg(command.split_whitespace().collect::<Vec<_>>()).query(&mut connection).unwrap()
     }
 }
 

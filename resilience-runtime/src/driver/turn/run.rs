@@ -8,10 +8,9 @@ use resilience_policy::show_duration;
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::BoundTool;
 use crate::client::Inherited;
 use crate::decide::next::backoff;
-use crate::driver::{Job, Note, Sink};
+use crate::driver::{BoundTool, Job, Note, Sink};
 use crate::observe::TrackedTool;
 use crate::types::{IdempotencyKey, ToolCall, excerpt};
 

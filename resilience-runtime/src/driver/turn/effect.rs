@@ -6,39 +6,33 @@ use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
+use super::Valid;
 use super::run::{Ended, Runner};
-use super::{Valid, repeat};
 use crate::ErrorKind;
-use crate::driver::journal::{Entry, Lease, Returned, Started};
-use crate::driver::{Job, Journal};
+use crate::driver::Job;
+use crate::driver::journal::{Entry, Journal, Lease, Returned, Sent, Started};
 use crate::observe::Alerter;
 use crate::store::Status;
-use crate::types::{Digest, Failure, IdempotencyKey};
+use crate::types::{Failure, IdempotencyKey};
 
-pub(super) async fn perform(job: &Job, journal: &mut Journal, valid: Valid<'_>) -> Result<(), Failure> {
-    let Valid { position: call, asked, tool, arguments } = valid;
+/// How often an owner tries to make sure of its lease before it gives up on starting an effect.
+const CONFIRMATIONS: usize = 3;
+
+/// `call` is the effect's position in the latest turn.
+pub(super) async fn perform(
+    job: &Job,
+    journal: &mut Journal,
+    valid: &Valid<'_>,
+    call: usize,
+    started: Started,
+    was_in_doubt: bool,
+) -> Result<(), Failure> {
+    let Valid { asked, tool, arguments } = valid;
     let name = tool.info.name;
-    let earlier = journal.history.latest_calls().get(call).and_then(|call| Some((call.effect.clone()?, call.in_doubt)));
-    let (started, was_in_doubt) = match earlier {
-        Some((earlier, in_doubt)) => (Started { keyed: tool.info.keyed, ..earlier }, in_doubt),
-        None => {
-            let arguments = repeat::digest(&arguments, tool.form()?.shape.original());
-            let same = journal.history.started(name).filter(|(started, _)| started.arguments == arguments);
-            let first_result = same.filter_map(|(_, result)| result).find(|result| !result.is_error).cloned();
-            if let Some(result) = first_result.filter(|_| !tool.info.repeatable) {
-                return journal.note(Entry::Returned { call, result });
-            }
-            let ordinal = journal.history.started(name).count() as u64;
-            // Services remember this key, so it must never change.
-            let key = Digest::new("effect 1").part(&journal.id).part(name).part(ordinal.to_be_bytes()).finish();
-            (Started { key, keyed: tool.info.keyed, arguments }, false)
-        }
-    };
     job.check_time(&format!("`{name}` was about to start"), Instant::now())?;
 
     let start = Entry::Started { call, effect: started.clone() };
-    let mut before = journal.take_unwritten();
-    before.push(start.to_stored()?);
+    let (unwritten, stored_start) = (journal.take_unwritten(), start.to_stored()?);
     let (report, mut reported) = oneshot::channel();
     let effect = Effect {
         runner: Runner::new(job, tool, asked),
@@ -50,13 +44,13 @@ pub(super) async fn perform(job: &Job, journal: &mut Journal, valid: Valid<'_>) 
         was_in_doubt,
         limit: job.client.shared.config.limits.tool_result_bytes,
     };
-    let task = tokio::spawn(effect.carry_out(before, arguments, report));
+    let task = tokio::spawn(effect.carry_out(unwritten, stored_start, arguments.clone(), report));
     let outcome = job.in_time(&format!("`{name}` was running; it will run to its end"), task).await;
     if !matches!(outcome, Ok(Ok(Err(Stop::NotStarted(_))))) {
         journal.history.apply(start)?;
     }
     if let Ok(result) = reported.try_recv() {
-        journal.history.apply(Entry::Returned { call, result })?;
+        journal.history.apply(Entry::returned(call, result))?;
     }
     match outcome? {
         Ok(Ok(())) => Ok(()),
@@ -88,28 +82,29 @@ impl Effect {
     /// The first write is part of this task too: a call that was dropped during it would leave a doubt for nothing.
     async fn carry_out(
         self,
-        before: Vec<String>,
+        unwritten: Vec<String>,
+        start: String,
         arguments: Value,
         report: oneshot::Sender<Returned>,
     ) -> Result<(), Stop> {
-        let written = self.record_start(before).await;
+        let written = self.record_start(unwritten, start).await;
         written.inspect_err(|_| self.runner.tracked.trace.fail("not_started")).map_err(Stop::NotStarted)?;
         let alert = |why| self.alerter.in_doubt(self.name, self.key.as_str(), why);
         let result = self.run(&arguments).await.inspect_err(|_| alert("it gave no result")).map_err(Stop::InDoubt)?;
         _ = report.send(result.clone());
         let Some(lease) = &self.lease else { return Ok(()) };
-        let entry = Entry::Returned { call: self.call, result }.to_stored().map_err(Stop::NotRecorded)?;
+        let entry = Entry::returned(self.call, result).to_stored().map_err(Stop::NotRecorded)?;
         let written = lease.insist(&[entry], Status::Open).await;
         written.inspect_err(|_| alert("it ended, and its result could not be journalled")).map_err(Stop::NotRecorded)
     }
 
-    async fn record_start(&self, mut entries: Vec<String>) -> Result<(), Failure> {
+    async fn record_start(&self, mut unwritten: Vec<String>, start: String) -> Result<(), Failure> {
         let Some(lease) = &self.lease else { return Ok(()) };
-        let Err(failure) = lease.append(&entries, Status::InDoubt).await else { return Ok(()) };
+        let Err(failure) = write_start(lease, &mut unwritten, &start).await else { return Ok(()) };
         if !self.was_in_doubt && !failure.no_retry {
-            // The write may have been applied all the same, and nobody should have to settle what never ran.
-            entries.push(Entry::Cleared { call: self.call }.to_stored()?);
-            _ = lease.append(&entries, Status::Open).await;
+            // A write that failed may have been applied all the same, and nobody should have to settle what never ran.
+            unwritten.push(Entry::Cleared { call: self.call }.to_stored()?);
+            _ = lease.append(&unwritten, Status::Open).await;
         }
         Err(failure)
     }
@@ -131,6 +126,26 @@ impl Effect {
             Ended::Failed(cause) => Err(cause),
         }
     }
+}
+
+/// Succeeds once `start` is safely stored and the lease is sure to hold. `unwritten` keeps what may not have been stored.
+///
+/// An owner that stalls here may lose its lease, and the effect may be settled and run by another. So after a stall it
+/// writes `start` again. That fails if another call has taken over, and voids any listing of the doubt made meanwhile.
+async fn write_start(lease: &Lease, unwritten: &mut Vec<String>, start: &str) -> Result<(), Failure> {
+    for round in 0..=CONFIRMATIONS {
+        unwritten.push(start.to_owned());
+        let sent = Sent::now();
+        lease.append(unwritten, Status::InDoubt).await?;
+        unwritten.clear();
+        if round == 0 {
+            lease.wait_for_replica().await?;
+        }
+        if lease.holds_since(sent) {
+            return Ok(());
+        }
+    }
+    Err(Failure::store("each write to the store takes most of the `lease`, so no side effect is safe; raise `lease`"))
 }
 
 pub(super) fn in_doubt(tool: &str, cause: &str, is_keyed: bool) -> Failure {

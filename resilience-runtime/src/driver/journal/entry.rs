@@ -1,0 +1,102 @@
+//! A journal's entries. They are stored data that older releases read too, so their form only gains optional fields.
+
+use serde::{Deserialize, Serialize};
+
+use crate::driver::accept::Accepted;
+use crate::types::{Failure, Message};
+
+const FORMAT: u32 = 1;
+
+/// `call` is a position among the calls of the latest turn.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "entry", rename_all = "snake_case")]
+pub(crate) enum Entry {
+    /// The model asked for tools.
+    Turn { message: Message },
+    /// A side effect is about to run.
+    Started { call: usize, effect: Started },
+    Returned {
+        call: usize,
+        result: Returned,
+        /// The key of the effect that this call asked for again, in which case nothing ran.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        repeat_of: Option<String>,
+    },
+    /// Someone found that the effect had not happened, so it may run again.
+    Cleared { call: usize },
+    Answer {
+        #[serde(flatten)]
+        answer: Accepted,
+        /// A digest of the system text, which the first release did not record.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        system: Option<String>,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Started {
+    pub(crate) key: String,
+    /// Whether the tool took the key then. One that has gained it since cannot make up for that.
+    pub(crate) keyed: bool,
+    /// A digest that equal arguments share.
+    pub(crate) arguments: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Returned {
+    pub(crate) content: String,
+    /// For a side effect, this means that it was rejected and nothing happened.
+    pub(crate) is_error: bool,
+}
+
+impl Returned {
+    /// What the model is told when it asks again for an effect whose result was `first`.
+    pub(super) fn repeat(first: &str) -> Self {
+        let content = format!(
+            "Not run: this tool has already run with the same arguments, and does not run twice. Nothing was done or \
+             changed this time. The result of that earlier run was:\n{first}"
+        );
+        Self { content, is_error: false }
+    }
+}
+
+/// An entry as it is stored.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Stored<T> {
+    format: u32,
+    /// The earlier entries were made under another system text, and no longer count.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) starts_over: bool,
+    #[serde(flatten)]
+    pub(super) entry: T,
+}
+
+impl Entry {
+    pub(crate) fn returned(call: usize, result: Returned) -> Self {
+        Self::Returned { call, result, repeat_of: None }
+    }
+
+    pub(crate) fn to_stored(&self) -> Result<String, Failure> {
+        self.encode(false)
+    }
+
+    pub(super) fn encode(&self, starts_over: bool) -> Result<String, Failure> {
+        let stored = Stored { format: FORMAT, starts_over, entry: self };
+        serde_json::to_string(&stored).map_err(|_| damaged("cannot be written"))
+    }
+
+    pub(super) fn decode(text: &str) -> Result<Stored<Self>, Failure> {
+        let Stored::<serde_json::Value> { format, starts_over, entry } =
+            serde_json::from_str(text).map_err(|_| damaged("is damaged"))?;
+        if format > FORMAT {
+            return Err(damaged(&format!(
+                "has format {format}, and this version reads up to {FORMAT}; upgrade to use it"
+            )));
+        }
+        Ok(Stored { format, starts_over, entry: Self::deserialize(entry).map_err(|_| damaged("is damaged"))? })
+    }
+}
+
+pub(super) fn damaged(how: &str) -> Failure {
+    Failure::store(format!("an entry of the journal {how}"))
+}

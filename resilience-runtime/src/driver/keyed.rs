@@ -1,0 +1,103 @@
+//! A call with an idempotency key: it replays what its journal holds, and goes on from there.
+
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::accept::{self, Accepted};
+use super::journal::{Claimer, Journal};
+use super::{Job, Log, converse, fresh, tools};
+use crate::store::InProgressGuard;
+use crate::types::{Failure, Prompt, Source};
+
+/// The longest `idempotency_key`.
+const KEY_BYTES: usize = 4096;
+
+/// What a call with a bulkhead gets before it takes the lease.
+#[derive(Default)]
+struct Admission {
+    _in_progress: Option<InProgressGuard>,
+    _place: Option<OwnedSemaphorePermit>,
+    /// A function with a `cache` gets its whole answer: hits and shared requests need no place, and it has no tools.
+    answer: Option<Accepted>,
+}
+
+pub(super) async fn call(job: &Job, key: &str, prompt: &mut Prompt, log: &mut Log) -> Result<Accepted, Failure> {
+    check_settings(job, key, log).await?;
+    let mut claimer = Claimer::new(job, key, prompt);
+    loop {
+        let Some((mut journal, mut admission)) = acquire(job, &claimer, prompt, log).await? else {
+            claimer.wait_for_owner(log).await?;
+            continue;
+        };
+        if let Some(answer) = admission.answer.take() {
+            journal.close(job, Some(&answer)).await;
+            return Ok(answer);
+        }
+        if let Some(answer) = journal.replayable_answer(job).cloned()
+            && accept::still_valid(job, &answer, job.deadline.at(), log).await?
+        {
+            log.report.source = Source::Replay;
+            journal.history.extend_transcript(&mut prompt.messages);
+            journal.close(job, None).await;
+            return Ok(answer);
+        }
+        if journal.is_owned() {
+            let outcome = fresh::answer(job, prompt, Some(&mut journal), log).await;
+            journal.close(job, outcome.as_ref().ok()).await;
+            return outcome;
+        }
+        // The finished answer does not suit this call, so the model is asked again, after the same effects.
+        claimer.reopen();
+    }
+}
+
+/// Refuses a key that is too long, and side effects whose journal would not outlast a restart.
+async fn check_settings(job: &Job, key: &str, log: &mut Log) -> Result<(), Failure> {
+    if key.len() > KEY_BYTES {
+        return Err(Failure::config(format!(
+            "the `idempotency_key` has {} bytes, over the limit of {KEY_BYTES}; use an id, or a digest of the text",
+            key.len()
+        )));
+    }
+    if !tools::have_side_effects(&job.tools) {
+        return Ok(());
+    }
+    let shared = &job.client.shared;
+    if shared.config.store.url.is_none() && shared.config.store.url_env.is_none() {
+        return Err(Failure::config(
+            "this call has side effects and no store for its journal, so they would happen again after a restart; \
+             write `url = \"sqlite://ledger.db\"` under `[store]`, with the Cargo feature `sqlite`, or call \
+             `ClientBuilder::store`. Where a restart may forget them, as in a test, write `url = \"memory\"`",
+        ));
+    }
+    log.effects_unknown = true;
+    job.in_time("checking the store", shared.store.journals.check_durability()).await?
+}
+
+/// The journal, owned or finished; `None` while another call is at work on it.
+///
+/// A call queues for its bulkhead only once it knows that it has work to do, and takes the lease only after that.
+async fn acquire(
+    job: &Job,
+    claimer: &Claimer<'_>,
+    prompt: &mut Prompt,
+    log: &mut Log,
+) -> Result<Option<(Journal, Admission)>, Failure> {
+    let mut admission = Admission::default();
+    if job.plan.bulkhead.is_some() {
+        let Some(seen) = claimer.peek(log).await? else { return Ok(None) };
+        if seen.is_finished() {
+            return Ok(Some((seen, admission)));
+        }
+        let Some(in_progress) = job.client.shared.store.in_progress.mark(&seen.id) else { return Ok(None) };
+        admission._in_progress = Some(in_progress);
+        if converse::enters_bulkhead_before_claim(job) {
+            admission._place = converse::enter_bulkhead(job, log).await?;
+        } else {
+            admission.answer = Some(fresh::answer(job, prompt, None, log).await?);
+        }
+    }
+    let Some(journal) = claimer.claim(log).await? else { return Ok(None) };
+    // If another process finished the journal meanwhile, its answer is the one to give.
+    let admission = if journal.is_owned() { admission } else { Admission::default() };
+    Ok(Some((journal, admission)))
+}

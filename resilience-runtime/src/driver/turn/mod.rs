@@ -1,0 +1,124 @@
+//! Runs the tools of one turn. The journal's `recovery` says what to do next, and this does it.
+
+mod effect;
+mod run;
+
+use futures_util::future::join_all;
+use serde_json::Value;
+
+use self::run::{Ended, Runner};
+use super::journal::recovery::{self, Action, Request};
+use super::journal::{Entry, Journal, Returned};
+use super::tools::digest::digest;
+use super::tools::meaning::meaning;
+use super::{BoundTool, Job, Log, tools};
+use crate::ErrorKind;
+use crate::types::{Failure, IdempotencyKey, ToolCall, WaitCause, excerpt, unique_id};
+
+/// One call of the turn, whose tool exists and whose arguments are valid.
+struct Valid<'a> {
+    asked: ToolCall,
+    tool: &'a BoundTool,
+    arguments: Value,
+}
+
+/// Gives each call of the journal's latest turn a result, if it has none yet.
+pub(super) async fn finish(job: &Job, journal: &mut Journal, log: &mut Log) -> Result<(), Failure> {
+    if journal.history.latest_calls().iter().all(|call| call.result.is_some()) {
+        return Ok(());
+    }
+    let outcome = log.wait(WaitCause::Tools, None, run_calls(job, journal)).await;
+    journal.list_effects(&mut log.report);
+    // Whoever has the journal now, or a write that was lost, may have effects that this call cannot list.
+    log.effects_unknown =
+        outcome.as_ref().is_err_and(|failure| failure.kind == ErrorKind::Store) && tools::have_side_effects(&job.tools);
+    outcome
+}
+
+async fn run_calls(job: &Job, journal: &mut Journal) -> Result<(), Failure> {
+    let calls: Vec<_> = journal.history.latest_calls().iter().map(|call| validate(job, &call.asked)).collect();
+    let requests = calls.iter().map(request).collect::<Result<Vec<_>, _>>()?;
+    if requests.iter().any(|request| matches!(request, Request::SideEffect { repeatable: false, .. })) {
+        read_meanings(job, journal, &calls);
+    }
+    let valid =
+        |position: usize| calls[position].as_ref().map_err(|complaint| Failure::new(ErrorKind::Tool, complaint));
+    loop {
+        match recovery::next(&journal.history, &journal.id, &requests) {
+            Action::Record(entry) => journal.record(entry)?,
+            Action::RunReadOnly(positions) => {
+                journal.flush(job).await?;
+                let reads = positions.iter().map(|&position| valid(position).map(|valid| read(job, valid)));
+                let reads = reads.collect::<Result<Vec<_>, _>>()?;
+                let results = job.in_time("tools were running", join_all(reads)).await?;
+                for (position, result) in positions.into_iter().zip(results) {
+                    journal.record(Entry::returned(position, result))?;
+                }
+            }
+            Action::RunEffect { call, started, was_in_doubt } => {
+                effect::perform(job, journal, valid(call)?, call, started, was_in_doubt).await?;
+            }
+            Action::FailInDoubt(position) => {
+                let call = &journal.history.latest_calls()[position];
+                let (key, why) = (call.effect.as_ref().map_or("", |effect| &effect.key), "an earlier call started it");
+                // If its process died, nobody has been told yet.
+                job.observed().alerter(None).in_doubt(&call.asked.name, key, why);
+                return Err(effect::in_doubt(&call.asked.name, why, false));
+            }
+            Action::AskModel => return journal.flush(job).await,
+        }
+    }
+}
+
+/// The error is what the model is told.
+fn validate<'a>(job: &'a Job, asked: &ToolCall) -> Result<Valid<'a>, String> {
+    let Some(tool) = job.tools.iter().find(|tool| tool.info.name == asked.name) else {
+        let names: Vec<&str> = job.tools.iter().map(|tool| tool.info.name).collect();
+        return Err(format!("There is no tool `{}`. The tools are: {}.", excerpt(&asked.name, 100), names.join(", ")));
+    };
+    let arguments = tool.read_arguments(&asked.arguments, job.policy().local_repair)?;
+    Ok(Valid { asked: asked.clone(), tool, arguments })
+}
+
+fn request(call: &Result<Valid<'_>, String>) -> Result<Request, Failure> {
+    Ok(match call {
+        Err(complaint) => Request::Invalid(complaint.clone()),
+        Ok(Valid { tool, arguments, .. }) if tool.info.side_effect => Request::SideEffect {
+            keyed: tool.info.keyed,
+            repeatable: tool.info.repeatable,
+            arguments: digest(arguments, tool.form()?.shape.original()),
+        },
+        Ok(_) => Request::ReadOnly,
+    })
+}
+
+/// Notes what the arguments mean, for the side effects of the latest turn and for those that a replay brought.
+fn read_meanings(job: &Job, journal: &mut Journal, latest: &[Result<Valid<'_>, String>]) {
+    let of = |call: &Result<Valid<'_>, String>| {
+        let Valid { tool, arguments, .. } = call.as_ref().ok().filter(|valid| valid.tool.info.side_effect)?;
+        Some(meaning(arguments, tool.form().ok()?.shape.original()))
+    };
+    let Some((turn, earlier)) = journal.history.turns.split_last_mut() else { return };
+    turn.calls.iter_mut().zip(latest).for_each(|(call, valid)| call.meaning = of(valid));
+    for call in earlier.iter_mut().flat_map(|turn| &mut turn.calls) {
+        if call.meaning.is_none() && call.done().is_some() {
+            call.meaning = of(&validate(job, &call.asked));
+        }
+    }
+}
+
+async fn read(job: &Job, valid: &Valid<'_>) -> Returned {
+    let limit = job.client.shared.config.limits.tool_result_bytes;
+    let content = match Runner::new(job, valid.tool, &valid.asked)
+        .run(&valid.arguments, IdempotencyKey::new(unique_id()))
+        .await
+    {
+        Ended::Done(content) if content.len() <= limit => return Returned { content, is_error: false },
+        Ended::Done(content) => {
+            format!("The result has {} bytes, over the limit of {limit}. Ask for less at a time.", content.len())
+        }
+        Ended::Rejected(message) => message,
+        Ended::Failed(cause) => format!("The tool failed: {cause}"),
+    };
+    Returned { content, is_error: true }
+}
