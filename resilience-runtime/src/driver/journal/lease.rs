@@ -14,7 +14,7 @@ use crate::store::{Claim, Claimant, Journals, Label, Status};
 use crate::types::{Failure, unique_id};
 
 /// How long to keep trying to record the result of an effect, since without it the effect is in doubt.
-const INSISTENCE: Duration = Duration::from_secs(60);
+const RETRY_FOR: Duration = Duration::from_secs(60);
 
 pub(crate) struct Lease {
     holder: Arc<Holder>,
@@ -85,12 +85,12 @@ impl Lease {
         Ok(())
     }
 
-    /// As [`Self::append`], but rides out a store that is down for a while.
-    pub(crate) async fn insist(&self, entries: &[String], status: Status) -> Result<(), Failure> {
+    /// As [`Self::append`], but retries while the store is down.
+    pub(crate) async fn append_with_retry(&self, entries: &[String], status: Status) -> Result<(), Failure> {
         let (began, mut pause) = (Instant::now(), Duration::from_millis(50));
         loop {
             match self.append(entries, status).await {
-                Err(failure) if !failure.no_retry && began.elapsed() < INSISTENCE => sleep(pause).await,
+                Err(failure) if !failure.no_retry && began.elapsed() < RETRY_FOR => sleep(pause).await,
                 outcome => return outcome,
             }
             pause = (pause * 2).min(Duration::from_secs(2));
@@ -110,7 +110,7 @@ impl Lease {
         elapsed < self.term * 3 / 4
     }
 
-    /// Lets go now, so that a retry that follows at once need not wait.
+    /// Releases it now, so that a retry that follows at once need not wait.
     pub(super) async fn release(self) {
         if self.maybe_held.load(SeqCst) {
             self.holder.release().await;

@@ -7,7 +7,7 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::Valid;
-use super::run::{Ended, Runner};
+use super::run::{RunOutcome, Runner};
 use crate::ErrorKind;
 use crate::driver::Job;
 use crate::driver::journal::{Entry, Journal, Lease, Returned, Sent, Started};
@@ -33,7 +33,7 @@ pub(super) async fn perform(
 
     let start = Entry::Started { call, effect: started.clone() };
     let (unwritten, stored_start) = (journal.take_unwritten(), start.to_stored()?);
-    let (report, mut reported) = oneshot::channel();
+    let (result_sender, mut result_receiver) = oneshot::channel();
     let effect = Effect {
         runner: Runner::new(job, tool, asked),
         alerter: job.observed().alerter(None),
@@ -44,18 +44,18 @@ pub(super) async fn perform(
         was_in_doubt,
         limit: job.client.shared.config.limits.tool_result_bytes,
     };
-    let task = tokio::spawn(effect.carry_out(unwritten, stored_start, arguments.clone(), report));
+    let task = tokio::spawn(effect.execute(unwritten, stored_start, arguments.clone(), result_sender));
     let outcome = job.in_time(&format!("`{name}` was running; it will run to its end"), task).await;
-    if !matches!(outcome, Ok(Ok(Err(Stop::NotStarted(_))))) {
+    if !matches!(outcome, Ok(Ok(Err(EffectError::NotStarted(_))))) {
         journal.history.apply(start)?;
     }
-    if let Ok(result) = reported.try_recv() {
+    if let Ok(result) = result_receiver.try_recv() {
         journal.history.apply(Entry::returned(call, result))?;
     }
     match outcome? {
         Ok(Ok(())) => Ok(()),
-        Ok(Err(Stop::NotStarted(failure) | Stop::NotRecorded(failure))) => Err(failure),
-        Ok(Err(Stop::InDoubt(cause))) => Err(in_doubt(name, &cause, tool.info.keyed)),
+        Ok(Err(EffectError::NotStarted(failure) | EffectError::NotRecorded(failure))) => Err(failure),
+        Ok(Err(EffectError::InDoubt(cause))) => Err(in_doubt(name, &cause, tool.info.keyed)),
         Err(_) => Err(in_doubt(name, "its task was stopped", tool.info.keyed)),
     }
 }
@@ -72,7 +72,7 @@ struct Effect {
     limit: usize,
 }
 
-enum Stop {
+enum EffectError {
     NotStarted(Failure),
     InDoubt(String),
     NotRecorded(Failure),
@@ -80,22 +80,25 @@ enum Stop {
 
 impl Effect {
     /// The first write is part of this task too: a call that was dropped during it would leave a doubt for nothing.
-    async fn carry_out(
+    async fn execute(
         self,
         unwritten: Vec<String>,
         start: String,
         arguments: Value,
-        report: oneshot::Sender<Returned>,
-    ) -> Result<(), Stop> {
+        result_sender: oneshot::Sender<Returned>,
+    ) -> Result<(), EffectError> {
         let written = self.record_start(unwritten, start).await;
-        written.inspect_err(|_| self.runner.tracked.trace.fail("not_started")).map_err(Stop::NotStarted)?;
+        written.inspect_err(|_| self.runner.tracked.trace.fail("not_started")).map_err(EffectError::NotStarted)?;
         let alert = |why| self.alerter.in_doubt(self.name, self.key.as_str(), why);
-        let result = self.run(&arguments).await.inspect_err(|_| alert("it gave no result")).map_err(Stop::InDoubt)?;
-        _ = report.send(result.clone());
+        let result =
+            self.run(&arguments).await.inspect_err(|_| alert("it gave no result")).map_err(EffectError::InDoubt)?;
+        _ = result_sender.send(result.clone());
         let Some(lease) = &self.lease else { return Ok(()) };
-        let entry = Entry::returned(self.call, result).to_stored().map_err(Stop::NotRecorded)?;
-        let written = lease.insist(&[entry], Status::Open).await;
-        written.inspect_err(|_| alert("it ended, and its result could not be journalled")).map_err(Stop::NotRecorded)
+        let entry = Entry::returned(self.call, result).to_stored().map_err(EffectError::NotRecorded)?;
+        let written = lease.append_with_retry(&[entry], Status::Open).await;
+        written
+            .inspect_err(|_| alert("it ended, and its result could not be journalled"))
+            .map_err(EffectError::NotRecorded)
     }
 
     async fn record_start(&self, mut unwritten: Vec<String>, start: String) -> Result<(), Failure> {
@@ -112,18 +115,18 @@ impl Effect {
     /// The error is why the effect is in doubt.
     async fn run(&self, arguments: &Value) -> Result<Returned, String> {
         match self.runner.run(arguments, self.key.clone()).await {
-            Ended::Done(content) if content.len() > self.limit => {
+            RunOutcome::Done(content) if content.len() > self.limit => {
                 let (bytes, limit) = (content.len(), self.limit);
                 let content =
                     format!("It succeeded. Its result is left out: {bytes} bytes, over the limit of {limit}.");
                 Ok(Returned { content, is_error: false })
             }
-            Ended::Done(content) => Ok(Returned { content, is_error: false }),
-            Ended::Rejected(message) if self.was_in_doubt => {
+            RunOutcome::Done(content) => Ok(Returned { content, is_error: false }),
+            RunOutcome::Rejected(message) if self.was_in_doubt => {
                 Err(format!("an earlier call started it, and this run was rejected: {message}"))
             }
-            Ended::Rejected(content) => Ok(Returned { content, is_error: true }),
-            Ended::Failed(cause) => Err(cause),
+            RunOutcome::Rejected(content) => Ok(Returned { content, is_error: true }),
+            RunOutcome::Failed(cause) => Err(cause),
         }
     }
 }

@@ -6,7 +6,7 @@ mod run;
 use futures_util::future::join_all;
 use serde_json::Value;
 
-use self::run::{Ended, Runner};
+use self::run::{RunOutcome, Runner};
 use super::journal::recovery::{self, Action, Request};
 use super::journal::{Entry, Journal, Returned};
 use super::tools::digest::digest;
@@ -113,12 +113,12 @@ async fn read(job: &Job, valid: &Valid<'_>) -> Returned {
         .run(&valid.arguments, IdempotencyKey::new(unique_id()))
         .await
     {
-        Ended::Done(content) if content.len() <= limit => return Returned { content, is_error: false },
-        Ended::Done(content) => {
+        RunOutcome::Done(content) if content.len() <= limit => return Returned { content, is_error: false },
+        RunOutcome::Done(content) => {
             format!("The result has {} bytes, over the limit of {limit}. Ask for less at a time.", content.len())
         }
-        Ended::Rejected(message) => message,
-        Ended::Failed(cause) => format!("The tool failed: {cause}"),
+        RunOutcome::Rejected(message) => message,
+        RunOutcome::Failed(cause) => format!("The tool failed: {cause}"),
     };
     Returned { content, is_error: true }
 }

@@ -15,18 +15,18 @@ use crate::observe::TrackedTool;
 use crate::types::{IdempotencyKey, ToolCall, excerpt};
 
 /// The most characters of a tool's error that the model or the caller is given.
-const QUOTE: usize = 2000;
+const EXCERPT_CHARS: usize = 2000;
 
-pub(super) enum Ended {
+pub(super) enum RunOutcome {
     Done(String),
     /// Nothing happened.
     Rejected(String),
     Failed(String),
 }
 
-impl Ended {
+impl RunOutcome {
     /// The result, or else one word for why there is none.
-    fn in_short(&self) -> Result<&str, &'static str> {
+    fn summary(&self) -> Result<&str, &'static str> {
         match self {
             Self::Done(content) => Ok(content),
             Self::Rejected(_) => Err("rejected"),
@@ -63,47 +63,50 @@ impl Runner {
         }
     }
 
-    pub(super) async fn run(&self, arguments: &Value, key: IdempotencyKey) -> Ended {
+    pub(super) async fn run(&self, arguments: &Value, key: IdempotencyKey) -> RunOutcome {
         let (info, started) = (self.tool.info, Instant::now());
-        self.tell(Note::ToolStarted(info.name));
+        self.notify(Note::ToolStarted(info.name));
         let retries = if info.side_effect && !info.keyed { 0 } else { info.retries };
-        let mut ended = self.once(arguments, key.clone()).await;
+        let mut ended = self.attempt(arguments, key.clone()).await;
         for retry in 0..retries {
-            let Ended::Failed(cause) = &ended else { break };
+            let RunOutcome::Failed(cause) = &ended else { break };
             let wait = backoff(self.backoff.0, self.backoff.1, retry, fastrand::f64());
             if Instant::now() + wait >= self.deadline {
                 break;
             }
             sleep(wait).await;
-            ended = match self.once(arguments, key.clone()).await {
-                Ended::Rejected(message) if info.side_effect => {
-                    // It speaks for its own run, and not for the one whose reply was lost.
-                    ended = Ended::Failed(format!("{cause}, and its retry was rejected: {message}"));
+            ended = match self.attempt(arguments, key.clone()).await {
+                RunOutcome::Rejected(message) if info.side_effect => {
+                    // The rejection says nothing of the earlier run, which may have succeeded.
+                    ended = RunOutcome::Failed(format!("{cause}, and its retry was rejected: {message}"));
                     break;
                 }
                 ended => ended,
             };
         }
-        self.tracked.ended(ended.in_short(), started.elapsed());
-        self.tell(Note::ToolFinished(info.name, matches!(ended, Ended::Done(_))));
+        self.tracked.ended(ended.summary(), started.elapsed());
+        self.notify(Note::ToolFinished(info.name, matches!(ended, RunOutcome::Done(_))));
         ended
     }
 
-    async fn once(&self, arguments: &Value, key: IdempotencyKey) -> Ended {
+    async fn attempt(&self, arguments: &Value, key: IdempotencyKey) -> RunOutcome {
         let traced = async { self.tracked.trace.clone().around((self.tool.run)(arguments, key)).await };
         let running = self.inherited.clone().around(traced);
         match timeout(self.tool.info.timeout, AssertUnwindSafe(running).catch_unwind()).await {
-            Ok(Ok(Ok(content))) => Ended::Done(content),
-            Ok(Ok(Err(error))) if error.is_rejected() => Ended::Rejected(excerpt(&error.to_string(), QUOTE)),
-            Ok(Ok(Err(error))) => Ended::Failed(excerpt(&error.to_string(), QUOTE)),
-            Ok(Err(_)) => Ended::Failed("it panicked".to_owned()),
-            Err(_) => {
-                Ended::Failed(format!("it took longer than its `timeout` of {}", show_duration(self.tool.info.timeout)))
+            Ok(Ok(Ok(content))) => RunOutcome::Done(content),
+            Ok(Ok(Err(error))) if error.is_rejected() => {
+                RunOutcome::Rejected(excerpt(&error.to_string(), EXCERPT_CHARS))
             }
+            Ok(Ok(Err(error))) => RunOutcome::Failed(excerpt(&error.to_string(), EXCERPT_CHARS)),
+            Ok(Err(_)) => RunOutcome::Failed("it panicked".to_owned()),
+            Err(_) => RunOutcome::Failed(format!(
+                "it took longer than its `timeout` of {}",
+                show_duration(self.tool.info.timeout)
+            )),
         }
     }
 
-    fn tell(&self, note: Note) {
+    fn notify(&self, note: Note) {
         if let Some(sink) = &self.sink {
             sink.push(note);
         }

@@ -9,7 +9,7 @@ use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 
 use super::endpoint::Connection;
-use super::link::{Link, PATIENT};
+use super::link::{JOURNAL_TIMEOUT, Link};
 use super::script::Call;
 use crate::types::Failure;
 
@@ -93,8 +93,9 @@ impl Durability {
             }
             Ok(())
         };
-        let late = || link.endpoint.failure(format_args!("no replica confirmed the journal within {PATIENT:?}"));
-        timeout(PATIENT, waiting).await.unwrap_or_else(|_| Err(late()))
+        let late =
+            || link.endpoint.failure(format_args!("no replica confirmed the journal within {JOURNAL_TIMEOUT:?}"));
+        timeout(JOURNAL_TIMEOUT, waiting).await.unwrap_or_else(|_| Err(late()))
     }
 
     async fn needs_replica(&self, link: &Arc<Link>) -> Result<bool, Failure> {
@@ -145,7 +146,7 @@ impl Durability {
             Some((at, Err(failure))) if *at > asked => return Err(failure.clone()),
             _ => {}
         }
-        let info = link.exchange(PATIENT, ask_for_info).await;
+        let info = link.exchange(JOURNAL_TIMEOUT, ask_for_info).await;
         *latest = Some((Instant::now(), info.clone()));
         info
     }

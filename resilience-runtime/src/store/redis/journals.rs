@@ -7,7 +7,7 @@ use futures_util::future::try_join_all;
 use redis::FromRedisValue;
 
 use super::Redis;
-use super::link::PATIENT;
+use super::link::JOURNAL_TIMEOUT;
 use super::script::{Call, JOURNAL};
 use crate::store::rules::misplaced;
 use crate::store::{Claim, Claimant, Doubt, Fut, Journals, Label, Status};
@@ -25,7 +25,7 @@ impl Redis {
             .with((reopen, fingerprint.is_some(), fingerprint.unwrap_or_default()))
             .with((&label.function, &label.key, &label.tenant));
         Box::pin(async move {
-            let (verdict, entries): (String, _) = self.patiently(call).await?;
+            let (verdict, entries): (String, _) = self.send(call).await?;
             Ok(match verdict.as_str() {
                 "granted" => Claim::Granted(entries),
                 "finished" => Claim::Finished(entries),
@@ -36,15 +36,15 @@ impl Redis {
         })
     }
 
-    fn patiently<T: FromRedisValue + Send + 'static>(&self, call: Call) -> Fut<'_, T> {
-        Box::pin(self.run(|link| async move { link.send(&call, PATIENT).await }))
+    fn send<T: FromRedisValue + Send + 'static>(&self, call: Call) -> Fut<'_, T> {
+        Box::pin(self.run(|link| async move { link.send(&call, JOURNAL_TIMEOUT).await }))
     }
 }
 
 impl Journals for Redis {
     fn ping(&self) -> Fut<'_, ()> {
         Box::pin(async move {
-            self.patiently::<()>(self.link.greeting()).await?;
+            self.send::<()>(self.link.greeting()).await?;
             // Not an error: such a server suits an application that has no side effects.
             if let Err(failure) = self.check_durability().await {
                 tracing::warn!(cause = failure.message, "keyed calls with side effects will be refused");
@@ -75,7 +75,7 @@ impl Journals for Redis {
         status: Status,
     ) -> Fut<'a, bool> {
         let call = self.journal_call("append", id, token).with((at, status.as_str(), entries));
-        Box::pin(async move { self.patiently::<Option<bool>>(call).await?.ok_or_else(|| misplaced(id, at)) })
+        Box::pin(async move { self.send::<Option<bool>>(call).await?.ok_or_else(|| misplaced(id, at)) })
     }
 
     fn wait_for_replica<'a>(&'a self, id: &'a str, token: &'a str, length: usize) -> Fut<'a, ()> {
@@ -85,25 +85,25 @@ impl Journals for Redis {
     }
 
     fn renew<'a>(&'a self, id: &'a str, token: &'a str) -> Fut<'a, bool> {
-        self.patiently(self.journal_call("keep_lease", id, token).with(true))
+        self.send(self.journal_call("keep_lease", id, token).with(true))
     }
 
     fn release<'a>(&'a self, id: &'a str, token: &'a str) -> Fut<'a, ()> {
-        self.patiently(self.journal_call("keep_lease", id, token).with(false))
+        self.send(self.journal_call("keep_lease", id, token).with(false))
     }
 
     fn in_doubt(&self) -> Fut<'_, Vec<Doubt>> {
         Box::pin(async move {
             let groups = (0..=u8::MAX).map(|group| {
                 let index = self.key(&format!("{group:02x}"), "doubts");
-                self.patiently::<Vec<String>>(Call::new(&JOURNAL, "list_doubts", [index]))
+                self.send::<Vec<String>>(Call::new(&JOURNAL, "list_doubts", [index]))
             });
             let mut ids = try_join_all(groups).await?.concat();
             ids.sort();
             let mut doubts = Vec::new();
             // In pieces, so that a long list neither runs out of time nor holds up other calls.
             for ids in ids.chunks(256) {
-                let reads = ids.iter().map(|id| self.patiently::<Option<_>>(self.journal_call("read_doubt", id, "")));
+                let reads = ids.iter().map(|id| self.send::<Option<_>>(self.journal_call("read_doubt", id, "")));
                 for (id, found) in ids.iter().zip(try_join_all(reads).await?) {
                     doubts.extend(found.map(|(tenant, function, key, entries)| Doubt {
                         id: id.clone(),

@@ -12,12 +12,12 @@ use super::endpoint::{Connection, Endpoint};
 use super::script::{Call, JOURNAL};
 use crate::types::{Failure, lock};
 
-/// For what a call can do without.
-const QUICK: Duration = Duration::from_millis(80);
+/// For breakers, limits and the cache, which a call can do without.
+const FLEET_TIMEOUT: Duration = Duration::from_millis(80);
 pub(super) const POLL: Duration = Duration::from_secs(1);
-pub(super) const PATIENT: Duration = Duration::from_secs(2);
-const CONNECT: Duration = Duration::from_secs(5);
-const BETWEEN_PROBES: Duration = Duration::from_millis(200);
+pub(super) const JOURNAL_TIMEOUT: Duration = Duration::from_secs(2);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const PROBE_INTERVAL: Duration = Duration::from_millis(200);
 
 /// An attempt to connect, and in time its outcome.
 type Dial = watch::Receiver<Option<Result<Arc<Connection>, Failure>>>;
@@ -47,8 +47,8 @@ impl Link {
 
     /// Gives up early, and a failure begins an outage.
     pub(super) async fn quick<T: FromRedisValue>(self: Arc<Self>, call: Call) -> Result<T, Failure> {
-        let outcome = timeout(QUICK, self.send(&call, PATIENT)).await;
-        outcome.unwrap_or_else(|_| Err(self.silent(QUICK))).inspect_err(|failure| self.begin_outage(failure))
+        let outcome = timeout(FLEET_TIMEOUT, self.send(&call, JOURNAL_TIMEOUT)).await;
+        outcome.unwrap_or_else(|_| Err(self.timed_out(FLEET_TIMEOUT))).inspect_err(|failure| self.begin_outage(failure))
     }
 
     /// Begins an outage if `exchange` fails, and ends one if it is prompt. A server that answers, but too slowly for
@@ -59,7 +59,7 @@ impl Link {
     ) -> Result<T, Failure> {
         let start = Instant::now();
         let value = exchange.await.inspect_err(|failure| self.begin_outage(failure))?;
-        if start.elapsed() <= QUICK {
+        if start.elapsed() <= FLEET_TIMEOUT {
             *lock(&self.outage) = None;
         }
         Ok(value)
@@ -74,7 +74,7 @@ impl Link {
         tokio::spawn(async move {
             while link.available().is_err() {
                 let _ = link.probe(link.send::<()>(&link.greeting(), POLL)).await;
-                sleep(BETWEEN_PROBES).await;
+                sleep(PROBE_INTERVAL).await;
             }
             link.probing.store(false, Ordering::Relaxed);
         });
@@ -93,10 +93,10 @@ impl Link {
         let deadline = Instant::now() + limit;
         let mut may_resend = true;
         loop {
-            let connection = timeout_at(deadline, self.connection()).await.map_err(|_| self.silent(limit))??;
+            let connection = timeout_at(deadline, self.connection()).await.map_err(|_| self.timed_out(limit))??;
             let Ok(reply) = timeout_at(deadline, work(Arc::clone(&connection))).await else {
                 self.discard(&connection);
-                return Err(self.silent(limit));
+                return Err(self.timed_out(limit));
             };
             let error = match reply {
                 Ok(value) => return Ok(value),
@@ -132,9 +132,9 @@ impl Link {
                 let connection = link.endpoint.connect().await?;
                 link.greeting().send(&connection).await.map(|()| Arc::new(connection))
             };
-            outcome.send_replace(Some(match timeout(CONNECT, connect).await {
+            outcome.send_replace(Some(match timeout(CONNECT_TIMEOUT, connect).await {
                 Ok(connected) => connected.map_err(|error| link.endpoint.failure(error)),
-                Err(_) => Err(link.silent(CONNECT)),
+                Err(_) => Err(link.timed_out(CONNECT_TIMEOUT)),
             }));
         });
         dial
@@ -144,7 +144,7 @@ impl Link {
         lock(&self.dial).take_if(|dial| matches!(&*dial.borrow(), Some(Ok(current)) if Arc::ptr_eq(current, broken)));
     }
 
-    fn silent(&self, limit: Duration) -> Failure {
+    fn timed_out(&self, limit: Duration) -> Failure {
         self.endpoint.failure(format_args!("no reply within {limit:?}"))
     }
 }
