@@ -10,7 +10,7 @@ const MAX_HOPS: usize = 8;
 
 /// Equal for arguments that differ, at any depth, only in the order of keys, the form of a number, an absent field
 /// against a null or its default, or a field that the type does not have. Journals store it, so it must never change.
-pub(in crate::driver) fn digest(arguments: &Value, schema: &Value) -> String {
+pub(super) fn digest(arguments: &Value, schema: &Value) -> String {
     Digest::new("arguments 1").part(canonical(arguments, schema, schema).to_string()).finish()
 }
 

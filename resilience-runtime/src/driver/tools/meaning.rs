@@ -7,7 +7,6 @@ mod scalars;
 #[cfg(test)]
 mod tests;
 
-use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
 
 use crate::types::Digest;
@@ -16,7 +15,7 @@ use crate::types::Digest;
 const MAX_HOPS: usize = 8;
 
 /// A digest that equal values share. It is never stored.
-pub(in crate::driver) fn meaning(arguments: &Value, schema: &Value) -> String {
+pub(super) fn meaning(arguments: &Value, schema: &Value) -> String {
     let value = Normalizer { root: schema, fills_defaults: true }.value(arguments, schema);
     Digest::new("meaning").part(value.to_string()).finish()
 }
@@ -143,6 +142,8 @@ impl<'a> Normalizer<'a> {
 
     /// A reference is a URI, so a name that is not ASCII stands in it percent-encoded.
     fn resolve(self, reference: &str) -> Option<&'a Value> {
-        self.root.pointer(&percent_decode_str(reference.strip_prefix('#')?).decode_utf8().ok()?)
+        // The decoder of forms is the one that `url` exports, and it would take these three for separators.
+        let pointer = reference.strip_prefix('#')?.replace('+', "%2B").replace('&', "%26").replace('=', "%3D");
+        self.root.pointer(&url::form_urlencoded::parse(pointer.as_bytes()).next()?.0)
     }
 }

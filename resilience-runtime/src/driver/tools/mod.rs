@@ -1,11 +1,13 @@
 //! What a tool is, and when two sets of its arguments are equal. `turn` runs tools.
 
+mod call;
 mod definition;
-pub(super) mod digest;
-pub(super) mod meaning;
+mod digest;
+mod meaning;
 #[cfg(feature = "testing")]
 mod rehearsal;
 
+pub(super) use call::Valid;
 pub use definition::{BoundTool, ToolInfo};
 
 use crate::types::Failure;

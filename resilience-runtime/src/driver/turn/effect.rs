@@ -6,11 +6,11 @@ use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::Valid;
 use super::run::{RunOutcome, Runner};
 use crate::ErrorKind;
 use crate::driver::Job;
 use crate::driver::journal::{Entry, Journal, Lease, Returned, Sent, Started};
+use crate::driver::tools::Valid;
 use crate::observe::Alerter;
 use crate::store::Status;
 use crate::types::{Failure, IdempotencyKey};

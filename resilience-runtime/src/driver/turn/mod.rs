@@ -4,23 +4,14 @@ mod effect;
 mod run;
 
 use futures_util::future::join_all;
-use serde_json::Value;
 
 use self::run::{RunOutcome, Runner};
 use super::journal::recovery::{self, Action, Request};
 use super::journal::{Entry, Journal, Returned};
-use super::tools::digest::digest;
-use super::tools::meaning::meaning;
-use super::{BoundTool, Job, Log, tools};
+use super::tools::{self, ToolInfo, Valid};
+use super::{Job, Log};
 use crate::ErrorKind;
-use crate::types::{Failure, IdempotencyKey, ToolCall, WaitCause, excerpt, unique_id};
-
-/// One call of the turn, whose tool exists and whose arguments are valid.
-struct Valid<'a> {
-    asked: ToolCall,
-    tool: &'a BoundTool,
-    arguments: Value,
-}
+use crate::types::{Failure, IdempotencyKey, ToolCall, WaitCause, unique_id};
 
 /// Gives each call of the journal's latest turn a result, if it has none yet.
 pub(super) async fn finish(job: &Job, journal: &mut Journal, log: &mut Log) -> Result<(), Failure> {
@@ -70,24 +61,17 @@ async fn run_calls(job: &Job, journal: &mut Journal) -> Result<(), Failure> {
     }
 }
 
-/// The error is what the model is told.
 fn validate<'a>(job: &'a Job, asked: &ToolCall) -> Result<Valid<'a>, String> {
-    let Some(tool) = job.tools.iter().find(|tool| tool.info.name == asked.name) else {
-        let names: Vec<&str> = job.tools.iter().map(|tool| tool.info.name).collect();
-        return Err(format!("There is no tool `{}`. The tools are: {}.", excerpt(&asked.name, 100), names.join(", ")));
-    };
-    let arguments = tool.read_arguments(&asked.arguments, job.policy().local_repair)?;
-    Ok(Valid { asked: asked.clone(), tool, arguments })
+    Valid::new(&job.tools, asked, job.policy().local_repair)
 }
 
 fn request(call: &Result<Valid<'_>, String>) -> Result<Request, Failure> {
     Ok(match call {
         Err(complaint) => Request::Invalid(complaint.clone()),
-        Ok(Valid { tool, arguments, .. }) if tool.info.side_effect => Request::SideEffect {
-            keyed: tool.info.keyed,
-            repeatable: tool.info.repeatable,
-            arguments: digest(arguments, tool.form()?.shape.original()),
-        },
+        Ok(valid) if valid.tool.info.side_effect => {
+            let ToolInfo { keyed, repeatable, .. } = valid.tool.info;
+            Request::SideEffect { keyed, repeatable, arguments: valid.digest()? }
+        }
         Ok(_) => Request::ReadOnly,
     })
 }
@@ -95,8 +79,7 @@ fn request(call: &Result<Valid<'_>, String>) -> Result<Request, Failure> {
 /// Notes what the arguments mean, for the side effects of the latest turn and for those that a replay brought.
 fn read_meanings(job: &Job, journal: &mut Journal, latest: &[Result<Valid<'_>, String>]) {
     let of = |call: &Result<Valid<'_>, String>| {
-        let Valid { tool, arguments, .. } = call.as_ref().ok().filter(|valid| valid.tool.info.side_effect)?;
-        Some(meaning(arguments, tool.form().ok()?.shape.original()))
+        call.as_ref().ok().filter(|valid| valid.tool.info.side_effect)?.meaning().ok()
     };
     let Some((turn, earlier)) = journal.history.turns.split_last_mut() else { return };
     turn.calls.iter_mut().zip(latest).for_each(|(call, valid)| call.meaning = of(valid));

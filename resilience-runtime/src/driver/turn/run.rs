@@ -90,7 +90,7 @@ impl Runner {
     }
 
     async fn attempt(&self, arguments: &Value, key: IdempotencyKey) -> RunOutcome {
-        let traced = async { self.tracked.trace.clone().around((self.tool.run)(arguments, key)).await };
+        let traced = async { self.tracked.trace.clone().around(self.tool.start(arguments, key)).await };
         let running = self.inherited.clone().around(traced);
         match timeout(self.tool.info.timeout, AssertUnwindSafe(running).catch_unwind()).await {
             Ok(Ok(Ok(content))) => RunOutcome::Done(content),
