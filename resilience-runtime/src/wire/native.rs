@@ -64,3 +64,9 @@ pub(super) fn binding(ask: &Ask<'_>, position: usize) -> String {
         tools.fold(start, |digest, tool| digest.part(tool.name).part(tool.description).part(tool.parameters.plain()));
     digest.part(position.to_string()).finish()
 }
+
+/// Whether the request sends anything signed or encrypted back to the model at `origin`.
+pub(super) fn any_item_of(origin: &str, ask: &Ask<'_>) -> bool {
+    let mut natives = ask.messages.iter().filter_map(|message| message.native.as_ref());
+    natives.any(|native| native.origin == origin && native.data.get("marks").is_some())
+}

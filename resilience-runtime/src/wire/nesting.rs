@@ -22,6 +22,10 @@ impl Nesting {
         }
     }
 
+    pub(super) fn has_opened(&self) -> bool {
+        self.opened
+    }
+
     pub(super) fn is_closed(&self) -> bool {
         self.opened && self.depth == 0
     }

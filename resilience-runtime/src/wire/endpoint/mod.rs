@@ -10,8 +10,10 @@ use http::HeaderMap;
 use resilience_policy::{Api, ModelSpec, Preset, preset, provider_names};
 use url::Url;
 
+use super::errors::ErrorContext;
+use super::reply::Asked;
 use super::request::Model;
-use super::{BatchLimits, Decoder, Work, native};
+use super::{Ask, BatchLimits, Decoder, Work, native};
 use crate::types::{Digest, Failure, Secret, excerpt};
 use address::{Base, Urls};
 use credentials::Credentials;
@@ -23,6 +25,7 @@ pub(crate) struct Endpoint {
     urls: Urls,
     credentials: Credentials,
     model: Model,
+    is_vendor: bool,
 }
 
 impl Endpoint {
@@ -40,7 +43,8 @@ impl Endpoint {
         let mut credentials = Credentials::new(spec, &preset, &base, env)?;
         credentials.note_query(&urls.generate);
         let origin = Digest::new("origin 1").part(preset.name).part(urls.identity()).part(&spec.name).finish();
-        Ok(Self { base, urls, credentials, model: Model::new(spec, preset, Arc::from(origin))? })
+        let is_vendor = preset.domains.iter().any(|domain| base.is_within(domain));
+        Ok(Self { is_vendor, base, urls, credentials, model: Model::new(spec, preset, Arc::from(origin))? })
     }
 
     /// Without a trailing slash, and without a query, which might hold a secret.
@@ -85,17 +89,31 @@ impl Endpoint {
 
     /// `limit` bounds one event, the whole answer and an error's body, in bytes.
     pub(crate) fn decoder(&self, work: &Work<'_>, status: u16, headers: &HeaderMap, limit: usize) -> Decoder {
-        let (api, origin) = (self.model.preset.api, &self.model.origin);
-        match *work {
-            _ if matches!(status, 401 | 403) => {
-                Decoder::of_turn(api, status, headers, limit).advising(self.credentials.withheld_advice.clone())
-            }
+        let api = self.model.preset.api;
+        let mut decoder = match *work {
             Work::Embed { texts, dimensions } => Decoder::of_vectors(texts.len(), dimensions, status, headers, limit),
-            Work::Generate(ask) if ask.tools.is_empty() => Decoder::of_turn(api, status, headers, limit),
-            Work::Generate(ask) => {
-                let binding = (api == Api::Anthropic).then(|| native::binding(&ask, ask.messages.len()));
-                Decoder::of_turn(api, status, headers, limit).in_tool_loop(Arc::clone(origin), binding)
-            }
+            Work::Generate(_) => Decoder::of_turn(api, status, headers, limit),
+        };
+        match work {
+            _ if status >= 400 => decoder.explain_errors_with(ErrorContext {
+                auth_advice: self.credentials.withheld_advice.clone(),
+                sent_reasoning: matches!(work, Work::Generate(ask) if native::any_item_of(&self.model.origin, ask)),
+                output_began: false,
+            }),
+            Work::Generate(ask) => decoder.answering(self.asked(ask)),
+            Work::Embed { .. } => {}
+        }
+        decoder
+    }
+
+    fn asked(&self, ask: &Ask<'_>) -> Asked {
+        let has_tools = !ask.tools.is_empty();
+        let is_bound = has_tools && self.model.preset.api == Api::Anthropic;
+        Asked {
+            origin: has_tools.then(|| Arc::clone(&self.model.origin)),
+            binding: is_bound.then(|| native::binding(ask, ask.messages.len())),
+            is_typed: ask.output.is_some(),
+            unreported_token_limit: self.model.token_limit(ask).filter(|_| !self.is_vendor),
         }
     }
 }

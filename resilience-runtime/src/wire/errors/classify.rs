@@ -1,6 +1,7 @@
 //! The kind of an error: by a specific code, then by a phrase, then by the status.
 
 use super::Complaint;
+use super::meaning::Words;
 use crate::ErrorKind::{
     self, Auth, ContentFilter, ContextLength, InvalidRequest, ModelNotFound, Overloaded, Quota, RateLimited, Server,
     Timeout,
@@ -31,20 +32,13 @@ const SPECIFIC_CODES: &Table = &[
     (InvalidRequest, "not_supported_error|malformed_prompt"),
 ];
 
-/// Neither "quota" nor "billing" is here: Gemini's ordinary rate limit says both.
-const SPENT: &str = "credit balance is too low|reached your specified|reached your api usage limits|spending cap|\
-    prepayment credits are depleted|insufficient balance|insufficient credits|budget has been exceeded|exceededbudget|\
-    monthly spending limit|used all available credits|insufficient_quota";
+/// Names of errors, which gateways pass on inside a message, and a spent balance in Chinese.
+const SPENT: &str = "exceededbudget|budgetexceeded|insufficient_quota|余额不足|额度不足|额度已用尽|欠费";
 const BUSY: &str = "overloaded|capacity exceeded|over capacity|server busy|high demand|resource unavailable";
 
 /// Causes that some vendors give in words alone, and that gateways pass on under any status.
 const PHRASES: &Table = &[
-    (ContextLength, "maximum context length|prompt is too long|input is too long|exceed context limit"),
-    (ContextLength, "exceeds the context|exceeds the available context size|longer than the context length"),
-    (ContextLength, "exceeds the maximum number of tokens|reduce the length of the messages|maximum prompt length"),
-    (ContextLength, "contextwindowexceedederror|context_length_exceeded|context length exceeded|payload size exceeds"),
-    (ContextLength, "longer than the maximum model length|too large for model|input is too large|image exceeds"),
-    (ContextLength, "too large to process|longer than the model's context length|context window exceeded"),
+    (ContextLength, "contextwindowexceeded"),
     (ContentFilter, "contentpolicyviolationerror|content filtering policy|content management policy"),
     (ContentFilter, "content exists risk|violating our usage policy|rejected as a result of our safety system"),
     (ContentFilter, "requires moderation|violates usage guidelines|blocked by guardrail|blocked by a guardrail"),
@@ -101,6 +95,14 @@ pub(super) fn holds_for_every_request(kind: ErrorKind, complaint: &Complaint) ->
     matches!(kind, Quota | ModelNotFound) && complaint.codes.iter().any(says_so)
 }
 
+/// Whether the error is about signed or encrypted reasoning, as after a change of key or deployment.
+pub(super) fn refuses_reasoning(complaint: &Complaint) -> bool {
+    let text = [&complaint.message.to_lowercase(), " ", &complaint.codes.join(" ")].concat();
+    let subjects = "encrypt|decrypt|signature|thinking block|`thinking`|redacted_thinking|reasoning item|'rs_|\
+        reasoning_details|different conversation";
+    subjects.split('|').any(|subject| text.contains(subject))
+}
+
 fn find(table: &Table, matches: impl Fn(&str) -> bool) -> Option<ErrorKind> {
     table.iter().find(|(_, words)| words.split('|').any(&matches)).map(|(kind, _)| *kind)
 }
@@ -117,9 +119,10 @@ fn by_phrase(status: Option<u16>, text: &str) -> Option<ErrorKind> {
     let says = |phrases: &str| phrases.split('|').any(|phrase| text.contains(phrase));
     let has_no_allowance =
         text.split("limit: 0").skip(1).any(|rest| !rest.trim_start_matches('.').starts_with(char::is_numeric));
+    let words = Words::new(text);
     match status {
         Some(401) => None,
-        _ if says(SPENT) => Some(Quota),
+        _ if says(SPENT) || words.says_quota_is_spent(status) => Some(Quota),
         None | Some(429) if has_no_allowance => Some(Quota),
         // One request is over the limit for a whole minute, so waiting cannot help.
         _ if says("request too large") => Some(ContextLength),
@@ -128,6 +131,7 @@ fn by_phrase(status: Option<u16>, text: &str) -> Option<ErrorKind> {
         Some(429) => None,
         Some(403) if says("request blocked:") => Some(ContentFilter),
         None if says("rate limit reached|rate limit exceeded|too many requests") => Some(RateLimited),
+        _ if words.says_prompt_is_too_long() => Some(ContextLength),
         _ if says("model") && says("` does not exist|' not found|\" not found") => Some(ModelNotFound),
         _ => find(PHRASES, |phrase| text.contains(phrase)),
     }

@@ -26,6 +26,7 @@ pub(in crate::wire) struct Complaint {
     pub(super) limit_source: String,
     /// The message is the title of a proxy's page.
     pub(super) is_page: bool,
+    pub(super) is_json: bool,
 }
 
 /// Parses JSON of a size that is safe to hold as a tree.
@@ -78,6 +79,7 @@ impl Complaint {
             message: message(error).unwrap_or_default(),
             request_id: root["request_id"].as_str().unwrap_or_default().to_owned(),
             limit_source: metadata["limit_source"].as_str().unwrap_or_default().to_owned(),
+            is_json: true,
             ..Self::default()
         };
         if !metadata["reasons"].is_null() || !metadata["patterns"].is_null() {

@@ -4,6 +4,7 @@
 mod classify;
 mod complaint;
 mod hint;
+mod meaning;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,13 +20,16 @@ pub(super) use complaint::{Complaint, tree};
 /// How many headers may name a request. A provider's own ranks before a gateway's.
 const REQUEST_IDS: usize = 7;
 const MAX_REQUEST_ID: usize = 200;
+const CDN_HEADERS: [&str; 6] = ["cf-ray", "x-amz-cf-id", "x-azure-ref", "x-vercel-mitigated", "x-served-by", "x-iinfo"];
 
 /// What the status and headers of a response say.
 pub(super) struct Head {
     pub(super) status: u16,
     pub(super) request_id: Option<String>,
-    /// Goes into the message of a failure to authenticate.
-    pub(super) auth_advice: Option<Arc<str>>,
+    pub(super) context: ErrorContext,
+    /// A 403's headers say that it is a web page or a challenge, or that a CDN passed it on.
+    is_page: bool,
+    is_from_cdn: bool,
     retry_after: Option<Duration>,
     refill: Option<Duration>,
     should_retry: Option<bool>,
@@ -33,12 +37,24 @@ pub(super) struct Head {
     error_type: Option<String>,
 }
 
+/// What an error's meaning depends on, besides the response.
+#[derive(Default)]
+pub(super) struct ErrorContext {
+    /// Goes into the message of a failure to authenticate.
+    pub(super) auth_advice: Option<Arc<str>>,
+    /// The request held signed or encrypted reasoning of an earlier turn.
+    pub(super) sent_reasoning: bool,
+    pub(super) output_began: bool,
+}
+
 impl Head {
     pub(super) fn new(status: u16, headers: &HeaderMap) -> Self {
         let mut head = Self {
             status,
             request_id: None,
-            auth_advice: None,
+            context: ErrorContext::default(),
+            is_page: false,
+            is_from_cdn: false,
             retry_after: None,
             refill: None,
             should_retry: None,
@@ -74,6 +90,12 @@ impl Head {
             let error_type = hint::header(headers, "x-amzn-errortype").and_then(|name| name.split(':').next());
             head.error_type = error_type.map(str::to_owned);
         }
+        if status == 403 {
+            let has = |name, part| hint::header(headers, name).is_some_and(|value| value.to_lowercase().contains(part));
+            head.is_page = headers.contains_key("cf-mitigated") || has("content-type", "html");
+            head.is_from_cdn = CDN_HEADERS.iter().any(|name| headers.contains_key(*name))
+                || ["cloudflare", "cloudfront", "akamai"].into_iter().any(|name| has("server", name));
+        }
         head
     }
 
@@ -95,7 +117,16 @@ impl Head {
             complaint.add_code_text(&error_type);
         }
         let status = if self.is_success() { complaint.status } else { Some(self.status) };
-        let kind = match classify::kind(status, &complaint) {
+        let kind = classify::kind(status, &complaint);
+        if let Some(why) = self.not_the_callers_fault(kind, &complaint) {
+            let message = format!("HTTP {}, {why}: {}", self.status, excerpt(&complaint.message, EXCERPT));
+            return Failure { no_retry: true, code: complaint.loggable_code, ..Failure::server(message) };
+        }
+        let kind = match kind {
+            // A request that was being answered had been accepted.
+            ErrorKind::InvalidRequest | ErrorKind::Auth | ErrorKind::ModelNotFound if self.context.output_began => {
+                ErrorKind::Server
+            }
             ErrorKind::InvalidRequest if self.should_retry == Some(true) => ErrorKind::Server,
             kind => kind,
         };
@@ -116,11 +147,23 @@ impl Head {
         }
     }
 
+    /// Refusals that look like the caller's mistake, which would end the call, although another model may well answer.
+    fn not_the_callers_fault(&self, kind: ErrorKind, complaint: &Complaint) -> Option<&'static str> {
+        let is_cdns = complaint.is_page || (!complaint.is_json && (self.is_page || self.is_from_cdn));
+        match kind {
+            ErrorKind::Auth if self.status == 403 && is_cdns => Some("from a CDN or firewall in front of the provider"),
+            ErrorKind::InvalidRequest if self.context.sent_reasoning && classify::refuses_reasoning(complaint) => {
+                Some("as the provider does not take back the reasoning of an earlier turn")
+            }
+            _ => None,
+        }
+    }
+
     fn describe(&self, kind: ErrorKind, complaint: &Complaint) -> String {
         let status = self.status;
         let said = if complaint.message.is_empty() { complaint.codes.first() } else { Some(&complaint.message) };
         let said = said.map(|said| format!(": {}", excerpt(said, EXCERPT))).unwrap_or_default();
-        if let Some(advice) = self.auth_advice.as_ref().filter(|_| kind == ErrorKind::Auth) {
+        if let Some(advice) = self.context.auth_advice.as_ref().filter(|_| kind == ErrorKind::Auth) {
             return format!("HTTP {status} ({advice}){said}");
         }
         match status {

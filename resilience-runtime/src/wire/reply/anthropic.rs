@@ -3,10 +3,13 @@
 use serde::Deserialize;
 use serde_json::json;
 
-use super::draft::{self, Draft, Fault, filtered, is_visible};
+use super::draft::{self, Draft, is_visible};
+use super::fault::Fault;
 use super::fields::{self, Count, List, Raw, Text, optional};
+use super::finish;
+use super::order::calls::Call;
+use crate::wire::Phase;
 use crate::wire::native::{CallNote, Marked};
-use crate::wire::{Phase, Stop};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -63,6 +66,9 @@ struct Counts<'a> {
     output_tokens: Count,
     cache_read_input_tokens: Count,
     cache_creation_input_tokens: Count,
+    /// Some gateways add OpenAI's counts, in which the input includes what was cached.
+    prompt_tokens: Count,
+    cached_tokens: Count,
     #[serde(borrow)]
     output_tokens_details: Raw<'a>,
 }
@@ -107,7 +113,10 @@ impl Reader {
                 self.close_thinking(draft);
                 draft.close(draft::Block::at(event.index.or_zero()));
             }
-            ("message_start", .., Some(message)) => self.message(message, draft)?,
+            ("message_start", .., message) => {
+                draft.order.start_generation();
+                message.iter().try_for_each(|message| self.message(message, draft))?;
+            }
             ("message_delta", delta, ..) => {
                 self.usage(event.usage, draft);
                 delta.iter().try_for_each(|delta| stop(delta.stop_reason, delta.stop_details, draft))?;
@@ -139,7 +148,7 @@ impl Reader {
         self.close_thinking(draft);
         match &*block.r#type {
             "text" => {
-                draft.mark(Marked::Text(None));
+                draft.start_text(index.0, "", None);
                 draft.say(&block.text);
             }
             "thinking" => {
@@ -152,7 +161,12 @@ impl Reader {
                 draft.mark(Marked::Item(json!({ "type": "redacted_thinking", "data": *block.data }).to_string()));
             }
             "tool_use" => {
-                draft.call(&block.id, &block.name, &fields::arguments(block.input)?, CallNote::default())?;
+                // This protocol's deltas find their call by its index, so no server can give two calls the same one.
+                if index.0.is_some() && draft.calls.iter().any(|call| call.place == index.0 && call.id != *block.id) {
+                    draft.order.report_splice();
+                }
+                let call = Call::new(index.0, &block.id, &block.name, &fields::arguments(block.input)?);
+                draft.call(call, CallNote::default())?;
                 self.calls.push((index, false));
             }
             _ => {}
@@ -161,7 +175,9 @@ impl Reader {
     }
 
     fn delta(&mut self, index: Count, delta: &Delta<'_>, draft: &mut Draft) {
-        draft.say(&delta.text);
+        if !delta.text.is_empty() {
+            return draft.say(&delta.text);
+        }
         draft.think(&delta.thinking);
         if let Some((_, signature)) = &mut self.thinking {
             signature.push_str(&delta.signature);
@@ -192,31 +208,29 @@ impl Reader {
         let Some(counts) = optional::<Counts<'_>>(raw) else { return };
         let details: Details<'_> = optional(counts.output_tokens_details).unwrap_or_default();
         let usage = &mut draft.usage;
+        let cached_before = usage.cached_tokens.saturating_add(usage.cache_write_tokens);
         for (known, count) in [
             (&mut self.uncached, counts.input_tokens),
             (&mut usage.output_tokens, counts.output_tokens),
-            (&mut usage.cached_tokens, counts.cache_read_input_tokens),
+            (&mut usage.cached_tokens, Count(counts.cache_read_input_tokens.0.max(counts.cached_tokens.0))),
             (&mut usage.cache_write_tokens, counts.cache_creation_input_tokens),
             (&mut usage.reasoning_tokens, details.thinking_tokens),
         ] {
             *known = count.0.filter(|count| *count > 0).unwrap_or(*known);
         }
-        usage.input_tokens = self.uncached.saturating_add(usage.cached_tokens).saturating_add(usage.cache_write_tokens);
+        let cached = usage.cached_tokens.saturating_add(usage.cache_write_tokens);
+        if let Some(all) = counts.prompt_tokens.0.filter(|all| *all > 0 && *all >= cached) {
+            self.uncached = all - cached;
+        } else if counts.input_tokens.0 == Some(0) && cached > cached_before {
+            // This zero is a count: the first report was made before the gateway knew what was cached.
+            self.uncached = 0;
+        }
+        usage.input_tokens = self.uncached.saturating_add(cached);
     }
 }
 
 fn stop(reason: Raw<'_>, details: Raw<'_>, draft: &mut Draft) -> Result<(), Fault> {
     let reason: Text<'_> = optional(reason).unwrap_or_default();
-    let stop = match &*reason {
-        "" => return Ok(()),
-        "max_tokens" | "model_context_window_exceeded" | "pause_turn" => Stop::Length,
-        "refusal" => {
-            let details: Details<'_> = optional(details).unwrap_or_default();
-            filtered(&reason, details.explanation.non_empty().unwrap_or(&details.category))
-        }
-        "schema_enforcement_failed" => return Err(Fault::stopped(&reason, "")),
-        _ => Stop::Done,
-    };
-    draft.stop(stop);
-    Ok(())
+    let details: Details<'_> = optional(details).unwrap_or_default();
+    finish::read(&reason, details.explanation.non_empty().unwrap_or(&details.category), draft)
 }

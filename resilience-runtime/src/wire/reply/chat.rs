@@ -1,21 +1,26 @@
 //! OpenAI Chat Completions, and the servers that copy it.
 
 use serde::Deserialize;
-use serde::de::Error as _;
+use serde::de::{Error as _, IgnoredAny};
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::draft::{self, Draft, Fault, filtered, is_visible};
+use super::draft::{self, Draft, is_visible};
+use super::fault::Fault;
 use super::fields::{self, Count, List, Loose, Raw, Text, optional};
 use super::fragments::{Calls, Details, Fragment};
-use super::openai_usage;
+use super::order::{self, Id};
 use super::preamble::Preamble;
-use crate::wire::Stop;
+use super::{finish, openai_usage};
 use crate::wire::native::Marked;
+
+/// A last delta of this many bytes that equals all the text before it is a summary, not a model repeating itself.
+const SHORTEST_SUMMARY: usize = 8;
 
 // These are parsed and moved for every token, so whatever is rare in them stays `Raw` or boxed.
 #[derive(Deserialize)]
 struct Chunk<'a> {
+    id: Raw<'a>,
     #[serde(borrow, default)]
     choices: List<Choice<'a>>,
     usage: Raw<'a>,
@@ -31,6 +36,8 @@ struct Choice<'a> {
     delta: Option<Delta<'a>>,
     message: Option<Box<Delta<'a>>>,
     finish_reason: Raw<'a>,
+    /// OpenRouter's: the reason that the vendor behind it gave.
+    native_finish_reason: Raw<'a>,
     error: Raw<'a>,
 }
 
@@ -38,6 +45,7 @@ struct Choice<'a> {
 struct Delta<'a> {
     #[serde(borrow, default)]
     content: Loose<'a, Block<'a>>,
+    role: Option<IgnoredAny>,
     refusal: Raw<'a>,
     reasoning: Raw<'a>,
     reasoning_content: Raw<'a>,
@@ -86,6 +94,11 @@ struct Groq<'a> {
 #[derive(Default)]
 pub(super) struct Reader {
     preamble: Preamble,
+    /// The id among the fields of the preamble.
+    preamble_id: Id,
+    had_role: bool,
+    /// The length of the text when the role was given anew, as it is at a restart, and also in some keep-alives.
+    role_again_at: Option<usize>,
     calls: Calls,
     details: Option<Box<Details>>,
     /// The reasoning came as `reasoning_content`, which such servers want back.
@@ -95,7 +108,8 @@ pub(super) struct Reader {
 impl Reader {
     pub(super) fn event(&mut self, json: &str, draft: &mut Draft) -> Result<(), Fault> {
         let mut preamble = std::mem::take(&mut self.preamble);
-        let read = self.chunk(preamble.skip(json, Chunk::is_idle), json, draft);
+        let short = preamble.skip(json, |fields| Chunk::idle_id(fields).map(|id| self.preamble_id = id).is_some());
+        let read = self.chunk(short, json, draft);
         self.preamble = preamble;
         read
     }
@@ -104,10 +118,22 @@ impl Reader {
     fn chunk(&mut self, short: &str, json: &str, draft: &mut Draft) -> Result<(), Fault> {
         let chunk: Chunk<'_> = serde_json::from_str(short)?;
         chunk.read_envelope(json, draft)?;
+        draft.order.name_generation(if chunk.id.is_none() && short.len() < json.len() {
+            self.preamble_id
+        } else {
+            chunk.id()
+        });
         // A request for several answers interleaves them.
         let Some(choice) = chunk.choices.iter().find(|choice| choice.index.or_zero() == 0) else { return Ok(()) };
         match (&choice.delta, &choice.message) {
-            (Some(delta), _) => self.delta(delta, false, draft)?,
+            (Some(delta), _) if choice.finish_reason.is_some() && delta.only_repeats(&draft.text) => {}
+            (Some(delta), _) => {
+                if delta.role.is_some() && !self.had_role && !draft.text.is_empty() {
+                    self.role_again_at.get_or_insert(draft.text.len());
+                }
+                self.had_role = delta.role.is_some();
+                self.delta(delta, false, draft)?;
+            }
             (None, Some(message)) if draft.size() == 0 => self.delta(message, true, draft)?,
             _ => {}
         }
@@ -137,7 +163,7 @@ impl Reader {
             draft.refuse(&refusal);
         }
         if delta.reasoning.or(delta.reasoning_content).or(delta.reasoning_details).is_some() {
-            self.reasoning(delta, is_whole, draft);
+            self.reasoning(delta, is_whole, draft)?;
             if matches!(&delta.content, Loose::Text(text) if is_visible(text)) {
                 draft.close(draft::Block::UNMARKED_REASONING);
             }
@@ -153,15 +179,21 @@ impl Reader {
     }
 
     /// Some servers send the same words under two or three names.
-    fn reasoning(&mut self, delta: &Delta<'_>, is_whole: bool, draft: &mut Draft) {
-        let words = |raw| optional::<Text<'_>>(raw).filter(|text| !text.is_empty());
-        let content = words(delta.reasoning_content);
+    fn reasoning<'a>(&mut self, delta: &Delta<'a>, is_whole: bool, draft: &mut Draft) -> Result<(), Fault> {
+        // An event that fails before anything was taken from it is mended and read again.
+        let may_fail = !is_whole && draft.size() == draft.order.size;
+        let words = |raw: Raw<'a>| match raw.map(|raw| serde_json::from_str::<Text<'a>>(raw.get())) {
+            Some(Err(error)) if may_fail => Err(error),
+            read => Ok(read.and_then(Result::ok).filter(|text| !text.is_empty())),
+        };
+        let content = words(delta.reasoning_content)?;
         self.returns_reasoning |= content.is_some();
-        let plain = content.or_else(|| words(delta.reasoning));
+        let plain = if content.is_some() { content } else { words(delta.reasoning)? };
         think(plain.as_deref().unwrap_or_default(), draft);
         for detail in optional::<List<&RawValue>>(delta.reasoning_details).unwrap_or_default().iter() {
             self.details.get_or_insert_default().add(detail.get(), is_whole, plain.is_none(), draft);
         }
+        Ok(())
     }
 
     fn call(&mut self, call: &Call<'_>, is_whole: bool, draft: &mut Draft) -> Result<(), Fault> {
@@ -177,6 +209,9 @@ impl Reader {
     }
 
     pub(super) fn close(&mut self, draft: &mut Draft) -> Result<(), Fault> {
+        if self.role_again_at.is_some_and(|at| order::starts_over(&draft.text, at)) {
+            draft.order.report_splice();
+        }
         self.calls.close(draft)?;
         if self.returns_reasoning && !draft.calls.is_empty() {
             draft.mark(Marked::Item(json!({ "reasoning_content": draft.reasoning }).to_string()));
@@ -189,10 +224,18 @@ impl Reader {
 }
 
 impl Chunk<'_> {
-    fn is_idle(json: &str) -> bool {
-        serde_json::from_str(json).is_ok_and(|Chunk { choices, usage, error, x_groq }| {
-            choices.iter().next().is_none() && usage.or(error).or(x_groq).is_none()
-        })
+    /// The id of an event that holds nothing else of use.
+    fn idle_id(json: &str) -> Option<Id> {
+        let chunk: Chunk<'_> = serde_json::from_str(json).ok()?;
+        (chunk.choices.is_empty() && chunk.usage.or(chunk.error).or(chunk.x_groq).is_none()).then(|| chunk.id())
+    }
+
+    /// Small servers make each event's id from the clock, and such an id names no generation.
+    fn id(&self) -> Id {
+        let id = self.id.map_or("", |id| id.get().trim_matches('"'));
+        let digits = id.bytes().rev().take_while(u8::is_ascii_digit).count();
+        let is_time = digits == 10 && id.len() <= "chatcmpl-".len() + digits;
+        Id::of(if is_time { "" } else { id })
     }
 
     fn read_envelope(&self, json: &str, draft: &mut Draft) -> Result<(), Fault> {
@@ -215,21 +258,18 @@ impl Choice<'_> {
             Fault::check(json)?;
         }
         let Some(reason) = optional::<Text<'_>>(self.finish_reason) else { return Ok(()) };
-        let stop = match &*reason.to_ascii_lowercase() {
-            "" | "null" => return Ok(()),
-            "length" | "model_length" | "max_tokens" | "max_output_tokens" | "model_context_window_exceeded" => {
-                Stop::Length
-            }
-            "content_filter" | "refusal" | "safety" | "recitation" | "sensitive" | "guardrail_intervened" => {
-                filtered(&reason, "")
-            }
-            "error" | "abort" | "insufficient_system_resource" | "network_error" | "malformed_function_call" => {
-                return Err(Fault::stopped(&reason, ""));
-            }
-            _ => Stop::Done,
-        };
-        draft.stop(stop);
-        Ok(())
+        if let Some(native) = optional::<Text<'_>>(self.native_finish_reason).filter(|_| &*reason == "stop") {
+            finish::read(&native, "", draft)?;
+        }
+        finish::read(&reason, "", draft)
+    }
+}
+
+impl Delta<'_> {
+    /// Some relays end a stream with all of its text.
+    fn only_repeats(&self, text: &str) -> bool {
+        let is_all = matches!(&self.content, Loose::Text(content) if **content == *text);
+        is_all && text.len() >= SHORTEST_SUMMARY && self.tool_calls.is_none()
     }
 }
 

@@ -3,70 +3,18 @@
 use std::collections::BTreeSet;
 use std::mem::take;
 
-use crate::types::{Failure, Native, ToolCall, Usage, excerpt};
-use crate::wire::errors::Complaint;
+use super::fault::Fault;
+use super::order::calls::{self, Arguments, Call, is_json};
+use super::order::{Id, Order};
+use super::surrogates::Surrogates;
+use super::{Asked, MAX_CALLS};
+use crate::types::{Native, ToolCall, Usage, excerpt};
 use crate::wire::native::{CallNote, Kept, Mark, Marked};
 use crate::wire::request::fresh_id;
 use crate::wire::{EXCERPT, Phase, Reply, Stop};
 
-pub(super) const MAX_CALLS: usize = 1024;
 /// Counted for each call, block and item, so that a flood of empty ones is bounded too.
 pub(super) const OVERHEAD: usize = 64;
-
-/// Why a reply is no good. The large variants are boxed, since every event returns a `Result` of this.
-pub(super) enum Fault {
-    Garbled(serde_json::Error),
-    /// What is over the limit on bytes.
-    TooLarge(&'static str),
-    /// The provider reported an error.
-    Reported(Box<Complaint>),
-    Failed(Box<Failure>),
-}
-
-impl Fault {
-    pub(super) fn server(message: impl Into<String>) -> Self {
-        Failure::server(message).into()
-    }
-
-    /// For JSON that is known to be an error, or to be no reply.
-    pub(super) fn reported(json: &str) -> Self {
-        Self::Reported(Box::new(Complaint::of_body(json.as_bytes())))
-    }
-
-    /// Fails if the JSON is an error in any vendor's shape.
-    pub(super) fn check(json: &str) -> Result<(), Self> {
-        Complaint::within(json).map_or(Ok(()), |complaint| Err(Self::Reported(Box::new(complaint))))
-    }
-
-    pub(super) fn stopped(reason: &str, detail: &str) -> Self {
-        Self::server(explained("the model stopped with", reason, detail))
-    }
-
-    pub(super) fn too_many_calls() -> Self {
-        Self::server(format!("the reply has more than {MAX_CALLS} tool calls"))
-    }
-}
-
-impl From<serde_json::Error> for Fault {
-    fn from(error: serde_json::Error) -> Self {
-        Self::Garbled(error)
-    }
-}
-
-impl From<Failure> for Fault {
-    fn from(failure: Failure) -> Self {
-        Self::Failed(Box::new(failure))
-    }
-}
-
-pub(super) fn explained(lead: &str, reason: &str, detail: &str) -> String {
-    let colon = if detail.is_empty() { "" } else { ": " };
-    excerpt(&format!("{lead} `{reason}`{colon}{detail}"), EXCERPT)
-}
-
-pub(super) fn filtered(reason: &str, detail: &str) -> Stop {
-    Stop::Filtered(explained("the provider stopped the answer with", reason, detail))
-}
 
 /// A part of a reply in which the model may work in silence.
 #[derive(Clone, Copy)]
@@ -87,7 +35,11 @@ pub(super) struct Draft {
     pub(super) text: String,
     pub(super) reasoning: String,
     pub(super) answer_from: usize,
-    pub(super) calls: Vec<ToolCall>,
+    pub(super) calls: Vec<Call>,
+    pub(super) order: Order,
+    pub(super) surrogates: Surrogates,
+    /// The finish reason says that the model wants tools to be run.
+    pub(super) ended_for_tools: bool,
     pub(super) usage: Usage,
     pub(super) request_id: Option<String>,
     pub(super) phase: Phase,
@@ -105,7 +57,17 @@ pub(super) struct Draft {
 }
 
 impl Draft {
+    /// Starts a block of text, and says whether it is new. `tag` is its phase, to be sent back with it.
+    pub(super) fn start_text(&mut self, index: Option<u64>, id: &str, tag: Option<&str>) -> bool {
+        let is_new = self.order.start_text(index, Id::of(id), &self.text);
+        if is_new && self.in_tool_loop {
+            self.mark(Marked::Text(tag.map(str::to_owned)));
+        }
+        is_new
+    }
+
     pub(super) fn say(&mut self, text: &str) {
+        let text = self.order.new_part(text, &self.text);
         if append(&mut self.text, text) {
             // The answer is under way, whether or not the server closed what came before it.
             (self.token, self.open_blocks) = (true, 0);
@@ -156,36 +118,37 @@ impl Draft {
 
     /// Notes something to send back, at the present end of the text. Its bytes must have been counted.
     pub(super) fn mark(&mut self, what: Marked) {
-        if self.in_tool_loop {
+        // Providers refuse a history that holds one item twice.
+        let is_same = |mark: &Mark| matches!((&mark.what, &what), (Marked::Item(a), Marked::Item(b)) if a == b);
+        if self.in_tool_loop && !self.marks.iter().rev().take(16).any(is_same) {
             self.held += OVERHEAD;
             self.marks.push(Mark { at: self.text.len(), what });
         }
     }
 
-    /// Adds a call, and gives its position.
-    pub(super) fn call(&mut self, id: &str, name: &str, arguments: &str, note: CallNote) -> Result<usize, Fault> {
+    pub(super) fn call(&mut self, call: Call, note: CallNote) -> Result<(), Fault> {
         if self.calls.len() == MAX_CALLS {
             return Err(Fault::too_many_calls());
         }
-        self.hold(OVERHEAD + id.len() + name.len() + arguments.len() + note.signature.as_ref().map_or(0, String::len));
+        let signature = note.signature.as_ref().map_or(0, String::len);
+        self.hold(OVERHEAD + call.id.len() + call.name.len() + call.arguments.as_str().len() + signature);
         self.mark(Marked::Call(note));
-        self.calls.push(ToolCall { id: id.to_owned(), name: name.to_owned(), arguments: arguments.to_owned() });
-        Ok(self.calls.len() - 1)
+        self.calls.push(call);
+        Ok(())
     }
 
     pub(super) fn extend_arguments(&mut self, call: usize, fragment: &str) {
         if let Some(call) = self.calls.get_mut(call) {
-            call.arguments.push_str(fragment);
+            call.arguments.push(fragment);
         }
         self.hold_text(fragment);
     }
 
     /// Takes a call's arguments whole, in place of its fragments.
     pub(super) fn replace_arguments(&mut self, call: usize, arguments: &str) {
-        if let Some(call) = self.calls.get_mut(call).filter(|call| !arguments.is_empty() && call.arguments != arguments)
-        {
-            self.held = self.held.saturating_sub(call.arguments.len());
-            arguments.clone_into(&mut call.arguments);
+        if let Some(call) = self.calls.get_mut(call).filter(|_| !arguments.is_empty()) {
+            self.held = self.held.saturating_sub(call.arguments.as_str().len());
+            call.arguments = Arguments::whole(arguments);
             self.hold_text(arguments);
         }
     }
@@ -201,25 +164,46 @@ impl Draft {
         }
     }
 
-    pub(super) fn take_reply(&mut self, origin: Option<&str>, binding: Option<String>) -> Reply {
-        let mut native = None;
+    pub(super) fn take_reply(&mut self, asked: &mut Asked) -> Result<Reply, Fault> {
+        let (mut calls, mut native) = (Vec::new(), None);
         if !self.calls.is_empty() {
-            self.tidy_calls();
-            native = origin.map(|origin| Box::new(self.take_native(origin, binding)));
+            calls = self.take_calls()?;
+            native = asked.origin.as_deref().map(|origin| Box::new(self.take_native(origin, asked.binding.take())));
         }
-        let stop = match self.refusal.trim() {
-            "" => take(&mut self.stop),
-            refusal => Stop::Filtered(format!("the model refused: {}", excerpt(refusal, EXCERPT))),
+        let stop = match (self.refusal.trim(), take(&mut self.stop)) {
+            ("", Stop::Done) if self.has_run_out_of_tokens(asked, &calls) => Stop::Length,
+            // A gateway that gets typed output through a tool of its own may pass on that finish reason.
+            ("", Stop::Done) if self.ended_for_tools && calls.is_empty() && (self.in_tool_loop || !asked.is_typed) => {
+                return Err(Fault::server("the model stopped in order to call a tool, but the reply has no call"));
+            }
+            ("", stop) => stop,
+            (refusal, _) => Stop::Filtered(format!("the model refused: {}", excerpt(refusal, EXCERPT))),
         };
-        let (text, reasoning, calls) = (take(&mut self.text), take(&mut self.reasoning), take(&mut self.calls));
-        Reply { text, reasoning, answer_from: self.answer_from, calls, native, stop, vectors: Vec::new() }
+        let (text, reasoning) = (take(&mut self.text), take(&mut self.reasoning));
+        Ok(Reply { text, reasoning, answer_from: self.answer_from, calls, native, stop, vectors: Vec::new() })
     }
 
-    /// Gives each call an id of its own, and `{}` for no arguments.
-    fn tidy_calls(&mut self) {
-        let mut used: BTreeSet<String> = self.calls.iter().map(|call| call.id.clone()).collect();
+    /// Whether the reply used every token that it was allowed, and does not show by its form that it is whole.
+    fn has_run_out_of_tokens(&self, asked: &Asked, calls: &[ToolCall]) -> bool {
+        let Some(limit) = asked.unreported_token_limit.filter(|limit| *limit > 0) else { return false };
+        let Usage { output_tokens, reasoning_tokens, .. } = self.usage;
+        let is_whole = || match calls.last() {
+            Some(call) => is_json(&call.arguments),
+            None => asked.is_typed && self.text.get(self.answer_from..).is_some_and(is_json),
+        };
+        // Some servers leave reasoning out of the limit. One that went over it does not apply it.
+        [output_tokens, output_tokens.saturating_sub(reasoning_tokens)].contains(&limit) && !is_whole()
+    }
+
+    /// Each call once, with an id of its own, and with `{}` for no arguments.
+    fn take_calls(&mut self) -> Result<Vec<ToolCall>, Fault> {
+        let merged = calls::merge(take(&mut self.calls))?;
+        let mut is_kept = merged.iter().map(Option::is_some);
+        self.marks.retain(|mark| !matches!(mark.what, Marked::Call(_)) || is_kept.next().unwrap_or(true));
+        let mut calls: Vec<ToolCall> = merged.into_iter().flatten().collect();
+        let mut used: BTreeSet<String> = calls.iter().map(|call| call.id.clone()).collect();
         let mut seen = BTreeSet::new();
-        for call in &mut self.calls {
+        for call in &mut calls {
             if call.id.is_empty() || !seen.insert(call.id.clone()) {
                 call.id = fresh_id(&mut used);
             }
@@ -227,6 +211,7 @@ impl Draft {
                 call.arguments = "{}".to_owned();
             }
         }
+        Ok(calls)
     }
 
     fn take_native(&mut self, origin: &str, binding: Option<String>) -> Native {

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::draft::Fault;
+use super::fault::Fault;
 use super::fields::{Count, List, Raw, optional};
 use super::openai_usage;
 use crate::types::{Failure, Usage};

@@ -2,7 +2,10 @@
 
 use serde_json::{Map, Value};
 
-use super::draft::{Block, Draft, Fault, MAX_CALLS, OVERHEAD, is_visible};
+use super::MAX_CALLS;
+use super::draft::{Block, Draft, OVERHEAD, is_visible};
+use super::fault::Fault;
+use super::order::calls::{self, Arguments};
 use crate::wire::errors::tree;
 use crate::wire::native::CallNote;
 use crate::wire::nesting::Nesting;
@@ -22,9 +25,10 @@ struct Call {
     /// Its place among the reply's calls.
     position: u64,
     index: Option<u64>,
+    is_whole: bool,
     id: String,
     name: String,
-    arguments: String,
+    arguments: Arguments,
     extra: Option<String>,
     nesting: Nesting,
     /// Its name came again after its arguments had closed, so further arguments are those of a second call.
@@ -38,7 +42,7 @@ pub(super) struct Calls(Vec<Call>);
 impl Calls {
     /// With `is_whole`, the fragment is a call by itself.
     pub(super) fn add(&mut self, fragment: &Fragment<'_>, is_whole: bool, draft: &mut Draft) -> Result<(), Fault> {
-        let Fragment { index, id, mut name, arguments, extra } = *fragment;
+        let Fragment { index, mut id, mut name, arguments, extra } = *fragment;
         if id.is_empty() && name.is_empty() && arguments.is_empty() && extra.is_none() {
             return Ok(());
         }
@@ -49,16 +53,18 @@ impl Calls {
                 call.extend(fragment, draft);
                 return Ok(());
             }
-            inherited = if call.named_again { call.name.clone() } else { String::new() };
-            name = if name.is_empty() { &inherited } else { name };
+            if call.named_again && name.is_empty() {
+                inherited = (call.id.clone(), call.name.clone());
+                (id, name) = (if id.is_empty() { &inherited.0 } else { id }, &inherited.1);
+            }
         }
         if self.0.len() == MAX_CALLS {
             return Err(Fault::too_many_calls());
         }
-        let mut call = Call { position: self.0.len() as u64, index, ..Call::default() };
+        let mut call = Call { position: self.0.len() as u64, index, is_whole, ..Call::default() };
         // An earlier call that never gets arguments is not waited for any longer.
         draft.close_all();
-        call.extend(&Fragment { name, ..*fragment }, draft);
+        call.extend(&Fragment { id, name, ..*fragment }, draft);
         draft.hold(OVERHEAD);
         self.0.push(call);
         Ok(())
@@ -75,8 +81,10 @@ impl Calls {
     }
 
     pub(super) fn close(&mut self, draft: &mut Draft) -> Result<(), Fault> {
-        for call in self.0.drain(..).filter(|call| !call.name.is_empty() || !call.arguments.is_empty()) {
-            draft.call(&call.id, &call.name, &call.arguments, CallNote { signature: call.extra, anonymous: false })?;
+        for call in self.0.drain(..).filter(|call| !call.name.is_empty() || !call.arguments.as_str().is_empty()) {
+            let Call { index, is_whole, id, name, arguments, extra, .. } = call;
+            let place = (!is_whole).then(|| index.unwrap_or(0));
+            draft.call(calls::Call { place, id, name, arguments }, CallNote { signature: extra, anonymous: false })?;
         }
         Ok(())
     }
@@ -95,7 +103,7 @@ impl Call {
                 || (is_closed && has_arguments && !self.is_repeated_by(fragment) && !self.awaits_arguments(fragment))
         } else {
             // Otherwise the name itself comes in pieces.
-            !self.arguments.is_empty() || self.id.is_empty() || !fragment.id.is_empty()
+            !self.arguments.as_str().is_empty() || self.id.is_empty() || !fragment.id.is_empty()
         }
     }
 
@@ -104,13 +112,13 @@ impl Call {
         !self.id.is_empty()
             && fragment.id == self.id
             && self.nesting.is_closed()
-            && fragment.arguments == self.arguments
+            && fragment.arguments == self.arguments.as_str()
     }
 
     /// Some servers open a call with `{}` before they stream its real arguments.
     fn awaits_arguments(&self, fragment: &Fragment<'_>) -> bool {
         let is_same_call = fragment.name.is_empty() || (!self.id.is_empty() && fragment.id == self.id);
-        self.arguments == "{}" && is_same_call && fragment.arguments.starts_with('{')
+        self.arguments.as_str() == "{}" && is_same_call && fragment.arguments.starts_with('{')
     }
 
     fn extend(&mut self, fragment: &Fragment<'_>, draft: &mut Draft) {
@@ -132,9 +140,9 @@ impl Call {
             return;
         }
         if self.awaits_arguments(fragment) {
-            self.arguments.clear();
+            self.arguments = Arguments::default();
         }
-        self.arguments.push_str(fragment.arguments);
+        self.arguments.push(fragment.arguments);
         self.nesting.advance(fragment.arguments.as_bytes());
         draft.hold_text(fragment.arguments);
         let block = Block::at(self.position);

@@ -4,11 +4,13 @@ use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::draft::{Block, Draft, Fault, explained, filtered};
+use super::draft::{Block, Draft};
+use super::fault::{Fault, explained};
 use super::fields::{self, Count, List, Raw, Text, optional};
+use super::finish;
+use super::order::{Id, calls};
 use super::protocol::cut_short;
-use crate::ErrorKind;
-use crate::types::{Failure, Usage};
+use crate::types::Usage;
 use crate::wire::native::{CallNote, Marked};
 use crate::wire::{Phase, Stop};
 
@@ -18,7 +20,7 @@ struct Response<'a> {
     #[serde(borrow)]
     candidates: List<Candidate<'a>>,
     prompt_feedback: Raw<'a>,
-    usage_metadata: Raw<'a>,
+    usage_metadata: Option<Counts>,
     response_id: Text<'a>,
     error: Raw<'a>,
 }
@@ -91,7 +93,10 @@ pub(super) fn whole(json: &str, draft: &mut Draft) -> Result<(), Fault> {
         return if response(json, draft)? { Ok(()) } else { Err(Fault::reported(json)) };
     }
     // A stream without `alt=sse`.
-    serde_json::from_str::<List<&RawValue>>(json)?.iter().try_for_each(|element| event(element.get(), draft))?;
+    serde_json::from_str::<List<&RawValue>>(json)?.iter().try_for_each(|element| {
+        event(element.get(), draft)?;
+        draft.order.check(draft.size())
+    })?;
     if draft.phase == Phase::Open && draft.size() == 0 { Err(cut_short()) } else { Ok(()) }
 }
 
@@ -101,7 +106,11 @@ fn response(json: &str, draft: &mut Draft) -> Result<bool, Fault> {
     if draft.request_id.is_none() {
         draft.request_id = response.response_id.non_empty().map(str::to_owned);
     }
-    usage(response.usage_metadata, draft);
+    draft.order.trust_ids();
+    draft.order.name_generation(Id::of(&response.response_id));
+    if let Some(counts) = &response.usage_metadata {
+        usage(counts, draft);
+    }
     if response.error.is_some() || (response.candidates.is_empty() && response.usage_metadata.is_none()) {
         Fault::check(json)?;
     }
@@ -116,7 +125,7 @@ fn response(json: &str, draft: &mut Draft) -> Result<bool, Fault> {
     for part in candidate.content.iter().flat_map(|content| content.parts.iter()) {
         read_part(part, draft)?;
     }
-    stop(&candidate.finish_reason, &candidate.finish_message, draft)?;
+    finish::read(&candidate.finish_reason, &candidate.finish_message, draft)?;
     Ok(true)
 }
 
@@ -125,7 +134,9 @@ fn read_part(part: &Part<'_>, draft: &mut Draft) -> Result<(), Fault> {
     if let Some(call) = &part.function_call {
         let note = CallNote { signature: signature.map(str::to_owned), anonymous: call.id.is_empty() };
         draft.close_all();
-        return draft.call(&call.id, &call.name, &fields::arguments(call.args)?, note).map(drop);
+        // Parts have no index, so a call's id is its place.
+        let place = Id::of(&call.id).get();
+        return draft.call(calls::Call::new(place, &call.id, &call.name, &fields::arguments(call.args)?), note);
     }
     let is_thought = part.thought == Some(true);
     if let Some(signature) = signature.filter(|_| draft.in_tool_loop && part.inline_data.is_none()) {
@@ -153,8 +164,7 @@ fn read_part(part: &Part<'_>, draft: &mut Draft) -> Result<(), Fault> {
     Ok(())
 }
 
-fn usage(raw: Raw<'_>, draft: &mut Draft) {
-    let counts: Counts = optional(raw).unwrap_or_default();
+fn usage(counts: &Counts, draft: &mut Draft) {
     if counts.prompt.0.or(counts.candidates.0).is_some() {
         draft.usage = Usage {
             input_tokens: counts.prompt.0.unwrap_or(draft.usage.input_tokens),
@@ -164,22 +174,4 @@ fn usage(raw: Raw<'_>, draft: &mut Draft) {
             reasoning_tokens: counts.thoughts.or_zero(),
         };
     }
-}
-
-fn stop(reason: &str, detail: &str, draft: &mut Draft) -> Result<(), Fault> {
-    let fail = |kind| Err(Failure::new(kind, explained("the model stopped with", reason, detail)).into());
-    let stop = match reason.strip_prefix("IMAGE_").unwrap_or(reason) {
-        "" | "FINISH_REASON_UNSPECIFIED" => return Ok(()),
-        "MAX_TOKENS" | "CONTINUATION" => Stop::Length,
-        "SAFETY" | "RECITATION" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" | "LANGUAGE" | "ESCALATION"
-        | "MODEL_ARMOR" => filtered(reason, detail),
-        "MALFORMED_FUNCTION_CALL" | "MALFORMED_RESPONSE" | "UNEXPECTED_TOOL_CALL" | "TOO_MANY_TOOL_CALLS" | "OTHER" => {
-            return fail(ErrorKind::Server);
-        }
-        "MISSING_THOUGHT_SIGNATURE" => return fail(ErrorKind::InvalidRequest),
-        "PUP_LIMITED_DISABLED" => return fail(ErrorKind::Auth),
-        _ => Stop::Done,
-    };
-    draft.stop(stop);
-    Ok(())
 }

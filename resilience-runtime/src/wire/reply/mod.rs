@@ -4,14 +4,18 @@ mod anthropic;
 mod chat;
 mod draft;
 mod embeddings;
+mod fault;
 mod fields;
+mod finish;
 mod fragments;
 mod gemini;
 mod openai_usage;
+mod order;
 mod preamble;
 mod protocol;
 mod responses;
 mod sse;
+mod surrogates;
 
 use std::mem::take;
 use std::sync::Arc;
@@ -19,14 +23,17 @@ use std::sync::Arc;
 use http::HeaderMap;
 use resilience_policy::Api;
 
-use super::errors::{Complaint, Head};
+use super::errors::{Complaint, ErrorContext, Head};
 use super::{EXCERPT, Fed, Phase, Reply};
 use crate::types::{Failure, Usage, excerpt};
-use draft::{Draft, Fault};
+use draft::Draft;
 use embeddings::Expected;
+use fault::Fault;
 use protocol::Protocol;
 use sse::Splitter;
 
+const MAX_CALLS: usize = 1024;
+const GZIP_FIRST_BYTE: u8 = 0x1f;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 /// Decodes one response. What it gives does not depend on how the body was cut into pieces.
@@ -37,8 +44,18 @@ pub(crate) struct Decoder {
     draft: Draft,
     limit: usize,
     vectors: Option<Expected>,
-    origin: Option<Arc<str>>,
-    binding: Option<String>,
+    asked: Asked,
+}
+
+/// What the reading of a reply depends on in its request.
+#[derive(Default)]
+pub(super) struct Asked {
+    /// Set if the request had tools, so that the turn may go back to the model that wrote it.
+    pub(super) origin: Option<Arc<str>>,
+    pub(super) binding: Option<String>,
+    pub(super) is_typed: bool,
+    /// The token limit, at a server that may reach it without saying so.
+    pub(super) unreported_token_limit: Option<u64>,
 }
 
 /// Told from the first byte that is not blank, since content types are often wrong.
@@ -54,7 +71,7 @@ impl Decoder {
         let head = Head::new(status, headers);
         let framing = if head.is_success() { Framing::Unknown } else { Framing::Whole(Vec::new()) };
         let (protocol, draft) = (Protocol::new(api), Draft::default());
-        Self { head, framing, protocol, draft, limit, vectors: None, origin: None, binding: None }
+        Self { head, framing, protocol, draft, limit, vectors: None, asked: Asked::default() }
     }
 
     pub(super) fn of_vectors(
@@ -73,16 +90,13 @@ impl Decoder {
         decoder
     }
 
-    /// Keeps what the model will want back with its tool calls.
-    pub(super) fn in_tool_loop(mut self, origin: Arc<str>, binding: Option<String>) -> Self {
-        (self.origin, self.binding, self.draft.in_tool_loop) = (Some(origin), binding, true);
-        self
+    pub(super) fn answering(&mut self, asked: Asked) {
+        self.draft.in_tool_loop = asked.origin.is_some();
+        self.asked = asked;
     }
 
-    /// Adds advice to the message, should the failure be one of authentication.
-    pub(super) fn advising(mut self, advice: Option<Arc<str>>) -> Self {
-        self.head.auth_advice = advice;
-        self
+    pub(super) fn explain_errors_with(&mut self, context: ErrorContext) {
+        self.head.context = context;
     }
 
     pub(crate) fn feed(&mut self, bytes: &[u8]) -> Result<Fed, Failure> {
@@ -128,6 +142,9 @@ impl Decoder {
                 None => return Ok(()),
                 Some(b'{' | b'[') => Framing::Whole(Vec::new()),
                 Some(b'<') => return Err(Fault::server("the reply is an HTML page; check `base_url` and any proxy")),
+                Some(&GZIP_FIRST_BYTE) => {
+                    return Err(Fault::server("the reply is compressed, which was not asked for"));
+                }
                 Some(_) => Framing::Events(Splitter::default()),
             };
         }
@@ -170,7 +187,7 @@ impl Decoder {
             }
         }
         protocol.close(draft)?;
-        Ok(draft.take_reply(self.origin.as_deref(), self.binding.take()))
+        draft.take_reply(&mut self.asked)
     }
 
     #[cold]
@@ -185,7 +202,10 @@ impl Decoder {
                 "HTTP {status}, and {what} is over the limit of {} bytes; raise `reply_bytes` if that is expected",
                 self.limit
             )),
-            Fault::Reported(complaint) => self.head.failure(*complaint),
+            Fault::Reported(complaint) => {
+                self.head.context.output_began = self.draft.order.size > 0 || self.draft.is_thinking();
+                self.head.failure(*complaint)
+            }
             Fault::Failed(failure) => *failure,
         }
     }

@@ -14,6 +14,14 @@ struct Counts<'a> {
     output_tokens: Count,
     total_tokens: Count,
     prompt_cache_hit_tokens: Count,
+    cached_tokens: Count,
+    num_cached_tokens: Count,
+    cache_read_tokens: Count,
+    cache_read_input_tokens: Count,
+    cache_write_tokens: Count,
+    cache_write_input_tokens: Count,
+    cache_creation_tokens: Count,
+    cache_creation_input_tokens: Count,
     #[serde(borrow)]
     prompt_tokens_details: Raw<'a>,
     input_tokens_details: Raw<'a>,
@@ -25,7 +33,11 @@ struct Counts<'a> {
 #[serde(default)]
 struct Details {
     cached_tokens: Count,
+    cache_read_tokens: Count,
+    cache_read_input_tokens: Count,
     cache_write_tokens: Count,
+    cache_creation_tokens: Count,
+    cache_creation_input_tokens: Count,
     reasoning_tokens: Count,
 }
 
@@ -38,8 +50,25 @@ pub(super) fn read(raw: Raw<'_>, usage: &mut Usage) {
     let mut reported = Usage {
         input_tokens: counts.prompt_tokens.0.or(counts.input_tokens.0).unwrap_or(0),
         output_tokens: counts.completion_tokens.0.or(counts.output_tokens.0).unwrap_or(0),
-        cached_tokens: input.cached_tokens.0.or(counts.prompt_cache_hit_tokens.0).unwrap_or(0),
-        cache_write_tokens: input.cache_write_tokens.or_zero(),
+        cached_tokens: largest([
+            input.cached_tokens,
+            input.cache_read_tokens,
+            input.cache_read_input_tokens,
+            counts.prompt_cache_hit_tokens,
+            counts.cached_tokens,
+            counts.num_cached_tokens,
+            counts.cache_read_tokens,
+            counts.cache_read_input_tokens,
+        ]),
+        cache_write_tokens: largest([
+            input.cache_write_tokens,
+            input.cache_creation_tokens,
+            input.cache_creation_input_tokens,
+            counts.cache_write_tokens,
+            counts.cache_write_input_tokens,
+            counts.cache_creation_tokens,
+            counts.cache_creation_input_tokens,
+        ]),
         reasoning_tokens: output.reasoning_tokens.or_zero(),
     };
     // xAI leaves reasoning out of the completion, which shows in the total.
@@ -47,7 +76,22 @@ pub(super) fn read(raw: Raw<'_>, usage: &mut Usage) {
     if counts.total_tokens.0 == reported.input_tokens.checked_add(with_reasoning) {
         reported.output_tokens = with_reasoning;
     }
+    // A gateway that passes on Anthropic's counts leaves the cache out of the input, which shows in the sums.
+    let cached = reported.cached_tokens.saturating_add(reported.cache_write_tokens);
+    let with_cached = reported.input_tokens.saturating_add(cached);
+    if cached > reported.input_tokens || counts.total_tokens.0 == with_cached.checked_add(reported.output_tokens) {
+        // Some leave out only what was written to it.
+        let has_reads = reported.cached_tokens <= reported.input_tokens
+            && input.cached_tokens.or_zero() > 0
+            && counts.total_tokens.0 != with_cached.checked_add(reported.output_tokens);
+        reported.input_tokens = with_cached - if has_reads { reported.cached_tokens } else { 0 };
+    }
     if reported != Usage::default() {
         *usage = reported;
     }
+}
+
+/// Gateways give one count under several names, and zero under some of them.
+fn largest<const N: usize>(counts: [Count; N]) -> u64 {
+    counts.into_iter().map(Count::or_zero).max().unwrap_or(0)
 }

@@ -27,7 +27,11 @@ impl Preamble {
         match json.strip_prefix(text.as_str()) {
             Some(rest) if !text.is_empty() && rest.starts_with('"') => {
                 self.rest.clear();
-                self.rest.extend(["{", rest]);
+                // The index of the first choice is its default.
+                match rest.strip_prefix(r#""choices":[{"index":0,""#) {
+                    Some(rest) => self.rest.extend([r#"{"choices":[{""#, rest]),
+                    None => self.rest.extend(["{", rest]),
+                }
                 &self.rest
             }
             _ => json,

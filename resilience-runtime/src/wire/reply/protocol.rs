@@ -4,7 +4,8 @@ use resilience_policy::Api;
 use serde::Deserialize;
 use serde::de::Error as _;
 
-use super::draft::{Draft, Fault};
+use super::draft::Draft;
+use super::fault::Fault;
 use super::fields::Text;
 use super::sse::Label;
 use super::{anthropic, chat, gemini, responses};
@@ -36,13 +37,15 @@ impl Protocol {
             b"[DONE]" if draft.phase == Phase::Open && !matches!(self, Self::Chat(_)) => return Err(cut_short()),
             b"[DONE]" => draft.phase = Phase::Ended,
             data => match self.json_event(data, draft) {
-                Err(Fault::Garbled(error)) => self.excuse(error, label, data)?,
+                Err(Fault::Garbled(error)) => self.recover(error, label, data, draft)?,
                 read => read?,
             },
         }
-        if draft.size() > limit {
+        let size = draft.size();
+        if size > limit {
             return Err(Fault::TooLarge("the answer"));
         }
+        draft.order.check(size)?;
         Ok(draft.phase != Phase::Ended)
     }
 
@@ -56,8 +59,20 @@ impl Protocol {
         }
     }
 
-    /// An event that does not parse is garbled, unless it is an error or of a type that is not read anyway.
+    /// Reads again an event that holds half of a character, provided that the first try took nothing from it.
     #[cold]
+    fn recover(&mut self, error: serde_json::Error, label: Label, data: &[u8], draft: &mut Draft) -> Result<(), Fault> {
+        let is_untouched = draft.size() == draft.order.size;
+        match draft.surrogates.mend(data).filter(|_| is_untouched) {
+            Some(mended) => match self.json_event(&mended, draft) {
+                Err(Fault::Garbled(error)) => self.excuse(error, label, &mended),
+                read => read,
+            },
+            None => self.excuse(error, label, data),
+        }
+    }
+
+    /// An event that does not parse is garbled, unless it is an error or of a type that is not read anyway.
     fn excuse(&self, error: serde_json::Error, label: Label, data: &[u8]) -> Result<(), Fault> {
         #[derive(Deserialize)]
         struct Typed<'a> {
@@ -89,11 +104,11 @@ impl Protocol {
     /// Moves whatever the protocol still holds into the draft.
     pub(super) fn close(&mut self, draft: &mut Draft) -> Result<(), Fault> {
         match self {
-            Self::Chat(reader) => return reader.close(draft),
+            Self::Chat(reader) => reader.close(draft)?,
             Self::Anthropic(reader) => reader.close_thinking(draft),
             Self::Responses(_) | Self::Gemini => {}
         }
-        Ok(())
+        draft.order.finish()
     }
 }
 

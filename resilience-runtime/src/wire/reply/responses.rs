@@ -3,12 +3,17 @@
 //! A stream tells everything up to three times: in deltas, in each finished item, and in the final response. Some
 //! servers leave one or two of those out, so each is read for what the earlier ones lacked.
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
 use serde_json::json;
 
-use super::draft::{Block, Draft, Fault, filtered, is_visible};
+use super::draft::{Block, Draft, is_visible};
+use super::fault::Fault;
 use super::fields::{self, Count, List, Loose, Raw, Text, optional};
-use super::openai_usage;
+use super::order::Id;
+use super::order::calls::Call;
+use super::{finish, openai_usage};
 use crate::wire::errors::tree;
 use crate::wire::native::{CallNote, Marked};
 use crate::wire::{Phase, Stop};
@@ -20,6 +25,7 @@ struct Event<'a> {
     r#type: Text<'a>,
     delta: Text<'a>,
     output_index: Count,
+    sequence_number: Count,
     item: Option<Box<Item<'a>>>,
     response: Raw<'a>,
 }
@@ -81,6 +87,10 @@ struct Progress {
     announced: bool,
     /// The item after the finished ones has had deltas.
     streamed: bool,
+    /// That item is an earlier one again.
+    is_repeat: bool,
+    /// Where in the reply's text that item starts.
+    from: usize,
 }
 
 pub(super) fn reads(event: &str) -> bool {
@@ -103,8 +113,13 @@ impl Reader {
         let has_delta = !event.delta.is_empty();
         match (name, &event.item) {
             ("output_text.delta", _) => {
+                if has_delta && !self.messages.announced {
+                    self.start_message(event.output_index, &Item::default(), draft);
+                }
                 self.messages.streamed |= has_delta;
-                draft.say(&event.delta);
+                if !draft.order.is_duplicate(event.sequence_number.or_zero(), &event.delta, &draft.text) {
+                    draft.say(&event.delta);
+                }
             }
             ("refusal.delta", _) => {
                 self.messages.streamed |= has_delta;
@@ -118,6 +133,7 @@ impl Reader {
                 let call = self.calls.iter().rposition(|(index, _)| *index == event.output_index);
                 draft.extend_arguments(call.unwrap_or(usize::MAX), &event.delta);
             }
+            ("created", _) => draft.order.start_generation(),
             ("output_item.added", Some(item)) => self.announce(event.output_index, item, draft)?,
             ("output_item.done", Some(item)) => {
                 self.finish(event.output_index, item, draft)?;
@@ -145,7 +161,7 @@ impl Reader {
     fn announce(&mut self, index: Count, item: &Item<'_>, draft: &mut Draft) -> Result<(), Fault> {
         match &*item.r#type {
             "message" => {
-                self.start_message(item, draft);
+                self.start_message(index, item, draft);
                 return Ok(());
             }
             "function_call" => self.start_call(index, item, "", draft)?,
@@ -156,34 +172,45 @@ impl Reader {
         Ok(())
     }
 
-    fn start_message(&mut self, item: &Item<'_>, draft: &mut Draft) {
-        let is_commentary = &*item.phase == "commentary";
-        if self.after_commentary && !is_commentary {
-            draft.answer_from = draft.text.len();
+    fn start_message(&mut self, index: Count, item: &Item<'_>, draft: &mut Draft) {
+        let is_new = draft.start_text(index.0, &item.id, item.phase.non_empty().filter(|phase| phase.len() <= 32));
+        (self.messages.announced, self.messages.is_repeat, self.messages.from) = (true, !is_new, draft.text.len());
+        if is_new {
+            let is_commentary = &*item.phase == "commentary";
+            if self.after_commentary && !is_commentary {
+                draft.answer_from = draft.text.len();
+            }
+            self.after_commentary = is_commentary;
         }
-        self.after_commentary = is_commentary;
-        self.messages.announced = true;
-        draft.mark(Marked::Text(item.phase.non_empty().filter(|phase| phase.len() <= 32).map(str::to_owned)));
+    }
+
+    fn finish_message(&mut self, index: Count, item: &Item<'_>, draft: &mut Draft) -> Result<(), Fault> {
+        if !self.messages.announced {
+            self.start_message(index, item, draft);
+        }
+        if !self.messages.streamed {
+            read_parts(item.content, draft, Draft::say)?;
+        } else if !self.messages.is_repeat {
+            draft.order.name_text(Id::of(&item.id));
+            compare_with_deltas(item, self.messages.from, draft);
+        }
+        self.after_commentary |= &*item.phase == "commentary" && !self.messages.is_repeat;
+        // A repeat counts only if it is the first telling to finish.
+        let is_counted = self.messages.is_repeat && self.messages.finished > 0;
+        self.messages = Progress { finished: self.messages.finished + usize::from(!is_counted), ..Progress::default() };
+        Ok(())
     }
 
     fn start_call(&mut self, index: Count, item: &Item<'_>, arguments: &str, draft: &mut Draft) -> Result<(), Fault> {
-        draft.call(item.call_id.non_empty().unwrap_or(&item.id), &item.name, arguments, CallNote::default())?;
+        let place = Id::of(&item.id).get().or(index.0);
+        draft.call(Call::new(place, item.call_id(), &item.name, arguments), CallNote::default())?;
         self.calls.push((index, false));
         Ok(())
     }
 
     fn finish(&mut self, index: Count, item: &Item<'_>, draft: &mut Draft) -> Result<(), Fault> {
         match &*item.r#type {
-            "message" => {
-                if !self.messages.streamed {
-                    if !self.messages.announced {
-                        self.start_message(item, draft);
-                    }
-                    read_parts(item.content, draft, Draft::say)?;
-                }
-                self.after_commentary |= &*item.phase == "commentary";
-                self.messages = Progress { finished: self.messages.finished + 1, ..Progress::default() };
-            }
+            "message" => self.finish_message(index, item, draft)?,
             "reasoning" => {
                 if !self.thoughts.streamed {
                     // The answer does not depend on these.
@@ -200,17 +227,17 @@ impl Reader {
                 let open = || self.calls.iter().zip(&draft.calls).enumerate().filter(|(_, ((_, whole), _))| !whole);
                 let call = (open().find(|(_, ((known, _), _))| index.0.is_some() && *known == index))
                     .or_else(|| open().find(|(_, (_, call))| call.id == *item.call_id));
-                self.finish_call(call.map_or(self.calls.len(), |(call, _)| call), item, draft)?;
+                self.finish_call(call.map_or(self.calls.len(), |(call, _)| call), index, item, draft)?;
             }
             _ => {}
         }
         Ok(())
     }
 
-    fn finish_call(&mut self, call: usize, item: &Item<'_>, draft: &mut Draft) -> Result<(), Fault> {
+    fn finish_call(&mut self, call: usize, index: Count, item: &Item<'_>, draft: &mut Draft) -> Result<(), Fault> {
         let arguments = fields::arguments(item.arguments)?;
         if call >= self.calls.len() {
-            self.start_call(Count(None), item, &arguments, draft)?;
+            self.start_call(index, item, &arguments, draft)?;
         }
         if let Some((_, whole @ false)) = self.calls.get_mut(call) {
             *whole = true;
@@ -219,32 +246,72 @@ impl Reader {
         Ok(())
     }
 
+    /// Which call is meant by the one at `position` in the final response. Some servers give it a new id there.
+    fn listed_call(&self, position: usize, item: &Item<'_>, draft: &Draft) -> usize {
+        let has_its_id = |call: &Call| call.id == item.call_id();
+        if draft.calls.get(position).is_some_and(has_its_id) || !draft.calls.iter().any(has_its_id) {
+            return position.min(self.calls.len());
+        }
+        let mut calls = draft.calls.iter().zip(&self.calls);
+        calls.position(|(call, (_, is_whole))| has_its_id(call) && !is_whole).unwrap_or(self.calls.len())
+    }
+
     /// `event` names the status if the response does not.
     fn conclude(&mut self, response: &Response<'_>, event: &str, json: &str, draft: &mut Draft) -> Result<(), Fault> {
         openai_usage::read(response.usage, &mut draft.usage);
         if response.error.is_some() {
             Fault::check(json)?;
         }
-        let (mut messages, mut thoughts, mut calls) = (0.., 0.., 0..);
+        let (mut messages, mut thoughts, mut calls) = (0.., 0.., 0_usize..);
         for item in response.output.iter().flat_map(List::iter) {
             match &*item.r#type {
                 "message" if messages.next() < Some(self.messages.finished) => {}
                 "reasoning" if thoughts.next() < Some(self.thoughts.finished) => {}
-                "function_call" => self.finish_call(calls.next().unwrap_or_default(), item, draft)?,
+                "function_call" => {
+                    let call = self.listed_call(calls.next().unwrap_or_default(), item, draft);
+                    self.finish_call(call, Count(None), item, draft)?;
+                }
                 _ => self.finish(Count(None), item, draft)?,
             }
         }
+        // The final response knows only the last generation.
+        let streamed = || draft.calls.iter().map(|call| &call.id).collect::<BTreeSet<_>>().len();
+        if calls.start > 0 && streamed() > calls.start {
+            draft.order.report_splice();
+        }
         let Incomplete { reason } = optional(response.incomplete_details).unwrap_or_default();
         let status = if matches!(event, "" | "completed" | "done") { &response.status } else { event };
-        let stop = match (status, &*reason) {
-            ("incomplete", "content_filter") => filtered(&reason, ""),
-            ("incomplete", _) => Stop::Length,
-            ("failed" | "cancelled", _) => return Err(Fault::stopped(status, "")),
-            ("queued" | "in_progress", _) if event.is_empty() => return Err(Fault::stopped(status, "")),
-            _ => Stop::Done,
-        };
-        draft.stop(stop);
+        match status {
+            "queued" | "in_progress" if event.is_empty() => return Err(Fault::stopped(status, "")),
+            "incomplete" => draft.stop(Stop::Length),
+            _ => finish::read(status, "", draft)?,
+        }
+        finish::read(&reason, "", draft)?;
+        draft.stop(Stop::Done);
         Ok(())
+    }
+}
+
+impl Item<'_> {
+    fn call_id(&self) -> &str {
+        self.call_id.non_empty().unwrap_or(&self.id)
+    }
+}
+
+/// Holds the text that deltas brought, which starts at `from`, against that of their finished item.
+fn compare_with_deltas(item: &Item<'_>, from: usize, draft: &mut Draft) {
+    let parts: List<Part<'_>> = optional(item.content).unwrap_or_default();
+    let mut parts = parts.iter();
+    let (Some(Part { text: whole, .. }), None) = (parts.next(), parts.next()) else { return };
+    let streamed = draft.text.get(from..).unwrap_or_default();
+    if whole.is_empty() || streamed.is_empty() {
+        return;
+    }
+    if let Some(missing) = whole.strip_prefix(streamed) {
+        draft.say(missing);
+    } else if streamed.strip_suffix(&**whole).is_some_and(|extra| is_visible(extra) && !extra.contains("</")) {
+        // What came first is another generation's, unless it is reasoning in tags that the server removed afterwards.
+        draft.order.report_splice();
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::mem::take;
 
-use super::draft::Fault;
+use super::fault::Fault;
 use crate::wire::nesting::Nesting;
 
 /// What an event's name says of it.
@@ -28,8 +28,11 @@ pub(super) struct Splitter {
     label: Label,
     /// The data of the event so far, with a line feed after each line.
     data: Vec<u8>,
-    /// Set while `data` is JSON that came with no field name, as Gemini's errors do.
-    bare: Option<Nesting>,
+    /// The nesting of the first `scanned` bytes of `data`.
+    nesting: Nesting,
+    scanned: usize,
+    /// `data` is JSON that came with no field name, as Gemini's errors do.
+    is_bare: bool,
 }
 
 impl Splitter {
@@ -37,7 +40,18 @@ impl Splitter {
         if !input.is_empty() && take(&mut self.after_cr) {
             input = input.strip_prefix(b"\n").unwrap_or(input);
         }
-        while !input.is_empty() {
+        loop {
+            // Some servers put no blank line between events, so one also ends where its JSON does.
+            if !self.data.is_empty()
+                && !matches!(input, [b'\n' | b'\r', ..] if self.line.is_empty())
+                && self.is_complete()
+                && !self.dispatch(sink)?
+            {
+                break;
+            }
+            if input.is_empty() {
+                break;
+            }
             let end = memchr::memchr2(b'\n', b'\r', input);
             let (piece, ending) = input.split_at(end.unwrap_or(input.len()));
             if self.data.len() + self.line.len() + piece.len() > limit {
@@ -49,6 +63,10 @@ impl Splitter {
             }
             // Nearly every event is one line of data and a blank line, which needs no copy.
             let is_fresh = self.line.is_empty() && self.data.is_empty();
+            if is_fresh && let (Some(name), [b'\n', rest @ ..]) = (piece.strip_prefix(b"event: "), ending) {
+                (self.label, input) = (label(name.trim_ascii()), rest);
+                continue;
+            }
             let after_blank = ending.strip_prefix(b"\n\n").or_else(|| ending.strip_prefix(b"\r\n\r\n"));
             let go_on = if is_fresh && let (Some(data), Some(rest)) = (piece.strip_prefix(b"data:"), after_blank) {
                 input = rest;
@@ -87,16 +105,12 @@ impl Splitter {
 
     fn read_line(&mut self, line: &[u8], sink: &mut impl Sink) -> Result<bool, Fault> {
         if self.data.is_empty() && matches!(line.trim_ascii_start(), [b'{' | b'[', ..]) {
-            self.bare = Some(Nesting::default());
-        }
-        if let Some(nesting) = &mut self.bare {
-            nesting.advance(line);
-            let is_over = nesting.is_closed() || line.is_empty();
-            self.push(line);
-            return if is_over { self.dispatch(sink) } else { Ok(true) };
+            self.is_bare = true;
         }
         if line.is_empty() {
             return self.dispatch(sink);
+        } else if self.is_bare {
+            self.push(line);
         } else if let Some(data) = line.strip_prefix(b"data:") {
             self.push(data);
         } else if let Some(name) = line.strip_prefix(b"event:") {
@@ -108,6 +122,13 @@ impl Splitter {
         Ok(true)
     }
 
+    /// Whether the data so far is a whole event. A ping's data need not be JSON, and has one line.
+    fn is_complete(&mut self) -> bool {
+        self.nesting.advance(&self.data[self.scanned..]);
+        self.scanned = self.data.len();
+        self.nesting.is_closed() || (self.label == Label::Other && !self.nesting.has_opened())
+    }
+
     fn push(&mut self, line: &[u8]) {
         self.data.extend_from_slice(line);
         self.data.push(b'\n');
@@ -116,7 +137,7 @@ impl Splitter {
     fn dispatch(&mut self, sink: &mut impl Sink) -> Result<bool, Fault> {
         let go_on = sink(take(&mut self.label), &self.data);
         self.data.clear();
-        self.bare = None;
+        (self.nesting, self.scanned, self.is_bare) = Default::default();
         go_on
     }
 }

@@ -10,10 +10,10 @@ use crate::wire::{Ask, native};
 pub(super) const MAX_BODY: usize = 32_000_000;
 pub(super) const CACHE_CONTROL: &str = r#","cache_control":{"type":"ephemeral"}"#;
 /// The protocol requires a limit, and counts thinking towards it.
-const DEFAULT_MAX_TOKENS: u32 = 8192;
+pub(super) const DEFAULT_MAX_TOKENS: u32 = 8192;
 const FIRST_VERSION_WITHOUT_TEMPERATURE: &str = "2026-10-21";
 
-pub(super) fn encode(model: &Model, ask: &Ask<'_>, json: &mut Json) -> Result<(), Failure> {
+pub(super) fn encode(model: &Model, ask: &Ask<'_>, positions: &[usize], json: &mut Json) -> Result<(), Failure> {
     require_user_content(ask)?;
     check_temperature(model, ask)?;
     let (format, system) = format::choose(model, ask);
@@ -26,7 +26,7 @@ pub(super) fn encode(model: &Model, ask: &Ask<'_>, json: &mut Json) -> Result<()
         }
         system => json.optional(r#""system":"#, system),
     };
-    messages(model, ask, json);
+    messages(model, ask, positions, json);
     if !ask.tools.is_empty() {
         let mut allowance = Allowance::after(schema);
         json.raw(r#","tools":["#);
@@ -69,7 +69,7 @@ fn check_temperature(model: &Model, ask: &Ask<'_>) -> Result<(), Failure> {
     }
 }
 
-fn messages(model: &Model, ask: &Ask<'_>, json: &mut Json) {
+fn messages(model: &Model, ask: &Ask<'_>, positions: &[usize], json: &mut Json) {
     let mut history = History::new(&model.origin);
     json.raw(r#","messages":["#);
     for (position, message) in ask.messages.iter().enumerate() {
@@ -77,6 +77,7 @@ fn messages(model: &Model, ask: &Ask<'_>, json: &mut Json) {
             Role::User => user(message, json),
             Role::Assistant => {
                 let mut turn = history.turn(message);
+                let position = positions.get(position).copied().unwrap_or(position);
                 let still_bound = turn.binding.as_ref().is_some_and(|bound| *bound == native::binding(ask, position));
                 turn.pieces.retain(|piece| match piece {
                     Piece::Text(text, _) => !text.trim().is_empty(),

@@ -8,6 +8,7 @@ mod gemini;
 mod history;
 mod json;
 mod responses;
+mod transcript;
 
 use std::sync::Arc;
 
@@ -35,6 +36,8 @@ pub(super) struct Model {
     reasoning_effort: Option<String>,
     prompt_caching: bool,
     extra: Map<String, Value>,
+    /// Set if `extra` replaces the token limit, or removes it.
+    token_limit_in_body: Option<Option<u64>>,
 }
 
 impl Model {
@@ -46,8 +49,13 @@ impl Model {
             }
         };
         let usual = preset.embeddings.map_or((usize::MAX, usize::MAX), |batch| (batch.texts, batch.bytes));
+        let extra: Map<String, Value> = spec.body.iter().map(field).collect::<Result<_, _>>()?;
+        let token_limit = (["max_tokens", "max_completion_tokens", "max_output_tokens"].iter())
+            .find_map(|name| extra.get(*name))
+            .or_else(|| extra.get("generationConfig")?.get("maxOutputTokens"));
         Ok(Self {
             preset,
+            token_limit_in_body: token_limit.map(Value::as_u64),
             origin,
             batch: BatchLimits { texts: spec.batch_size.map_or(usual.0, |size| size.max(1) as usize), bytes: usual.1 },
             name: spec.name.clone(),
@@ -56,7 +64,7 @@ impl Model {
             api_version: spec.api_version.clone(),
             reasoning_effort: spec.reasoning_effort.as_ref().map(|effort| effort.trim().to_lowercase()),
             prompt_caching: spec.prompt_caching.unwrap_or(false),
-            extra: spec.body.iter().map(field).collect::<Result<_, _>>()?,
+            extra,
         })
     }
 
@@ -65,11 +73,25 @@ impl Model {
             Work::Generate(ask) => ask,
             Work::Embed { texts, dimensions } => return embeddings::encode(self, texts, *dimensions),
         };
+        match transcript::alternate(ask.messages) {
+            None => self.encode_turn(ask, &[]),
+            Some(changed) => self.encode_turn(&Ask { messages: &changed.messages, ..*ask }, &changed.positions),
+        }
+    }
+
+    /// The limit on output tokens that the request carries.
+    pub(super) fn token_limit(&self, ask: &Ask<'_>) -> Option<u64> {
+        let default = (self.preset.api == Api::Anthropic).then_some(anthropic::DEFAULT_MAX_TOKENS);
+        self.token_limit_in_body.unwrap_or(ask.max_tokens.or(default).map(u64::from))
+    }
+
+    /// `positions` says where each message stood in the caller's conversation, if that differs.
+    fn encode_turn(&self, ask: &Ask<'_>, positions: &[usize]) -> Result<Vec<u8>, Failure> {
         let mut json = Json::with_capacity(self.check(ask)?);
         match self.preset.api {
             Api::Chat => chat::encode(self, ask, &mut json),
             Api::Responses => responses::encode(self, ask, &mut json),
-            Api::Anthropic => anthropic::encode(self, ask, &mut json)?,
+            Api::Anthropic => anthropic::encode(self, ask, positions, &mut json)?,
             Api::Gemini => gemini::encode(self, ask, &mut json)?,
         }
         let body = self.with_extra_fields(json);

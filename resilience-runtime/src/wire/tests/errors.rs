@@ -84,9 +84,12 @@ fn errors_are_found_wherever_a_stream_puts_them() {
         ("{\n\"error\": {\n\"message\": \"}\",\n\"code\": 429\n}\n}\n", "rate_limited"),
     ];
     for (api, (error, kind)) in APIS.into_iter().flat_map(|api| cases.map(|case| (api, case))) {
-        let stream = events(&[text_event(api, "half")]) + error;
-        let failure = decoder(api, 200, &HeaderMap::new()).feed(stream.as_bytes()).expect_err(error);
-        assert_eq!(failure.kind.as_str(), kind, "{api:?} {error}");
+        let after_output = if ["auth", "invalid_request"].contains(&kind) { "server" } else { kind };
+        for (text, kind) in [("", kind), ("half", after_output)] {
+            let stream = events(&[text_event(api, text)]) + error;
+            let failure = decoder(api, 200, &HeaderMap::new()).feed(stream.as_bytes()).expect_err(error);
+            assert_eq!(failure.kind.as_str(), kind, "{api:?} {error}");
+        }
     }
 }
 
@@ -172,4 +175,18 @@ fn a_code_is_kept_only_if_it_can_hold_neither_prose_nor_a_key() {
     for code in keys.into_iter().chain(["400", "my secret", "the_patient_has_had_a_bad_week", "a\u{1b}b"]) {
         assert_eq!(&*kept(code), "fallback_type", "{code}");
     }
+}
+
+#[test]
+fn a_cdns_refusal_is_no_bad_key() {
+    let cdn = headers([("server", "cloudflare")]);
+    for (headers, body) in
+        [(&HeaderMap::new(), "<html><title>Access denied</title></html>"), (&cdn, "error code: 1020")]
+    {
+        let failure = fail(Api::Chat, 403, headers, body);
+        assert_eq!((failure.kind, failure.no_retry), (ErrorKind::Server, true), "{body}");
+    }
+    assert_eq!(fail(Api::Chat, 403, &cdn, r#"{"error":{"message":"Not allowed."}}"#).kind, ErrorKind::Auth);
+    assert_eq!(fail(Api::Chat, 403, &HeaderMap::new(), "Forbidden").kind, ErrorKind::Auth);
+    assert_eq!(fail(Api::Chat, 401, &cdn, "<html></html>").kind, ErrorKind::Auth);
 }

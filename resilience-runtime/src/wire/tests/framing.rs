@@ -12,6 +12,8 @@ fn a_reply_is_the_same_however_it_is_framed_and_cut() {
             plain.replace('\n', "\r\n"),
             plain.replace('\n', "\r"),
             plain.replace("data: ", "data:"),
+            plain.replace("\n\n", "\n"),
+            plain.replace("\n\n", "\r\nevent: ping\r\ndata: not json\r\n"),
             plain.replace("data: {", "id: 1\n: ping\ndata: {\ndata: "),
             plain.replace("\n\n", "\n\nevent: ping\ndata: not json\n\n\n: more\n\ndata:\n\n"),
             format!("\u{feff}\n \n{plain}"),
@@ -83,7 +85,8 @@ fn only_output_is_a_token() {
     for (api, event) in idle {
         let mut decoder = decoder(api, 200, &HeaderMap::new());
         let mut token = |text: &str| decoder.feed(text.as_bytes()).unwrap().token;
-        let quiet = events(&[turn(api).remove(0), event, text_event(api, "")]) + ": ping\n\n";
+        let quiet = events(&[event, text_event(api, "")]) + ": ping\n\n";
+        assert!(!token(&events(&turn(api)[..1])));
         assert_eq!(
             [token(&quiet), token(&events(&[text_event(api, "a")])), token(&quiet)],
             [false, true, false],
@@ -145,4 +148,29 @@ fn floods_end_at_the_limit() {
                 && ["limit", "more than"].iter().any(|word| failure.message.contains(word))
         );
     }
+}
+
+#[test]
+fn an_event_with_no_blank_line_after_it_is_read_at_once() {
+    for api in APIS {
+        let event = events(&[text_event(api, "a")]).replace("\n\n", "\n");
+        assert!(decoder(api, 200, &HeaderMap::new()).feed(event.as_bytes()).unwrap().token, "{api:?}");
+    }
+}
+
+#[test]
+fn a_character_that_is_cut_between_events_is_joined() {
+    let escaped = |stream: &[Value]| events(stream).replace("HIGH", r"\ud83e").replace("LOW", r"\uDD55");
+    for api in APIS {
+        let mut decoder = decoder(api, 200, &HeaderMap::new());
+        let pieces = [r"\ud83e HIGH", "LOWHIGH", "", "LOW HIGHLOW LOW"].map(|text| text_event(api, text));
+        decoder.feed(escaped(&pieces).as_bytes()).unwrap();
+        assert_eq!(decoder.text(), "\\ud83e 🥕🥕 🥕 \u{fffd}", "{api:?}");
+    }
+    let thought = |text| chunk(json!({ "reasoning_content": text }), None);
+    let call =
+        |text| chunk(json!({ "tool_calls": [{ "function": { "name": "f", "arguments": text } }] }), Some("stop"));
+    let reply =
+        decode(Api::Chat, &escaped(&[thought("HIGH"), thought("LOW"), call("[\"HIGH"), call("LOW\"]")])).unwrap();
+    assert_eq!((&*reply.reasoning, &*reply.calls[0].arguments), ("🥕", "[\"🥕\"]"));
 }

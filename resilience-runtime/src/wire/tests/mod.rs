@@ -6,10 +6,12 @@ mod endpoints;
 mod errors;
 mod framing;
 mod progress;
+mod relays;
 mod replies;
 mod requests;
 mod stored;
 mod tools;
+mod wordings;
 
 use http::HeaderMap;
 use resilience_policy::{Api, ModelSpec};

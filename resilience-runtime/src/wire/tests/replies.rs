@@ -140,3 +140,76 @@ fn compatible_servers_are_read_in_their_own_ways() {
     assert_eq!(decoder.usage(), Usage { reasoning_tokens: 3, ..Usage::new(4, 5) });
     assert_eq!(decoder.take_request_id().as_deref(), Some("req_1"));
 }
+
+#[test]
+fn any_vendors_finish_reason_means_the_same_in_every_protocol() {
+    for api in APIS {
+        for reason in ["PROHIBITED_CONTENT", "content_filtered", "guardrail_intervened", "ERROR_TOXIC", "SPII"] {
+            assert!(matches!(decode(api, &whole(api, Some(reason))).unwrap().stop, Stop::Filtered(_)), "{reason}");
+        }
+        for reason in ["error_finish", "upstream_failure", "malformed_tool_use", "CANCELLED", "timeout"] {
+            assert_eq!(decode(api, &whole(api, Some(reason))).unwrap_err().kind, ErrorKind::Server, "{reason}");
+        }
+    }
+    let masked = json!({ "choices": [{ "message": {}, "finish_reason": "stop", "native_finish_reason": "SAFETY" }] });
+    assert!(matches!(decode(Api::Chat, &masked.to_string()).unwrap().stop, Stop::Filtered(_)));
+}
+
+#[test]
+fn a_turn_that_ends_for_tools_needs_a_call() {
+    for (api, reason) in [(Api::Chat, "tool_calls"), (Api::Chat, "function_call"), (Api::Anthropic, "tool_use")] {
+        let reply = whole(api, Some(reason));
+        assert_eq!(decode(api, &reply).unwrap_err().kind, ErrorKind::Server);
+        let typed = Work::Generate(Ask { output: Some(&shape::<u8>()), ..Ask::default() });
+        let mut decoder = endpoint(&spec_of(api)).decoder(&typed, 200, &HeaderMap::new(), LIMIT);
+        assert_eq!(drive(&mut decoder, [reply.as_bytes()]).unwrap().text, "hi");
+    }
+}
+
+#[test]
+fn using_every_token_is_truncation_wherever_the_server_may_not_say_so() {
+    let stop = |base_url: Option<&str>, max_tokens, text: &str, output: Option<&Shape>| {
+        let reply = json!({ "status": "completed", "usage": { "input_tokens": 9, "output_tokens": 20 },
+            "output": [{ "type": "message", "content": [{ "text": text }] }] });
+        let spec = ModelSpec { base_url: base_url.map(str::to_owned), ..spec_of(Api::Responses) };
+        let work = Work::Generate(Ask { max_tokens, output, ..Ask::default() });
+        drive(&mut endpoint(&spec).decoder(&work, 200, &HeaderMap::new(), LIMIT), [reply.to_string().as_bytes()])
+            .unwrap()
+            .stop
+    };
+    let (compatible, list) = (Some("http://h/v1"), shape::<Vec<u8>>());
+    assert_eq!(stop(compatible, Some(20), "Once upon a", None), Stop::Length);
+    assert_eq!(stop(compatible, Some(20), "[1,", Some(&list)), Stop::Length);
+    assert_eq!(stop(compatible, Some(20), "[1]", Some(&list)), Stop::Done);
+    assert_eq!(stop(compatible, Some(21), "The end.", None), Stop::Done);
+    assert_eq!(stop(None, Some(20), "The end.", None), Stop::Done);
+}
+
+#[test]
+fn cached_input_is_counted_once_under_any_name() {
+    let counts = |api, stream: &[Value]| {
+        let mut decoder = decoder(api, 200, &HeaderMap::new());
+        decoder.feed(events(stream).as_bytes()).unwrap();
+        let usage = decoder.usage();
+        [usage.input_tokens, usage.cached_tokens, usage.cache_write_tokens]
+    };
+    for usage in [
+        json!({ "prompt_tokens": 100, "cache_read_input_tokens": 30, "cache_creation_input_tokens": 60,
+            "prompt_tokens_details": { "cached_tokens": 0, "cache_creation_tokens": 60 } }),
+        json!({ "prompt_tokens": 100, "cached_tokens": 30, "cache_write_tokens": 60 }),
+        json!({ "prompt_tokens": 10, "cache_read_input_tokens": 30, "cache_creation_input_tokens": 60 }),
+        json!({ "prompt_tokens": 40, "prompt_tokens_details": { "cached_tokens": 30 }, "cache_creation_input_tokens": 60 }),
+    ] {
+        assert_eq!(counts(Api::Chat, &[json!({ "usage": usage })]), [100, 30, 60], "{usage}");
+    }
+    let excluded = json!({ "prompt_tokens": 70, "completion_tokens": 5, "total_tokens": 105, "cached_tokens": 30 });
+    assert_eq!(counts(Api::Chat, &[json!({ "usage": excluded })]), [100, 30, 0]);
+    let anthropic = |first: Value, last: Value| {
+        let start = json!({ "type": "message_start", "message": { "usage": first } });
+        counts(Api::Anthropic, &[start, json!({ "type": "message_delta", "usage": last })])
+    };
+    let usage = |input, read| json!({ "input_tokens": input, "cache_read_input_tokens": read });
+    assert_eq!(anthropic(usage(100, 0), usage(0, 100)), [100, 100, 0]);
+    assert_eq!(anthropic(usage(10, 90), usage(0, 90)), [100, 90, 0]);
+    assert_eq!(anthropic(usage(100, 0), usage(10, 90)), [100, 90, 0]);
+}

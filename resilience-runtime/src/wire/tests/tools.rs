@@ -30,8 +30,9 @@ fn fragments_are_joined_however_a_server_labels_them() {
     assert_eq!(joined(&[(0, "a", "f", "["), (0, "a", "f", "1]"), (0, "a", "f", "")]), "f[1]");
     assert_eq!(joined(&[(0, "a", "f", "["), (0, "b", "", "1"), (0, "c", "", "]")]), "f[1]");
     assert_eq!(joined(&[(0, "a", "f", "["), (0, "", "", "1]"), (0, "a", "f", "[1]")]), "f[1]");
-    assert_eq!(joined(&[(0, "a", "f", "[1]"), (0, "a", "f", "[2]")]), "f[1] f[2]");
-    assert_eq!(joined(&[(0, "a", "f", "[1]"), (0, "a", "f", ""), (0, "", "", "[2]")]), "f[1] f[2]");
+    assert_eq!(joined(&[(0, "a", "f", "[1]"), (1, "a", "f", "[2]")]), "f[1] f[2]");
+    assert_eq!(joined(&[(0, "", "f", "[1]"), (0, "", "f", "[1,2]")]), "f[1] f[1,2]");
+    assert_eq!(joined(&[(0, "", "f", "[1]"), (0, "", "f", ""), (0, "", "", "[2]")]), "f[1] f[2]");
     assert_eq!(joined(&[(0, "a", "f", "{}"), (0, "", "", "{\"a\":1}")]), "f{\"a\":1}");
     assert_eq!(joined(&[(0, "a", "look", ""), (0, "", "up", ""), (1, "b", "g", "null")]), "lookup{} g{}");
 }
@@ -142,5 +143,53 @@ fn tools_are_strict_while_anthropics_allowance_lasts() {
         let tools = [ToolSpec { name: "f", description: "", parameters }; 30];
         let sent = body(&spec("anthropic"), Ask { tools: &tools, ..ask(&messages) });
         assert_eq!(sent["tools"].as_array().unwrap().iter().filter(|tool| tool["strict"] == true).count(), allowed);
+    }
+}
+
+#[test]
+fn roles_alternate_whatever_the_conversation() {
+    let [call, result] = recorded(decode(Api::Chat, &events(&turn(Api::Chat))).unwrap());
+    let messages = [Message::user("a"), Message::assistant(" "), Message::user("b"), call, result, Message::user("c")];
+    let expected = [
+        ("messages", "user assistant tool assistant user"),
+        ("input", "user assistant - - assistant user"),
+        ("messages", "user assistant user assistant user"),
+        ("contents", "user model user model user"),
+    ];
+    for (api, (field, expected)) in APIS.into_iter().zip(expected) {
+        let sent = body(&ModelSpec { name: "other".into(), ..spec_of(api) }, ask(&messages));
+        let roles: Vec<_> =
+            sent[field].as_array().unwrap().iter().map(|turn| turn["role"].as_str().unwrap_or("-")).collect();
+        assert_eq!(roles.join(" "), expected);
+        assert!(sent[field][0].to_string().contains(r"a\n\nb"));
+    }
+}
+
+#[test]
+fn thinking_stays_bound_when_earlier_turns_are_merged() {
+    let tools = [ToolSpec { name: "f", description: "d", parameters: &shape::<u8>() }];
+    let (spec, mut messages) = (spec_of(Api::Anthropic), vec![Message::user("a"), Message::user("b")]);
+    let work = Work::Generate(Ask { tools: &tools, ..ask(&messages) });
+    let mut decoder = endpoint(&spec).decoder(&work, 200, &HeaderMap::new(), LIMIT);
+    messages.extend(recorded(drive(&mut decoder, [events(&turn(Api::Anthropic)).as_bytes()]).unwrap()));
+    assert!(body(&spec, Ask { tools: &tools, ..ask(&messages) }).to_string().contains("c2ln"));
+}
+
+#[test]
+fn reasoning_that_is_not_taken_back_is_no_mistake_of_the_callers() {
+    for (api, message) in [
+        (Api::Responses, "The encrypted content could not be verified."),
+        (Api::Anthropic, "messages.1.content.0: Invalid `signature` in `thinking` block"),
+        (Api::Gemini, "Corrupted thought signature."),
+    ] {
+        let turn = recorded(decode(api, &events(&turn(api))).unwrap());
+        let fail = |messages: &[Message], message: &str| {
+            let work = Work::Generate(ask(messages));
+            let mut decoder = endpoint(&spec_of(api)).decoder(&work, 400, &HeaderMap::new(), LIMIT);
+            let failure = drive(&mut decoder, [json!({ "message": message }).to_string().as_bytes()]).unwrap_err();
+            (failure.kind, failure.no_retry)
+        };
+        assert_eq!(fail(&turn, message), (ErrorKind::Server, true));
+        assert_eq!([fail(&[], message).0, fail(&turn, "Unknown field.").0], [ErrorKind::InvalidRequest; 2]);
     }
 }
