@@ -8,7 +8,7 @@ use std::{env, fs, io};
 
 use proc_macro2::{Span, TokenStream};
 use quote::quote;
-use resilience_policy::{Config, Rules};
+use resilience_policy::{Config, Rules, read_file};
 use toml::de::DeTable;
 
 use crate::errors::Errors;
@@ -20,9 +20,13 @@ pub(crate) struct Files {
     nearest: Option<File>,
     /// The workspace root's file, when it is not the nearest.
     root: Option<File>,
+    /// The crate is a git or registry dependency of the one being built.
+    in_dependency: bool,
 }
 
 struct File {
+    /// Its path from the workspace's root, for messages.
+    name: String,
     /// `None` when the file could not be read, so that `include_str!` does not report that again.
     path: Option<String>,
     config: Rc<Result<Config, Vec<String>>>,
@@ -30,7 +34,10 @@ struct File {
 
 impl Files {
     pub(crate) fn find() -> Self {
-        env::var_os("CARGO_MANIFEST_DIR").map(|package| Self::of_package(Path::new(&package))).unwrap_or_default()
+        let Some(package) = env::var_os("CARGO_MANIFEST_DIR").map(PathBuf::from) else { return Self::default() };
+        // `cargo install` downloads the application too, and marks it as the primary package.
+        let in_dependency = env::var_os("CARGO_PRIMARY_PACKAGE").is_none() && download_of(&package).is_some();
+        Self { in_dependency, ..Self::of_package(&package) }
     }
 
     fn of_package(package: &Path) -> Self {
@@ -38,8 +45,8 @@ impl Files {
         let within = package.ancestors().take_while(|folder| folder.starts_with(&root) || *folder == package);
         let mut found = within.filter(|folder| *folder != root).filter_map(|folder| File::read(folder, &root));
         match (found.next(), File::read(&root, &root)) {
-            (None, nearest) => Self { nearest, root: None },
-            (nearest, root) => Self { nearest, root },
+            (None, nearest) => Self { nearest, ..Self::default() },
+            (nearest, root) => Self { nearest, root, ..Self::default() },
         }
     }
 
@@ -59,12 +66,14 @@ impl Files {
 
     /// An `Embedded`. Through `include_str!`, Cargo checks the crate again whenever one of the files changes.
     pub(crate) fn embed(&self, private: &TokenStream) -> TokenStream {
-        let [nearest, root] =
-            [&self.nearest, &self.root].map(|file| match file.as_ref().and_then(|f| f.path.as_ref()) {
-                Some(path) => quote!(::core::option::Option::Some(::core::include_str!(#path))),
-                None => quote!(::core::option::Option::None),
-            });
-        quote!(#private::Embedded { nearest: #nearest, root: #root })
+        let [nearest, root] = [&self.nearest, &self.root].map(|file| match file {
+            Some(File { name, path: Some(path), .. }) => quote! {
+                ::core::option::Option::Some(#private::EmbeddedFile { name: #name, text: ::core::include_str!(#path) })
+            },
+            _ => quote!(::core::option::Option::None),
+        });
+        let in_dependency = self.in_dependency;
+        quote!(#private::Embedded { nearest: #nearest, root: #root, in_dependency: #in_dependency })
     }
 }
 
@@ -80,18 +89,32 @@ impl File {
         thread_local!(static CONFIGS: Memo<Result<Config, Vec<String>>> = Memo::default());
         let path = folder.join(FILE_NAME);
         let shown = path.strip_prefix(root).unwrap_or(&path).display().to_string();
-        let unusable = |why: &str| Some(Self { path: None, config: Rc::new(Err(vec![format!("{shown}: {why}")])) });
-        match (fs::read_to_string(&path), path.to_str()) {
+        let unusable = |why: &str| {
+            Some(Self { name: shown.clone(), path: None, config: Rc::new(Err(vec![format!("{shown}: {why}")])) })
+        };
+        match (read_file(&path), path.to_str()) {
             (Err(error), _) if error.kind() == io::ErrorKind::NotFound => None,
-            (Err(error), _) if error.kind() == io::ErrorKind::InvalidData => unusable("save this file as UTF-8"),
             (Err(error), _) => unusable(&format!("cannot be read: {error}")),
             (Ok(_), None) => unusable("cannot be embedded, since its path is not valid Unicode"),
             (Ok(text), Some(absolute)) => {
                 let config = CONFIGS.with(|memo| memo.get(&path, text, |text| Config::parse(text, &shown)));
-                Some(Self { path: Some(absolute.to_owned()), config })
+                Some(Self { name: shown, path: Some(absolute.to_owned()), config })
             }
         }
     }
+}
+
+/// The git checkout, registry package or vendored copy that holds the package, if Cargo fetched it.
+fn download_of(package: &Path) -> Option<&Path> {
+    if package.join(".cargo-checksum.json").exists() {
+        return Some(package);
+    }
+    // Some project templates carry a stray `.cargo-ok`, so the folder must also lie where Cargo puts downloads.
+    package.ancestors().find(|folder| {
+        let cache = folder.ancestors().nth(2);
+        cache.is_some_and(|cache| cache.ends_with("git/checkouts") || cache.ends_with("registry/src"))
+            && folder.join(".cargo-ok").exists()
+    })
 }
 
 /// The folder that Cargo takes for the package's workspace: its own, when it is in none.
@@ -100,7 +123,10 @@ fn workspace_root(package: &Path) -> PathBuf {
     if package.join("Cargo.toml.orig").exists() {
         return package.to_owned();
     }
-    let root = package.ancestors().find_map(|folder| {
+    // Cargo's home may lie inside the application's workspace, which is not the download's.
+    let download = download_of(package);
+    let mut folders = package.ancestors().take_while(|folder| download.is_none_or(|top| folder.starts_with(top)));
+    let root = folders.find_map(|folder| {
         let manifest = Manifest::read(folder)?;
         match &manifest.points_to {
             Some(root) => fs::canonicalize(folder.join(root)).ok(),

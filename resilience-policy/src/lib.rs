@@ -21,13 +21,14 @@ mod value;
 pub use config::{
     BreakerKeys, BreakerSettings, BulkheadSpec, Config, Limits, ModelSpec, Price, RetryBudget, Rules, StoreSpec,
 };
+pub use file::read_file;
 pub use keys::names::unknown_key;
 pub use keys::{Keys, Mode, Traits, WhenBusy};
 pub use kind::{ERROR_KINDS, ErrorKind, ends_the_call, is_own_mistake, is_transient};
 pub use policy::{Bulkhead, Clocks, Deadline, Link, Policy};
 pub use presets::*;
 pub use problem::Problem;
-pub use resolve::{Context, Stage, resolve, side_effects_need_key};
+pub use resolve::{Context, Stage, resolve, resolve_in_dependency, unkeyed_side_effect};
 pub use text::duration::{parse_duration, show_duration};
 pub use text::secret::names_a_secret;
 pub use text::suggest::nearest;

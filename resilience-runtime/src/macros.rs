@@ -49,8 +49,10 @@
 /// | `fallback_on`, `stop_on` | none | [kinds of error](crate::ErrorKind) that move on, or stop, against their default |
 /// | `system`, `temperature`, `max_tokens` | unset | sent only when set |
 /// | `timeout_connect`, `timeout_first_token`, `timeout_idle` | `"2s"`, `"30s"`, `"15s"` | the clocks of one attempt |
+/// | `timeout_thinking` | `"5m"` | silence while the provider says that the model is thinking |
 /// | `timeout_attempt` | none | one whole attempt |
-/// | `deadline` | `"60s"`; `"10m"` for a stream | the whole call |
+/// | `deadline` | 60 seconds of waiting, ten minutes in all | the whole call |
+/// | `restart` | off | a stream that has delivered text may start over, with [`Event::Restart`](crate::Event::Restart) |
 /// | `retries`, `backoff`, `backoff_max` | `2`, `"500ms"`, `"8s"` | further attempts on each model, and their waits |
 /// | `output` | `T` | the type that the model produces, when `T: TryFrom` it |
 /// | `validate` | none | a closure or function from `&T` to `Result<(), impl Display>` |
@@ -58,7 +60,7 @@
 /// | `allow_truncated` | off | text that `max_tokens` cut off is an answer |
 /// | `degrade` | none | an expression, or a closure of the error, giving a `T` when every model has failed |
 /// | `tools`, `max_steps`, `context` | none, `8`, none | [tools](macro@tool), the most model turns, a value lent to them |
-/// | `idempotency_key` | none | names the call, so that repeating it resumes or replays it |
+/// | `idempotency_key` | none | names the call, so that repeating it resumes or replays it; needs a `name` |
 /// | `max_concurrency`, `max_queue`, `bulkhead` | no limit | this function's bulkhead, or a shared one |
 /// | `when_busy` | `move_on` | `wait` waits for room, within the deadline |
 /// | `hedge_after` | none | with no first token by then, race the next model |
@@ -69,7 +71,11 @@
 /// | `crate` | `::resilience_runtime` | this crate's path, if you renamed it |
 ///
 /// `model`, `system`, `max_tokens` and `deadline` also take an expression, which is evaluated before the body and
-/// checked when the call is made.
+/// checked when the call is made. A literal `system` is sent as it is: write `system = format!("..")` to fill in an
+/// argument.
+///
+/// With no `deadline` written, the 60 seconds stand still while a model answers or thinks, and start afresh with each
+/// tool step. The manual's page `docs/faults.md` has every clock.
 ///
 /// # Hooks
 ///
@@ -112,10 +118,11 @@ pub use resilience_macros::llm_call;
 /// | Key | Meaning |
 /// | --- | --- |
 /// | `dimensions` | the length of each vector, for a model that can shorten them |
-/// | `same_vector_space` | allows a `fallback` to a model of another name |
+/// | `same_vector_space` | allows a `fallback` to a model of another name, or on another self-hosted server |
 ///
 /// Vectors from two models cannot be compared, and mixing them ruins an index without any error. So a fallback to a
-/// differently named model does not compile unless you write `same_vector_space`.
+/// differently named model does not compile unless you write `same_vector_space`. Neither does one between the addresses
+/// of `compatible` or local servers, where any model can have any name.
 pub use resilience_macros::llm_embed;
 /// Lets a model call a free `async fn`, which an [`llm_call`] lists in its `tools`.
 ///
@@ -140,11 +147,14 @@ pub use resilience_macros::llm_embed;
 ///     Ok(format!("order {} placed", shop.order(key.as_str(), items).await?))
 /// }
 ///
-/// #[llm_call(tools = [place_order], context = Arc::clone(shop), idempotency_key = request_id)]
+/// #[llm_call(tools = [place_order], context = Arc::clone(shop), idempotency_key = request_id, name = "restock")]
 /// async fn restock(shop: &Arc<Shop>, request_id: &str, wish: &str) -> Result<String, Error> {
 ///     wish
 /// }
 /// ```
+///
+/// A function that lists a side effect needs an `idempotency_key` and a `name`, and its client needs a written
+/// [store](crate::ClientBuilder::store). Together they let a retry find what has been done.
 ///
 /// The doc comments are the tool's description, and its parameters are its schema: they take doc comments, `#[serde]`
 /// and `#[schemars]` as fields do, and may be borrowed. The model never sees two kinds of parameter:
@@ -172,6 +182,8 @@ pub use resilience_macros::tool;
 ///
 /// That is the file that `RESILIENCE_CONFIG` names, or else the `resilience.toml` that was embedded at compile time.
 /// With neither, the builder is empty. The workspace's `[rules]` hold for every call through the client.
+///
+/// In a git or registry dependency it never uses the embedded file, since the application decides where prompts go.
 ///
 /// ```
 /// # fn main() -> Result<(), resilience_runtime::Error> {

@@ -1,11 +1,11 @@
 //! Checks the keys together, and against the file and its rules.
 
-use resilience_policy::{Context, Mode, Stage, Traits, resolve, side_effects_need_key};
+use resilience_policy::{Context, Mode, Stage, Traits, resolve, unkeyed_side_effect};
 use syn::Signature;
 
-use super::Attribute;
 use super::keys::{Written, culprit};
 use super::returns::{Returns, is_generic, is_plainly_structured};
+use super::{Attribute, tools};
 use crate::errors::Errors;
 use crate::file::Files;
 
@@ -14,8 +14,8 @@ use crate::file::Files;
 pub(super) struct Checked {
     /// The policy, for the function's rustdoc.
     pub(super) description: Option<String>,
-    /// A rule is broken if one of the tools has a side effect.
-    pub(super) forbids_side_effects: bool,
+    /// For each tool, the error to give if it has a side effect. Empty if side effects are allowed.
+    pub(super) side_effect_errors: Vec<String>,
     /// Only the compiler can tell whether the output is text, as `allow_truncated` needs.
     pub(super) must_be_text: bool,
 }
@@ -56,9 +56,12 @@ pub(super) fn policy(
             None => errors.at(&signature.ident, &problem.message),
         }
     }
+    let unkeyed_tools = written.tools.iter().filter(|_| !traits.idempotency_key);
     Checked {
         description: resolved.ok().map(|policy| policy.describe()),
-        forbids_side_effects: !traits.idempotency_key && side_effects_need_key(&written.keys, &context),
+        side_effect_errors: unkeyed_tools
+            .filter_map(|tool| unkeyed_side_effect(&tools::as_written(tool), &written.keys, &context))
+            .collect(),
         must_be_text: written.keys.allow_truncated == Some(true)
             && !traits.structured
             && !is_generic(asked_for, signature),

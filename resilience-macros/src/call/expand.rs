@@ -99,7 +99,7 @@ impl Call<'_> {
             quote!(#private::#setter(&mut #call, #value);)
         });
         let tools = (!written.tools.is_empty() && !written.lost("context"))
-            .then(|| tools::bind(&written.tools, written.context, checked.forbids_side_effects, private));
+            .then(|| tools::bind(&written.tools, written.context, &checked.side_effect_errors, private));
         quote!(#client #(#setters)* #tools)
     }
 

@@ -16,7 +16,8 @@ use crate::tokens::bare_expr;
 const MAY_BE_COMPUTED: [&str; 4] = ["model", "system", "max_tokens", "deadline"];
 
 /// The keys whose absence can be an error too, so that misspelling one must not count as leaving it out.
-const MISSED_IF_ABSENT: [&str; 12] = [
+const MISSED_IF_ABSENT: [&str; 13] = [
+    "name",
     "model",
     "fallback",
     "retries",

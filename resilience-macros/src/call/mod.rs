@@ -6,6 +6,7 @@ mod expand;
 mod hooks;
 mod keys;
 mod returns;
+mod system;
 mod tools;
 
 use proc_macro2::TokenStream;
@@ -59,6 +60,7 @@ pub(crate) fn expand(attribute: Attribute, mut keys: TokenStream, item: TokenStr
     if !body::is_async_trait(&function.sig) {
         function::require_async(attribute.name(), &mut function.sig, &mut errors);
     }
+    system::check(&written, &function.sig, &mut errors);
     let files = Files::find();
     let checked = check::policy(attribute, &written, &returns, &function.sig, &files, &mut errors);
 

@@ -23,32 +23,30 @@ pub(super) fn parse(list: &Expr, errors: &mut Errors) -> Vec<Path> {
     array.elems.iter().filter_map(path).collect()
 }
 
+pub(super) fn as_written(tool: &Path) -> String {
+    tool.to_token_stream().to_string().replace(' ', "")
+}
+
 /// A statement that gives the call its tools.
 pub(super) fn bind(
     tools: &[Path],
     context: Option<&Expr>,
-    forbids_side_effects: bool,
+    side_effect_errors: &[String],
     private: &TokenStream,
 ) -> TokenStream {
     let [call, shared] = ["call", "context"].map(local);
     // Each path is named once, so that one which is no tool is reported once.
     let aliases: Vec<_> = (0..tools.len()).map(|at| format_ident!("__Tool{at}")).collect();
-    let checks = tools.iter().zip(&aliases).enumerate().map(|(at, (tool, alias))| {
-        let written = tool.to_token_stream().to_string().replace(' ', "");
+    let checks = tools.iter().enumerate().map(|(at, tool)| {
+        let written = as_written(tool);
         let repeat = format!(
             "`{written}` has the same name as an earlier tool of this list, so the model could not tell them apart: \
              remove it, or rename it with `#[tool(name = \"...\")]`"
         );
         let unique = (at > 0).then(|| refuse(tool, &quote!(#private::repeats_a_name(__TOOLS, #at)), &repeat));
-        let keyed = forbids_side_effects.then(|| {
-            let has_effect = quote!(<#alias as #private::Declared>::INFO.side_effect);
-            let unkeyed = format!(
-                "`{written}` has a side effect that a repeated call would run again, which the rule \
-                 `require_idempotency_key` forbids: add `idempotency_key = ...`, or give a reason in \
-                 `exempt(require_idempotency_key = \"...\")`"
-            );
-            refuse(tool, &has_effect, &unkeyed)
-        });
+        // One key mends them all, so only the first side effect is reported.
+        let is_first_effect = quote!(#private::is_first_side_effect(__TOOLS, #at));
+        let keyed = side_effect_errors.get(at).map(|message| refuse(tool, &is_first_effect, message));
         quote!(#unique #keyed)
     });
     let bound = tools.iter().zip(&aliases).map(|(tool, alias)| {

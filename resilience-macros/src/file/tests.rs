@@ -1,7 +1,7 @@
 use std::fs;
 use std::path::Path;
 
-use super::Files;
+use super::{Files, download_of};
 
 const PACKAGE: &str = "[package]\nname = \"app\"\n";
 
@@ -77,4 +77,23 @@ fn an_edit_is_seen_by_the_same_process() {
     assert_eq!(found(top.path()).0.as_deref(), Some("openai/root"));
     fs::write(top.path().join("resilience.toml"), "default = \"openai/edited\"").unwrap();
     assert_eq!(found(top.path()).0.as_deref(), Some("openai/edited"));
+}
+
+#[test]
+fn downloads_are_told_from_the_applications_own_packages_and_stand_apart_from_its_workspace() {
+    let top = tree(&[
+        ("Cargo.toml", "[workspace]"),
+        ("resilience.toml", ROOT_FILE),
+        (".cargo-ok", ""),
+        ("home/git/checkouts/lib-1f/9a/.cargo-ok", ""),
+        ("home/registry/src/index-2e/lib-1.0.0/.cargo-ok", ""),
+        ("vendor/lib/.cargo-checksum.json", "{}"),
+    ]);
+    for package in ["home/git/checkouts/lib-1f/9a/crates/lib", "home/registry/src/index-2e/lib-1.0.0", "vendor/lib"] {
+        assert!(download_of(&top.path().join(package)).is_some(), "{package}");
+        assert_eq!(found(&top.path().join(package)), (None, None), "{package}");
+    }
+    for package in ["app", "registry/src/crates/app"] {
+        assert_eq!(download_of(&top.path().join(package)), None, "{package}");
+    }
 }

@@ -2,11 +2,13 @@
 
 pub(crate) mod check;
 pub(crate) mod model;
+mod rules;
 pub(crate) mod url;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+pub use self::rules::Rules;
 use crate::{Api, Keys, Structured};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -195,27 +197,4 @@ impl std::fmt::Debug for StoreSpec {
             .field("prefix", &self.prefix)
             .finish_non_exhaustive()
     }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Rules {
-    pub max_deadline: Option<Duration>,
-    pub max_attempts: Option<u32>,
-    pub require_fallback: bool,
-    pub require_degrade: bool,
-    pub require_idempotency_key: bool,
-    pub distinct_providers: bool,
-    pub allowed_providers: Option<Vec<String>>,
-}
-
-impl Rules {
-    pub(crate) const NAMES: [&str; 7] = [
-        "max_deadline",
-        "max_attempts",
-        "require_fallback",
-        "require_degrade",
-        "require_idempotency_key",
-        "distinct_providers",
-        "allowed_providers",
-    ];
 }

@@ -5,6 +5,10 @@ mod model;
 pub(crate) mod reader;
 mod tables;
 
+use std::fs::File;
+use std::io::{self, Read as _};
+use std::path::Path;
+
 use toml::de::DeTable;
 
 use self::reader::{Entry, Reader};
@@ -12,6 +16,19 @@ use crate::Config;
 use crate::config::check::Fault;
 
 const LARGEST_FILE: usize = 1 << 20;
+
+/// The text of a configuration file. No more of it is read than the limit allows.
+///
+/// # Errors
+/// The file cannot be read, is over the limit, or is not UTF-8.
+pub fn read_file(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(LARGEST_FILE as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > LARGEST_FILE {
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, "the file is over the limit of 1 MiB"));
+    }
+    String::from_utf8(bytes).map_err(|_| io::Error::new(io::ErrorKind::InvalidData, "save this file as UTF-8"))
+}
 
 impl Config {
     /// Reads and checks the text of a file.
@@ -32,7 +49,7 @@ impl Config {
         faults.retain(|fault| !reader.explains(fault));
         faults.extend(reader.into_faults());
         if faults.is_empty() {
-            return Ok(config);
+            return Ok(Self { rules: config.rules.written_in(file_name), ..config });
         }
         Err(with_lines(faults.iter().map(|fault| (offset(&root, fault), fault.text())).collect(), text, file_name))
     }

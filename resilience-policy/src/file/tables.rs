@@ -145,7 +145,7 @@ fn rules(reader: &mut Reader, table: &Entry<'_>) -> Rules {
         "max_attempts" => rules.max_attempts = reader.read(entry, Value::count),
         "require_fallback" => set(&mut rules.require_fallback, reader.read(entry, Value::flag)),
         "require_degrade" => set(&mut rules.require_degrade, reader.read(entry, Value::flag)),
-        "require_idempotency_key" => set(&mut rules.require_idempotency_key, reader.read(entry, Value::flag)),
+        "require_idempotency_key" => rules.require_idempotency_key = reader.read(entry, Value::flag),
         "distinct_providers" => set(&mut rules.distinct_providers, reader.read(entry, Value::flag)),
         "allowed_providers" => rules.allowed_providers = reader.read_items(entry, providers),
     });

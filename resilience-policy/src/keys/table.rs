@@ -7,6 +7,7 @@ use crate::text::suggest;
 use crate::{ERROR_KINDS, ErrorKind, Keys, Mode, Problem, Value, WhenBusy};
 
 const MOST_FALLBACKS: usize = 32;
+const LONGEST_NAME: usize = 1024;
 
 /// The functions for which a key means something.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -78,7 +79,7 @@ keys! {
     Embed dimensions: one(Value::count), range::within, &(1..=100_000);
     Embed same_vector_space: one(Value::flag);
     All policy: one(Value::name), range::not_blank;
-    All name: one(Value::name), range::not_blank;
+    All name: one(Value::name), function_name;
 }
 
 pub(crate) fn find(name: &str) -> Option<&'static Key> {
@@ -149,6 +150,13 @@ fn when_busy(value: &Value, key: &str) -> Result<WhenBusy, String> {
 
 fn clock(key: &str, value: &Duration) -> Option<String> {
     range::at_most(key, value, LONGEST_CLOCK)
+}
+
+fn function_name(key: &str, name: &str) -> Option<String> {
+    if name.len() > LONGEST_NAME {
+        return Some(format!("`{key}` has {} bytes, over the limit of {LONGEST_NAME}: shorten it", name.len()));
+    }
+    range::not_blank(key, name)
 }
 
 fn few_fallbacks(key: &str, models: &[String]) -> Option<String> {

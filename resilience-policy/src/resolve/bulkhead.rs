@@ -2,10 +2,10 @@
 
 use super::Context;
 use super::draft::{Draft, Layer};
-use crate::Bulkhead;
 use crate::text::suggest;
+use crate::{Bulkhead, Config};
 
-pub(super) fn bulkhead(draft: &mut Draft, context: &Context<'_>) -> Option<Bulkhead> {
+pub(super) fn bulkhead(draft: &mut Draft, context: &Context<'_>, dependency: Option<&Config>) -> Option<Bulkhead> {
     // The two ways exclude each other, so the later layer's way wins.
     if draft.layer("max_concurrency") > draft.layer("bulkhead") {
         draft.forget("bulkhead");
@@ -20,7 +20,7 @@ pub(super) fn bulkhead(draft: &mut Draft, context: &Context<'_>) -> Option<Bulkh
             );
             draft.report_name(key, message);
         }
-        return named(draft, context);
+        return named(draft, context, dependency);
     }
     let no_limit = draft.knows("max_concurrency") && draft.layer("max_concurrency").is_none();
     if no_limit && draft.layer("max_queue") > Some(Layer::Defaults) {
@@ -31,9 +31,9 @@ pub(super) fn bulkhead(draft: &mut Draft, context: &Context<'_>) -> Option<Bulkh
     Some(sized(None, draft.keys.max_concurrency?, draft.keys.max_queue))
 }
 
-fn named(draft: &mut Draft, context: &Context<'_>) -> Option<Bulkhead> {
+fn named(draft: &mut Draft, context: &Context<'_>, dependency: Option<&Config>) -> Option<Bulkhead> {
     let name = draft.keys.bulkhead.clone()?;
-    let spec = context.config.and_then(|config| config.bulkheads.get(&name));
+    let spec = context.config.into_iter().chain(dependency).find_map(|config| config.bulkheads.get(&name));
     if spec.is_none() && context.knows_every_name() {
         let known = context.config.iter().flat_map(|config| config.bulkheads.keys()).map(String::as_str);
         let unknown = suggest::unknown("bulkhead", &name, known);

@@ -2,8 +2,9 @@
 
 use super::draft::{Draft, Layer};
 use super::{Context, Stage};
+use crate::config::url;
 use crate::text::shown;
-use crate::{Config, Mode, ModelSpec};
+use crate::{Config, Mode, ModelSpec, preset};
 
 /// The label of a first model that is not known at compile time.
 const CHOSEN_LATER: &str = "(chosen at run time)";
@@ -124,14 +125,33 @@ fn other_vector_space(earlier: &[Model], model: &Model, mode: Mode, draft: &Draf
     if mode != Mode::Embed || draft.keys.same_vector_space == Some(true) || !draft.knows("same_vector_space") {
         return None;
     }
-    let first = &earlier.iter().find_map(|model| model.spec.as_ref().ok())?.name;
-    let name = &model.spec.as_ref().ok()?.name;
-    (name != first).then(|| {
+    let first = earlier.iter().find(|model| model.spec.is_ok())?;
+    let (first_spec, spec) = (first.spec.as_ref().ok()?, model.spec.as_ref().ok()?);
+    let fact = if spec.name != first_spec.name {
+        format!("vectors from `{}` cannot be compared with those from `{}`", shown(&spec.name), shown(&first_spec.name))
+    } else if (names_are_arbitrary(spec) || names_are_arbitrary(first_spec)) && address(spec) != address(first_spec) {
         format!(
-            "vectors from `{}` cannot be compared with those from `{}`, and mixing them ruins an index: write \
-             `same_vector_space = true` if the two are one model, or else remove it from `fallback`",
-            shown(name),
-            shown(first),
+            "`{}` and `{}` are on different servers, which can give the name `{}` to different models",
+            shown(&model.label),
+            shown(&first.label),
+            shown(&spec.name),
         )
-    })
+    } else {
+        return None;
+    };
+    Some(format!(
+        "{fact}, and mixing them ruins an index: write `same_vector_space = true` if the two are one model, or else \
+         remove it from `fallback`"
+    ))
+}
+
+/// Whoever runs such a server chooses what its models are called. These are the providers that need no account.
+fn names_are_arbitrary(spec: &ModelSpec) -> bool {
+    preset(&spec.provider).is_some_and(|preset| !preset.needs_key)
+}
+
+/// The written address, or else the provider, which stands for its usual one.
+fn address(spec: &ModelSpec) -> String {
+    let written = spec.base_url.as_deref().map(|address| url::normal(address).trim_end_matches('/').to_owned());
+    written.unwrap_or_else(|| spec.provider.clone())
 }

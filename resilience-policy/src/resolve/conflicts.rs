@@ -6,7 +6,13 @@ use super::chain::Models;
 use super::clocks::times;
 use super::draft::{Draft, Layer};
 use crate::text::counted;
-use crate::{ErrorKind, Traits, ends_the_call, show_duration};
+use crate::{ErrorKind, Mode, Problem, Traits, ends_the_call, show_duration};
+
+/// It suggests no name, since a wrong guess would cut a program off from its stored journals.
+const KEY_WITHOUT_NAME: &str = "an `idempotency_key` needs a written `name`, since journals are found by it and moving \
+    the code must not lose them: add `name = \"...\"`, or `.name(\"...\")` to a builder's policy. For a new call, any \
+    name of its own will do. If journals are stored already, write the name that they have: it is `function` in the \
+    store's journals, and `report.function` in the program that wrote them";
 
 /// A key, and its value if that was written.
 type Clock = (&'static str, Option<Duration>);
@@ -41,6 +47,9 @@ fn futile(kind: ErrorKind) -> bool {
 }
 
 pub(super) fn with_traits(draft: &mut Draft, traits: Traits) {
+    if traits.idempotency_key && traits.mode != Mode::Embed && draft.layer("name").is_none() {
+        draft.problems.push(Problem::new(Some("idempotency_key"), KEY_WITHOUT_NAME.to_owned()).on_name());
+    }
     if traits.structured && draft.keys.allow_truncated == Some(true) {
         let why = "is only for plain text, since a value that was cut off cannot be validated: remove it, or raise \
                    `max_tokens`";
@@ -65,7 +74,7 @@ pub(super) fn with_traits(draft: &mut Draft, traits: Traits) {
 
 /// `[defaults]` are for the functions that they suit. A function that asks for the key, or for its policy, is told.
 fn does_not_apply(draft: &mut Draft, key: &'static str, why: &str) {
-    if draft.layer(key) > Some(Layer::Defaults) {
+    if draft.layer(key) >= Some(Layer::Policy) {
         draft.report_name(key, format!("`{key}`{} {why}", draft.origin(key)));
     }
     draft.forget(key);
@@ -90,7 +99,7 @@ pub(super) fn hedge(draft: &mut Draft, models: &Models) {
     let limits =
         [("timeout_first_token", first_token), ("timeout_attempt", keys.timeout_attempt), ("deadline", keys.deadline)];
     let Some(limit) = limits.into_iter().find(|(_, limit)| limit.is_some_and(|limit| after >= limit)) else { return };
-    if draft.layer("hedge_after") == Some(Layer::Defaults) {
+    if draft.layer("hedge_after") < Some(Layer::Policy) {
         return draft.forget("hedge_after");
     }
     let message = format!(

@@ -4,12 +4,14 @@ use super::{Context, Stage};
 use crate::keys::names::UNSHARED_KEYS;
 use crate::keys::table::{self, KEYS, Key};
 use crate::text::{shown, suggest};
-use crate::{Keys, Mode, Problem, unknown_key};
+use crate::{Config, Keys, Mode, Problem, unknown_key};
 
 /// Where a value was written. A later layer overrides an earlier one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Layer {
     Defaults,
+    /// The named policy as a dependency's own file has it.
+    Dependency,
     Policy,
     /// The attribute or the builder.
     Own,
@@ -28,16 +30,22 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    pub fn merge(own: &Keys, mode: Mode, context: &Context<'_>) -> Self {
+    pub fn merge(own: &Keys, mode: Mode, context: &Context<'_>, dependency: Option<&Config>) -> Self {
         let mut draft = Self::default();
         let expressions = match context.stage {
             Stage::Compile { expressions } => expressions,
             Stage::Run { .. } => &[],
         };
         draft.open = expressions.contains(&"policy");
+        let suggested = own.policy.as_ref().and_then(|name| dependency?.policies.get(name));
+        let named = own.policy.as_deref().and_then(|name| match suggested {
+            Some(_) => context.config?.policies.get(name),
+            None => draft.named_policy(name, context),
+        });
         let layers = [
             (Layer::Own, Some(own)),
-            (Layer::Policy, own.policy.as_deref().and_then(|name| draft.named_policy(name, context))),
+            (Layer::Policy, named),
+            (Layer::Dependency, suggested),
             (Layer::Defaults, context.config.map(|config| &config.defaults).filter(|_| !draft.open)),
         ];
         for key in KEYS {
@@ -110,11 +118,13 @@ impl Draft {
 
     /// Words to follow an inherited value, such as ` (from [defaults])`. Empty for the function's own.
     pub fn origin(&self, key: &str) -> String {
+        let policy = || shown(self.keys.policy.as_deref().unwrap_or_default());
         match self.layer(key) {
             Some(Layer::Defaults) => " (from [defaults])".to_owned(),
-            Some(Layer::Policy) => {
-                format!(" (from [policies.{}])", shown(self.keys.policy.as_deref().unwrap_or_default()))
+            Some(Layer::Dependency) => {
+                format!(" (from the dependency's [policies.{}], which yours overrides)", policy())
             }
+            Some(Layer::Policy) => format!(" (from [policies.{}])", policy()),
             Some(Layer::Own) | None => String::new(),
         }
     }
@@ -145,8 +155,16 @@ impl Draft {
 }
 
 fn passes_down(key: &str, layer: Layer, mode: Mode) -> bool {
-    let chat_model = mode == Mode::Embed && layer == Layer::Defaults && matches!(key, "model" | "fallback");
-    layer == Layer::Own || !(chat_model || UNSHARED_KEYS.contains(&key))
+    let names_models = matches!(key, "model" | "fallback");
+    match layer {
+        Layer::Own => true,
+        _ if UNSHARED_KEYS.contains(&key) => false,
+        Layer::Policy => true,
+        // What it says of vector spaces is true only of its own models.
+        Layer::Dependency => !names_models && key != "same_vector_space",
+        // The default models are chat models.
+        Layer::Defaults => !(names_models && mode == Mode::Embed),
+    }
 }
 
 impl Context<'_> {

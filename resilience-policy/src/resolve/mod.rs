@@ -46,10 +46,35 @@ pub enum Stage<'a> {
 /// # Errors
 /// Every mistake, once each. At run time a model that does not exist is no mistake here: its [`Link`] says so.
 pub fn resolve(keys: &Keys, traits: Traits, context: &Context<'_>) -> Result<Policy, Vec<Problem>> {
-    let mut draft = Draft::merge(keys, traits.mode, context);
-    let rules = rules::binding(keys, context, &mut draft.problems);
+    resolve_with(keys, traits, context, None)
+}
+
+/// As [`resolve`], for a function of a git or registry dependency on the application's client.
+///
+/// `own_file` is the dependency's. It supplies the named policies and bulkheads that the client leaves out, and never
+/// a model or a rule.
+///
+/// # Errors
+/// As [`resolve`].
+pub fn resolve_in_dependency(
+    keys: &Keys,
+    traits: Traits,
+    context: &Context<'_>,
+    own_file: &Config,
+) -> Result<Policy, Vec<Problem>> {
+    resolve_with(keys, traits, context, Some(own_file))
+}
+
+fn resolve_with(
+    keys: &Keys,
+    traits: Traits,
+    context: &Context<'_>,
+    dependency: Option<&Config>,
+) -> Result<Policy, Vec<Problem>> {
+    let mut draft = Draft::merge(keys, traits.mode, context, dependency);
+    let rules = rules::binding(keys, context, dependency.is_some(), &mut draft.problems);
     let models = chain::models(&mut draft, traits.mode, context);
-    let bulkhead = bulkhead::bulkhead(&mut draft, context);
+    let bulkhead = bulkhead::bulkhead(&mut draft, context, dependency);
     conflicts::kinds(&mut draft);
     conflicts::with_traits(&mut draft, traits);
     conflicts::hedge(&mut draft, &models);
@@ -98,6 +123,7 @@ pub fn resolve(keys: &Keys, traits: Traits, context: &Context<'_>) -> Result<Pol
         &rules,
         &rules::Subject {
             at_run_time: matches!(context.stage, Stage::Run { .. }),
+            in_dependency: dependency.is_some(),
             policy: &policy,
             traits,
             items: &items,
@@ -108,10 +134,10 @@ pub fn resolve(keys: &Keys, traits: Traits, context: &Context<'_>) -> Result<Pol
     if draft.problems.is_empty() { Ok(policy) } else { Err(draft.problems) }
 }
 
-/// Whether `require_idempotency_key` binds this function, should one of its tools have a side effect.
+/// What to tell a function with no key if `tool` turns out to have a side effect; `None` if its rules allow that.
 #[must_use]
-pub fn side_effects_need_key(keys: &Keys, context: &Context<'_>) -> bool {
-    rules::binding(keys, context, &mut Vec::new()).require_idempotency_key
+pub fn unkeyed_side_effect(tool: &str, keys: &Keys, context: &Context<'_>) -> Option<String> {
+    rules::unkeyed_side_effect(&rules::binding(keys, context, false, &mut Vec::new()), &format!("`{tool}`"))
 }
 
 /// The mistakes that `[defaults]` or a named policy has by itself, whichever function uses it.
@@ -119,7 +145,7 @@ pub(crate) fn check_table(keys: &Keys, config: &Config) -> Vec<Problem> {
     let context = Context { config: Some(config), workspace_rules: None, stage: Stage::Compile { expressions: &[] } };
     let mut draft = Draft::of_table(keys);
     let models = chain::models(&mut draft, Mode::Value, &context);
-    bulkhead::bulkhead(&mut draft, &context);
+    bulkhead::bulkhead(&mut draft, &context, None);
     conflicts::kinds(&mut draft);
     conflicts::hedge(&mut draft, &models);
     // Without `model`, one of the fallbacks may turn out to be the function's first model.

@@ -3,7 +3,6 @@
 use super::Context;
 use super::conflicts::stated;
 use super::draft::Draft;
-use crate::config::model::normal_provider;
 use crate::text::{counted, listed, shown, suggest};
 use crate::{Keys, Mode, ModelSpec, Policy, Problem, Rules, Traits, nearest, show_duration};
 
@@ -17,10 +16,12 @@ pub(super) struct Subject<'a> {
     pub whole: bool,
     /// Every model that exists is known, so one that is not can be no fallback.
     pub at_run_time: bool,
+    /// The function comes from a dependency, and the rules from the application.
+    pub in_dependency: bool,
 }
 
 /// The stricter of the file's and the workspace's rules, less those from which the function is exempt.
-pub(super) fn binding(keys: &Keys, context: &Context<'_>, problems: &mut Vec<Problem>) -> Rules {
+pub(super) fn binding(keys: &Keys, context: &Context<'_>, in_dependency: bool, problems: &mut Vec<Problem>) -> Rules {
     let mut rules = Rules::default();
     for more in context.config.map(|config| &config.rules).into_iter().chain(context.workspace_rules) {
         rules.tighten(more);
@@ -39,42 +40,27 @@ pub(super) fn binding(keys: &Keys, context: &Context<'_>, problems: &mut Vec<Pro
             Some("max_attempts") => rules.max_attempts = None,
             Some("require_fallback") => rules.require_fallback = false,
             Some("require_degrade") => rules.require_degrade = false,
-            Some("require_idempotency_key") => rules.require_idempotency_key = false,
+            Some("require_idempotency_key") => rules.require_idempotency_key = Some(false),
             Some("distinct_providers") => rules.distinct_providers = false,
-            Some("allowed_providers") => rules.allowed_providers = None,
+            // The application decides where its prompts go, whatever reason a dependency gives.
+            Some("allowed_providers") if !in_dependency => rules.allowed_providers = None,
             _ => {}
         }
     }
     rules
 }
 
-impl Rules {
-    /// Makes each rule the stricter of the two.
-    pub fn tighten(&mut self, more: &Self) {
-        self.max_deadline = self.max_deadline.into_iter().chain(more.max_deadline).min();
-        self.max_attempts = self.max_attempts.into_iter().chain(more.max_attempts).min();
-        self.require_fallback |= more.require_fallback;
-        self.require_degrade |= more.require_degrade;
-        self.require_idempotency_key |= more.require_idempotency_key;
-        self.distinct_providers |= more.distinct_providers;
-        if let Some(allowed) = &more.allowed_providers {
-            let allowed: Vec<String> = allowed.iter().map(|provider| normal_provider(provider)).collect();
-            self.allowed_providers.get_or_insert_with(|| allowed.clone()).retain(|provider| allowed.contains(provider));
-        }
-    }
-}
-
 pub(super) fn enforce(rules: &Rules, subject: &Subject<'_>, draft: &mut Draft) {
     if let Some(most) = rules.max_deadline.filter(|most| subject.policy.deadline.limit() > *most) {
         let deadline = stated(draft, ("deadline", Some(subject.policy.deadline.limit())));
         let fact = format!("{deadline} is over {}", show_duration(most));
-        draft.report(&["deadline"], broken("max_deadline", &fact, "shorten it"));
+        draft.report(&["deadline"], broken(rules, "max_deadline", &fact, "shorten it"));
     }
     if let Some(most) = rules.max_attempts {
-        max_attempts(most, subject.policy, draft);
+        max_attempts(rules, most, subject.policy, draft);
     }
     if let Some(allowed) = &rules.allowed_providers {
-        allowed_providers(allowed, subject, draft);
+        allowed_providers(rules, allowed, subject, draft);
     }
     // An embedding has no safe stand-in: another model's vectors, or made-up ones, would spoil an index.
     if subject.traits.mode == Mode::Embed {
@@ -86,20 +72,37 @@ pub(super) fn enforce(rules: &Rules, subject: &Subject<'_>, draft: &mut Draft) {
     if rules.require_degrade && !subject.traits.degrade {
         draft.report(
             &[],
-            broken("require_degrade", "this function has no answer of last resort", "add `degrade = ...`"),
+            broken(rules, "require_degrade", "this function has no answer of last resort", "add `degrade = ...`"),
         );
     }
-    if rules.require_idempotency_key && subject.traits.side_effects && !subject.traits.idempotency_key {
-        let fact = "a tool has a side effect that a repeated call would run again";
-        draft.report(&[], broken("require_idempotency_key", fact, "add `idempotency_key = ...`"));
+    if subject.traits.side_effects
+        && !subject.traits.idempotency_key
+        && let Some(message) = unkeyed_side_effect(rules, "a tool")
+    {
+        draft.report(&[], message);
     }
 }
 
-fn broken(rule: &str, fact: &str, fix: &str) -> String {
-    format!("{fact}, which the rule `{rule}` forbids: {fix}, or give a reason in `exempt({rule} = \"...\")`")
+/// The mistake of giving `tool`, which has a side effect, to a call with no key; `None` if the rules allow that.
+pub(super) fn unkeyed_side_effect(rules: &Rules, tool: &str) -> Option<String> {
+    rules.require_idempotency_key.unwrap_or(true).then(|| {
+        let fact = format!("{tool} has a side effect that a repeated call would run again");
+        let fix = "add `idempotency_key = request_id, name = \"...\"`, with an id that your caller sends again when \
+                   it retries and a name that you will never change";
+        broken(rules, "require_idempotency_key", &fact, fix)
+    })
 }
 
-fn max_attempts(most: u32, policy: &Policy, draft: &mut Draft) {
+fn broken(rules: &Rules, rule: &str, fact: &str, fix: &str) -> String {
+    format!("{}: {fix}, or give a reason in `exempt({rule} = \"...\")`", forbidden(rules, rule, fact))
+}
+
+fn forbidden(rules: &Rules, rule: &str, fact: &str) -> String {
+    let origin = rules.origins.get(rule).map_or_else(|| "on by default".to_owned(), |place| format!("set in {place}"));
+    format!("{fact}, which the rule `{rule}` forbids ({origin})")
+}
+
+fn max_attempts(rules: &Rules, most: u32, policy: &Policy, draft: &mut Draft) {
     let attempts = policy.attempts_per_step();
     if attempts <= u64::from(most) || !draft.knows("retries") || !draft.knows("repairs") {
         return;
@@ -117,20 +120,23 @@ fn max_attempts(most: u32, policy: &Policy, draft: &mut Draft) {
         _ => terms.join(" + "),
     };
     let fact = format!("{sum} = {attempts} attempts is over {most}");
-    let message = broken("max_attempts", &fact, "lower `retries` or `repairs`, drop a fallback");
+    let message = broken(rules, "max_attempts", &fact, "lower `retries` or `repairs`, drop a fallback");
     draft.report(&["retries", "repairs", "fallback"], message);
 }
 
-fn allowed_providers(allowed: &[String], subject: &Subject<'_>, draft: &mut Draft) {
+fn allowed_providers(rules: &Rules, allowed: &[String], subject: &Subject<'_>, draft: &mut Draft) {
     for (link, item) in subject.policy.chain.iter().zip(subject.items) {
         let Some(spec) = link.spec.as_ref().ok().filter(|spec| !allowed.contains(&spec.provider)) else { continue };
         let origin = draft.origin(if item.is_some() { "fallback" } else { "model" });
         let fact = format!("`{}`{origin} sends prompts to `{}`", shown(&link.label), shown(&spec.provider));
         let fix = match allowed {
-            [] => "make the file's list and the workspace's share a provider".to_owned(),
+            [] => "make the lists share a provider".to_owned(),
             _ => format!("use a model of {}", listed(allowed.iter().map(String::as_str))),
         };
-        let message = broken("allowed_providers", &fact, &fix);
+        let message = match subject.in_dependency {
+            true => format!("{}: {fix}, or allow that provider", forbidden(rules, "allowed_providers", &fact)),
+            false => broken(rules, "allowed_providers", &fact, &fix),
+        };
         match item {
             Some(item) => draft.report_item("fallback", *item, message),
             None => draft.report(&["model"], message),
@@ -151,14 +157,14 @@ fn spare_models(rules: &Rules, subject: &Subject<'_>, draft: &mut Draft) {
             (false, false) => return,
         };
         let exists = if subject.policy.chain.len() > 1 { " that exists" } else { "" };
-        broken(rule, &format!("this function has only one model{exists}"), fix)
+        broken(rules, rule, &format!("this function has only one model{exists}"), fix)
     } else {
         let Some(first) = first.spec.as_ref().ok().filter(|_| rules.distinct_providers) else { return };
         if !later.iter().all(|link| link.spec.as_ref().is_ok_and(|spec| same_provider(first, spec))) {
             return;
         }
         let fact = format!("every model of the chain{} is on `{}`", draft.origin("fallback"), shown(&first.provider));
-        broken("distinct_providers", &fact, another)
+        broken(rules, "distinct_providers", &fact, another)
     };
     draft.report(&["fallback"], message);
 }

@@ -75,3 +75,19 @@ fn embeddings_fall_back_only_within_one_vector_space() {
     assert_eq!(function("model = 'openai/e', fallback = ['azure/e']").embed().labels().len(), 2);
     assert_eq!(function("model = 'a', fallback = ['b'], same_vector_space = true").embed().labels().len(), 2);
 }
+
+#[test]
+fn equal_names_prove_nothing_on_servers_that_choose_their_own() {
+    let file = "models.x = { provider = 'compatible', name = 'e', base_url = 'http://127.0.0.1:1/v1' }
+                models.x2 = { provider = 'compatible', name = 'e', base_url = 'HTTP://127.0.0.1:1/v1/', retries = 0 }
+                models.y = { provider = 'compatible', name = 'e', base_url = 'http://127.0.0.1:2/v1' }
+                models.proxied = { provider = 'openai', name = 'e', base_url = 'http://127.0.0.1:3/v1' }";
+    let chain =
+        |first, second, more| function(&format!("model = '{first}', fallback = ['{second}']{more}")).file(file).embed();
+    for (first, second) in [("x", "y"), ("ollama/e", "vllm/e"), ("openai/e", "x")] {
+        chain(first, second, "").fails("fallback", &["different servers", "same_vector_space"]);
+        assert_eq!(chain(first, second, ", same_vector_space = true").labels().len(), 2);
+    }
+    assert_eq!(chain("x", "x2", "").labels().len(), 2);
+    assert_eq!(chain("openai/e", "proxied", "").labels().len(), 2);
+}

@@ -2,6 +2,7 @@
 
 mod chain;
 mod clocks;
+mod dependencies;
 mod describe;
 mod file;
 mod keys;

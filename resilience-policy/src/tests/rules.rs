@@ -1,5 +1,5 @@
 use super::*;
-use crate::side_effects_need_key;
+use crate::unkeyed_side_effect;
 
 fn exempt(f: Function, rule: &str, reason: &str) -> Function {
     f.with(|f| f.keys.exempt.push((rule.to_owned(), reason.to_owned())))
@@ -56,17 +56,52 @@ fn require_degrade_wants_the_key() {
     assert!(strict().with(|f| f.traits.degrade = true).resolve().is_ok());
 }
 
+fn with_workspace(f: Function, rules: &str) -> Function {
+    f.with(|f| f.workspace = Some(Config::parse(rules, "root.toml").unwrap()))
+}
+
 #[test]
-fn require_idempotency_key_binds_only_side_effects() {
-    let strict = || function("").file("rules.require_idempotency_key = true").tools();
-    let effect = || strict().with(|f| f.traits.side_effects = true);
-    effect().fails("", &["require_idempotency_key"]);
-    assert!(strict().resolve().is_ok());
+fn a_side_effect_needs_a_key_by_default() {
+    let effect = || function("name = 'n'").tools().with(|f| f.traits.side_effects = true);
+    effect().fails("", &["require_idempotency_key", "on by default", "idempotency_key = request_id, name = "]);
+    effect().no_file().fails("", &["require_idempotency_key"]);
+    assert!(function("").tools().resolve().is_ok());
     assert!(effect().with(|f| f.traits.idempotency_key = true).resolve().is_ok());
-    let needs_key = |f: Function| side_effects_need_key(&f.keys, &f.context());
-    assert!(needs_key(strict()));
-    assert!(!needs_key(function("")));
-    assert!(!needs_key(exempt(strict(), "require_idempotency_key", "the tool only logs")));
+    assert!(exempt(effect(), "require_idempotency_key", "the tool only logs").resolve().is_ok());
+}
+
+#[test]
+fn only_written_values_of_require_idempotency_key_merge() {
+    let (on, off) = ("rules.require_idempotency_key = true", "rules.require_idempotency_key = false");
+    for (file, root, origin) in [
+        ("", "", Some("on by default")),
+        (off, "", None),
+        ("", off, None),
+        (off, on, Some("set in root.toml")),
+        (on, off, Some("set in resilience.toml")),
+    ] {
+        let f = with_workspace(function("").file(file), root);
+        let message = unkeyed_side_effect("pay", &f.keys, &f.context());
+        assert_eq!(message.is_some(), origin.is_some(), "{file} under {root}");
+        assert_says(&message.unwrap_or_default(), origin.as_slice());
+    }
+}
+
+#[test]
+fn a_key_needs_a_written_name() {
+    let keyed = |keys| function(keys).with(|f| f.traits.idempotency_key = true);
+    keyed("").fails("idempotency_key", &["`name = ", "report.function"]);
+    keyed("policy = 'later'").no_file().fails("idempotency_key", &["`name = "]);
+    assert!(keyed("name = 'restock'").resolve().is_ok());
+}
+
+#[test]
+fn a_message_names_the_file_whose_rule_is_the_stricter() {
+    let slow = |own: &str| with_workspace(function("deadline = '10m'").file(own), "rules.max_deadline = '2m'");
+    slow("rules.max_deadline = '1m'").fails("deadline", &["set in resilience.toml"]);
+    slow("rules.max_deadline = '5m'").fails("deadline", &["set in root.toml"]);
+    let listed = function("model = 'groq/m'").file("rules.allowed_providers = ['openai', 'groq']");
+    with_workspace(listed, "rules.allowed_providers = ['openai', 'xai']").fails("model", &["and root.toml"]);
 }
 
 #[test]

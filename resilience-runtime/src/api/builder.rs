@@ -117,7 +117,8 @@ impl<'a, T: Send + 'static> Call<'a, T> {
         self
     }
 
-    /// Journals the call under this key and the policy's `name`.
+    /// Journals the call under this key and the policy's `name`, which must be written. A call with a side effect needs
+    /// both.
     pub fn idempotency_key(mut self, key: impl Display) -> Self {
         self.invocation.key(&key);
         self
@@ -128,7 +129,8 @@ impl<'a, T: Send + 'static> Call<'a, T> {
     /// # Errors
     ///
     /// If neither a model, a stored answer nor `degrade` gives a value.
-    pub async fn send(self) -> Result<Answer<T>, Error> {
+    pub async fn send(mut self) -> Result<Answer<T>, Error> {
+        self.invocation.refresh_scope();
         self.invocation.answer(self.prompt, self.codec, self.validate, self.degrade).await
     }
 }
@@ -140,6 +142,7 @@ impl<T: Send + 'static> Call<'static, T> {
     ///
     /// If the call fails before its first event.
     pub async fn stream(mut self) -> Result<Streamed<T>, Error> {
+        self.invocation.refresh_scope();
         let outlet = self.invocation.outlet();
         outlet.start(self.send().boxed()).await
     }
@@ -171,7 +174,8 @@ impl<'a> Embed<'a> {
     /// # Errors
     ///
     /// If a text is empty, or if neither a model nor `degrade` gives the vectors.
-    pub async fn send(self) -> Result<Answer<Vec<Vec<f32>>>, Error> {
+    pub async fn send(mut self) -> Result<Answer<Vec<Vec<f32>>>, Error> {
+        self.invocation.refresh_scope();
         self.invocation.embed(self.texts, std::convert::identity, self.degrade).await
     }
 }

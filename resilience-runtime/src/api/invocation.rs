@@ -19,6 +19,9 @@ use crate::types::{Answer, Error, Failure, Message, Prompt, Report, Source};
 
 type Vectors = Vec<Vec<f32>>;
 
+/// The most bytes in an `idempotency_key`, which is stored with its journal.
+const LONGEST_KEY: usize = 1 << 20;
+
 /// A call that is being put together.
 pub struct Invocation {
     /// `None` for a builder's call.
@@ -52,6 +55,11 @@ impl Invocation {
             sink: None,
             refusal: None,
         }
+    }
+
+    /// A builder's call can be made in one scope and sent in another, which is then the one that counts.
+    pub(super) fn refresh_scope(&mut self) {
+        self.inherited.refresh();
     }
 
     /// The `client` key.
@@ -182,7 +190,7 @@ impl Invocation {
         degrade: bool,
     ) -> Result<Job, Error> {
         let Self { site, keys, client, inherited, key, tools, sink, refusal } = self;
-        let named = client.or(inherited.client);
+        let (named, scope) = if client.is_some() { (client, inherited.client) } else { (inherited.client, None) };
         let client_was_named = named.is_some();
         let client = match (named, site) {
             (Some(client), _) => client,
@@ -190,13 +198,13 @@ impl Invocation {
             (None, None) => return Err(Failure::config("the call has no client").into()),
         };
         let refuse = |failure| client.refuse(keys.as_deref(), site, failure);
+        client.check_tenant(scope.as_ref()).map_err(refuse)?;
         let form = form.map(|form| form()).transpose().map_err(refuse)?;
         if let Some(refusal) = refusal {
             return Err(refuse(refusal.into_failure()));
         }
-        if key.as_ref().is_some_and(|key| key.trim().is_empty()) {
-            let message = "the `idempotency_key` is empty, so every such call would share one journal";
-            return Err(refuse(Failure::config(message)));
+        if let Some(key) = &key {
+            check_key(key).map_err(refuse)?;
         }
         let traits = Traits {
             mode,
@@ -212,6 +220,10 @@ impl Invocation {
             (None, None) => client.plan(&Keys::default(), None, traits),
         };
         let plan = plan.map_err(refuse)?;
+        #[cfg(feature = "testing")]
+        if traits.side_effects && inherited.rehearsal.is_none() {
+            crate::client::Running::check_outsider(&client, client_was_named).map_err(refuse)?;
+        }
         let trace = Trace::of_call(&plan.name, client.tenant_id());
         client.follow_fleet();
         if let Some(sink) = &sink {
@@ -226,6 +238,18 @@ impl Invocation {
         }
         Ok(job)
     }
+}
+
+fn check_key(key: &str) -> Result<(), Failure> {
+    if key.len() > LONGEST_KEY {
+        let message =
+            format!("the `idempotency_key` has {} bytes, over the limit of 1 MiB; use a hash of it", key.len());
+        return Err(Failure::config(message));
+    }
+    if key.trim().is_empty() {
+        return Err(Failure::config("the `idempotency_key` is empty, so every such call would share one journal"));
+    }
+    Ok(())
 }
 
 fn trace_of(job: &Result<Job, Error>) -> Trace {

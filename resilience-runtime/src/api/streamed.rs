@@ -26,6 +26,9 @@ pub enum Event<T> {
     /// More of the model's reasoning, which is no part of the answer.
     Reasoning(String),
     /// Discard the text so far: a retry, a fallback, a re-ask, a later tool turn or a substitute answer follows.
+    ///
+    /// Without the `restart` key, text or a list's items are taken back only between tool turns: a failure after them
+    /// ends the stream with its error. The JSON of any other structured answer is a preview, and can always start over.
     Restart,
     /// A tool has started.
     #[non_exhaustive]
@@ -52,7 +55,8 @@ pub enum Event<T> {
 /// ```
 /// use resilience_runtime::{Error, Event, Streamed, llm_call};
 ///
-/// #[llm_call(model = "openai/gpt-4o-mini")]
+/// // `restart` lets another attempt take over in mid-answer, since `show` can clear its screen.
+/// #[llm_call(model = "openai/gpt-4o-mini", restart)]
 /// async fn story(topic: &str) -> Result<Streamed<String>, Error> {
 ///     format!("Tell a story about {topic}.")
 /// }

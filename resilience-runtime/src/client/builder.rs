@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use resilience_policy::{BulkheadSpec, Config, RetryBudget};
 
-use super::{Additions, Breaker, Client, Embedded, Model, Policy, Rules, Shared, check_label, env, site};
+use super::lookup::environment_names_a_client;
+use super::route::check_key;
+use super::{Additions, Breaker, Client, Embedded, EmbeddedFile, Model, Policy, Rules, Shared, check_label, env, site};
 use crate::backend::ApiKey;
 use crate::guard::Guards;
 use crate::observe::{Listeners, Observer};
@@ -29,10 +31,10 @@ impl ClientBuilder {
     ///
     /// # Errors
     ///
-    /// `config`, if the file cannot be read, or with the line of each mistake in it.
+    /// `config`, if the file cannot be read or is over 1 MiB, or with the line of each mistake in it.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self, Error> {
         let name = path.as_ref().display().to_string();
-        let text = std::fs::read_to_string(path)
+        let text = resilience_policy::read_file(path.as_ref())
             .map_err(|error| Error::new(ErrorKind::Config, format!("cannot read {name}: {error}")))?;
         Ok(Self { config: site::parse(&text, &name)?, ..Self::default() })
     }
@@ -48,17 +50,27 @@ impl ClientBuilder {
 
     /// Starts from the file that `RESILIENCE_CONFIG` names, or else the embedded one, under the workspace's rules.
     pub(crate) fn embedded(files: Embedded) -> Result<Self, Error> {
-        Ok(Self { workspace_rules: files.workspace_rules()?, ..Self::from_environment(files.nearest)? })
+        if files.in_dependency && files.nearest.is_some() && !environment_names_a_client() {
+            let message = "`load_config!()` was called in a dependency, whose resilience.toml does not decide where the \
+                           application's prompts go; call it in the application and pass the client on, or set \
+                           RESILIENCE_CONFIG";
+            return Err(Error::new(ErrorKind::Config, message));
+        }
+        let workspace_rules = files.for_rules()?.map(|config| config.rules.clone());
+        Ok(Self { workspace_rules, ..Self::from_environment(files.for_client())? })
     }
 
-    pub(super) fn from_environment(embedded: Option<&str>) -> Result<Self, Error> {
+    pub(super) fn from_environment(embedded: Option<EmbeddedFile>) -> Result<Self, Error> {
         match env(site::CONFIG_VARIABLE) {
             Some(path) => Self::from_file(path).map_err(|error| {
                 let message =
                     format!("in the file that {} names: {}", site::CONFIG_VARIABLE, error.into_failure().message);
                 Error::new(ErrorKind::Config, message)
             }),
-            None => Self::from_toml(embedded.unwrap_or_default()),
+            None => {
+                let EmbeddedFile { name, text } = embedded.unwrap_or(EmbeddedFile::EMPTY);
+                Ok(Self { config: site::parse(text, name)?, ..Self::default() })
+            }
         }
     }
 
@@ -129,11 +141,13 @@ impl ClientBuilder {
 
     /// Rules for every call through this client: `[rules]`. They add to a file's and the workspace's, and never loosen them.
     pub fn rules(mut self, rules: Rules) -> Self {
-        self.config.rules.tighten(&rules.0);
+        self.config.rules.tighten(&rules.0.written_in("the client's builder"));
         self
     }
 
-    /// Where journals and shared state live: `sqlite://PATH`, `redis://HOST` or `memory`, which is the default.
+    /// Where journals and shared state live: `sqlite://PATH`, `redis://HOST` or `memory`.
+    ///
+    /// A keyed call with side effects needs this written, since `memory` forgets its journal at a restart.
     pub fn store(mut self, url: impl Into<String>) -> Self {
         (self.config.store.url, self.config.store.url_env) = (Some(url.into()), None);
         self
@@ -187,24 +201,31 @@ impl ClientBuilder {
     ///
     /// `config`, with every mistake in the settings.
     pub fn build(self) -> Result<Client, Error> {
-        let Self { config, additions, listeners, workspace_rules } = self;
+        let Self { mut config, additions, listeners, workspace_rules } = self;
         let mut problems = config.check();
-        let unknown = additions.keys.keys().filter_map(|label| check_label(&config, label).err());
-        problems.extend(unknown.map(|failure| format!("`api_key`: {}", failure.message)));
+        let bad_keys =
+            additions.keys.iter().filter_map(|(label, key)| check_label(&config, label).and(check_key(key)).err());
+        problems.extend(bad_keys.map(|failure| format!("`api_key`: {}", failure.message)));
         if !problems.is_empty() {
             return Err(Error::new(ErrorKind::Config, problems.join("; ")));
+        }
+        // Only the test kit adds transports, and a test's journals need not outlive it.
+        if !additions.transports.is_empty() && config.store.url_env.is_none() {
+            config.store.url.get_or_insert_with(|| "memory".to_owned());
         }
         let store = Store::open(&config.store, &env)?;
         let shared = Shared {
             #[cfg(feature = "chaos")]
             chaos: crate::backend::Chaos::switch_on(env, |label| check_label(&config, label))?,
+            #[cfg(feature = "testing")]
+            is_rehearsal: false,
             guards: Guards::new(&config, store.fleet.clone()),
             store,
             observer: Observer::new(listeners)?,
             config,
             workspace_rules,
             additions,
-            env_model: env("RESILIENCE_MODEL"),
+            env_model: env(site::MODEL_VARIABLE),
             http: Default::default(),
             backends: Default::default(),
             plans: Default::default(),

@@ -1,19 +1,22 @@
 //! Which client a call uses when its attribute names none.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{LazyLock, Mutex, OnceLock};
 
 use arc_swap::ArcSwap;
 use tokio::time::Instant;
 
-use super::site::CONFIG_VARIABLE;
-use super::{Client, ClientBuilder, Site, env};
+use super::site::{CONFIG_VARIABLE, MODEL_VARIABLE};
+use super::{Client, ClientBuilder, EmbeddedFile, Site, env};
 use crate::types::{Failure, lock};
 use crate::{Error, ErrorKind};
 
 static INSTALLED: OnceLock<Client> = OnceLock::new();
-static NAMED_ONLY: AtomicBool = AtomicBool::new(false);
+/// Why each call of this process must name its client: these flags, or zero while it need not.
+static NAMED_ONLY: AtomicU8 = AtomicU8::new(0);
+const FORBIDDEN: u8 = 1;
+const SERVES_TENANTS: u8 = 2;
 
 tokio::task_local! {
     static INHERITED: Inherited;
@@ -34,6 +37,18 @@ impl Inherited {
         INHERITED.try_with(Self::clone).unwrap_or_default()
     }
 
+    /// Takes over what is around the running code now, and keeps the rest.
+    pub(crate) fn refresh(&mut self) {
+        _ = INHERITED.try_with(|now| {
+            self.client = now.client.clone().or(self.client.take());
+            self.deadline = now.deadline.or(self.deadline);
+            #[cfg(feature = "testing")]
+            {
+                self.rehearsal = now.rehearsal.clone().or(self.rehearsal.take());
+            }
+        });
+    }
+
     pub(crate) fn around<F: Future>(self, future: F) -> impl Future<Output = F::Output> {
         INHERITED.scope(self, future)
     }
@@ -42,10 +57,25 @@ impl Inherited {
 impl Client {
     /// Runs `future` with this as the client of every annotated function that it calls.
     ///
-    /// A task started with `tokio::spawn` is outside the scope; see [`Client::forbid_default`].
+    /// A task started with `tokio::spawn` is outside the scope, so give it one of its own.
+    ///
+    /// A tenant's scope cannot be left by accident. Inside it, a call on a client that is not derived from the tenant's
+    /// is `config`. So is, from then on and in the whole process, a call with neither a `client` key nor a scope. Work
+    /// that is no tenant's says so with a scope of the operator's client.
     pub fn scope<F: Future>(&self, future: F) -> impl Future<Output = F::Output> + use<F> {
-        let client = Some(self.clone());
-        async move { Inherited { client, ..Inherited::current() }.around(future).await }
+        #[cfg(feature = "testing")]
+        if let Ok(Some(rehearsal)) = INHERITED.try_with(|inherited| inherited.rehearsal.clone()) {
+            // The future may be spawned, and so leave the rehearsal before its first call.
+            rehearsal.uses(self);
+        }
+        let client = self.clone();
+        async move {
+            // Read first, so that each request of a busy service does not write to the same word.
+            if client.tenant_id().is_some() && NAMED_ONLY.load(Ordering::Relaxed) & SERVES_TENANTS == 0 {
+                NAMED_ONLY.fetch_or(SERVES_TENANTS, Ordering::Relaxed);
+            }
+            Inherited { client: Some(client), ..Inherited::current() }.around(future).await
+        }
     }
 
     /// Makes this the client of the whole process, for calls that have neither a `client` key nor a scope.
@@ -60,35 +90,57 @@ impl Client {
 
     /// From now on, a call with neither a `client` key nor a scope fails with `config`, in the whole process.
     ///
-    /// With tenants, this turns a scope lost to `tokio::spawn` into an error rather than a call on the wrong account.
+    /// Entering a tenant's [scope](Client::scope) does the same.
     pub fn forbid_default() {
-        NAMED_ONLY.store(true, Ordering::Relaxed);
+        NAMED_ONLY.fetch_or(FORBIDDEN, Ordering::Relaxed);
     }
 }
 
 /// The client of a call that has neither a `client` key nor a scope.
 pub(crate) fn unnamed_client(site: &'static Site) -> Result<Client, Failure> {
     static BY_SITE: LazyLock<ArcSwap<BTreeMap<usize, Client>>> = LazyLock::new(ArcSwap::default);
-    if NAMED_ONLY.load(Ordering::Relaxed) {
-        return Err(Failure::config(format!(
-            "`{}` was called with no client, which `Client::forbid_default` forbids; give it a `client` key, or call \
-             it inside `client.scope(..)`, which `tokio::spawn` does not pass on",
-            site.name()
-        )));
+    match NAMED_ONLY.load(Ordering::Relaxed) {
+        0 => {}
+        reasons => return Err(must_name_client(site, reasons)),
     }
     if let Some(client) = INSTALLED.get().cloned().or_else(|| BY_SITE.load().get(&site.address()).cloned()) {
         return Ok(client);
     }
-    let client = client_of_file(site.files.nearest)?;
+    if site.files.in_dependency && !environment_names_a_client() {
+        return Err(Failure::config(format!(
+            "`{}` comes from a dependency, and only the application decides where its prompts go; write \
+             `load_config!()?.build()?.install()?` at start-up, call it inside `client.scope(..)`, or set \
+             {CONFIG_VARIABLE} or {MODEL_VARIABLE}",
+            site.name()
+        )));
+    }
+    let client = client_of_file(site.files.for_client())?;
     BY_SITE.rcu(|known| {
         BTreeMap::clone(known).into_iter().chain([(site.address(), client.clone())]).collect::<BTreeMap<_, _>>()
     });
     Ok(client)
 }
 
+#[cold]
+fn must_name_client(site: &Site, reasons: u8) -> Failure {
+    let why = match reasons & SERVES_TENANTS {
+        0 => "which `Client::forbid_default` forbids",
+        _ => "in a process that serves tenants, so it may have lost its tenant",
+    };
+    Failure::config(format!(
+        "`{}` was called with no client, {why}; give it a `client` key, or call it inside `client.scope(..)`. \
+         `tokio::spawn` does not pass a scope on: write `tokio::spawn(client.scope(..))`",
+        site.name()
+    ))
+}
+
+pub(super) fn environment_names_a_client() -> bool {
+    env(CONFIG_VARIABLE).or_else(|| env(MODEL_VARIABLE)).is_some()
+}
+
 /// Functions that use the same file share one client, and so its breakers.
-fn client_of_file(embedded: Option<&'static str>) -> Result<Client, Failure> {
-    static BY_FILE: Mutex<BTreeMap<Result<String, Option<&str>>, Client>> = Mutex::new(BTreeMap::new());
+fn client_of_file(embedded: Option<EmbeddedFile>) -> Result<Client, Failure> {
+    static BY_FILE: Mutex<BTreeMap<Result<String, Option<EmbeddedFile>>, Client>> = Mutex::new(BTreeMap::new());
     let file = env(CONFIG_VARIABLE).ok_or(embedded);
     let mut clients = lock(&BY_FILE);
     if let Some(client) = clients.get(&file) {

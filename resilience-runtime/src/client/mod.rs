@@ -7,6 +7,8 @@ mod plan;
 #[cfg(feature = "testing")]
 mod rehearsal;
 mod route;
+#[cfg(feature = "testing")]
+mod running;
 mod settings;
 mod site;
 mod tenant;
@@ -24,8 +26,10 @@ pub(crate) use plan::Plan;
 #[cfg(feature = "testing")]
 pub(crate) use rehearsal::{Met, Rehearsal, Script};
 pub(crate) use route::Route;
+#[cfg(feature = "testing")]
+pub(crate) use running::Running;
 pub use settings::{Breaker, Model, Policy, Price, Rules, StructuredMode};
-pub use site::{Embedded, Site};
+pub use site::{Embedded, EmbeddedFile, Site};
 
 use crate::backend::{ApiKey, Backend, DynProvider};
 use crate::guard::{Guards, Registry};
@@ -44,7 +48,9 @@ use crate::{Error, ErrorKind};
 /// 2. the enclosing [`Client::scope`],
 /// 3. the client that was [installed](Client::install),
 /// 4. the file that `RESILIENCE_CONFIG` names,
-/// 5. the file that was embedded when the function was compiled.
+/// 5. the file that was embedded when the function was compiled, unless it is a git or registry dependency's.
+///
+/// Once a tenant's scope has been entered in the process, only the first two count.
 ///
 /// ```
 /// use resilience_runtime::{Client, Error, Model};
@@ -74,6 +80,9 @@ pub(crate) struct Shared {
     pub(crate) store: Store,
     pub(crate) observer: Observer,
     pub(crate) warned_of_memory_store: AtomicBool,
+    /// This state stands in for a real client's during a game day or an eval.
+    #[cfg(feature = "testing")]
+    is_rehearsal: bool,
     #[cfg(feature = "chaos")]
     chaos: crate::backend::Chaos,
 }

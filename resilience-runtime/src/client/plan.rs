@@ -4,15 +4,17 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use resilience_policy::{Context, Keys, Link, Policy, Rules, Stage, Traits, resolve};
+use resilience_policy::{Context, Keys, Link, Policy, Rules, Stage, Traits, resolve, resolve_in_dependency};
 
 use super::{Client, Route, Site};
 use crate::guard::Bulkhead;
 use crate::observe::Meters;
-use crate::types::{Error, Failure};
+use crate::types::{Error, Failure, excerpt};
 
 /// What a builder's call goes by when its policy has no `name`.
 const UNNAMED: &str = "unnamed";
+/// The most characters that a refusal repeats of a name or an id, which may have been refused for its length.
+const QUOTE: usize = 1024;
 
 /// By the address of the function's [`Site`]. A generic function has a plan for each set of traits.
 pub(super) type Plans = ArcSwap<BTreeMap<usize, Vec<(Traits, Arc<Plan>)>>>;
@@ -57,15 +59,22 @@ impl Client {
     }
 
     pub(crate) fn plan(&self, keys: &Keys, site: Option<&Site>, traits: Traits) -> Result<Arc<Plan>, Failure> {
-        let embedded_rules = site.map(|site| site.files.workspace_rules()).transpose()?.flatten();
-        let context = self.context(embedded_rules.as_ref());
+        let (workspace, dependency) = match site {
+            Some(site) => (site.files.for_rules()?, site.files.of_dependency()?),
+            None => (None, None),
+        };
+        let context = self.context(workspace.as_ref().map(|config| &config.rules));
         let fallback_name = || site.map_or_else(|| UNNAMED.to_owned(), Site::name);
         let refuse = |problems: Vec<String>| {
-            let name = keys.name.clone().unwrap_or_else(fallback_name);
+            let name = keys.name.as_ref().map_or_else(fallback_name, |name| excerpt(name, QUOTE));
             Failure::config(format!("the policy of `{name}` is refused: {}", problems.join("; ")))
         };
-        let policy = resolve(keys, traits, &context)
-            .map_err(|problems| refuse(problems.into_iter().map(|problem| problem.message).collect()))?;
+        let resolved = match dependency {
+            Some(own_file) => resolve_in_dependency(keys, traits, &context, &own_file),
+            None => resolve(keys, traits, &context),
+        };
+        let policy =
+            resolved.map_err(|problems| refuse(problems.into_iter().map(|problem| problem.message).collect()))?;
         // No compiler has seen a builder's fallbacks, and a slip in one must not wait for an outage to show.
         let unknown: Vec<String> =
             policy.chain.iter().skip(1).filter_map(|link| link.spec.as_ref().err().cloned()).collect();
@@ -93,7 +102,8 @@ impl Client {
 
     fn route(&self, name: String, policy: Arc<Policy>) -> Arc<Plan> {
         let route = |link: &Link| Route::new(self, &link.label, link.spec.as_ref().map_err(Failure::config)?);
-        let routes = policy.chain.iter().map(route).collect();
+        let mut routes: Vec<_> = policy.chain.iter().map(route).collect();
+        self.withhold_operator_keys(&policy.chain, &mut routes);
         let bulkhead = policy.bulkhead.as_ref().map(|spec| self.shared.guards.bulkhead(&name, spec));
         let meters = self.shared.observer.meters(&name, &policy, &self.shared.config);
         Arc::new(Plan { name, policy, routes, bulkhead, meters })
@@ -104,6 +114,7 @@ impl Client {
     pub(crate) fn refuse(&self, keys: Option<&Keys>, site: Option<&Site>, failure: Failure) -> Error {
         let written = keys.map_or_else(|| site.and_then(|site| (site.keys)().name), |keys| keys.name.clone());
         let name = written.or_else(|| site.map(Site::name)).unwrap_or_else(|| UNNAMED.to_owned());
-        self.shared.observer.refused(name, self.tenant_id(), failure)
+        let tenant = self.tenant_id().map(|id| excerpt(id, QUOTE));
+        self.shared.observer.refused(excerpt(&name, QUOTE), tenant.as_deref(), failure)
     }
 }

@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use resilience_policy::{Link, Policy, WhenBusy};
 
-use super::{Client, Plan, Route, Shared};
+use super::running::UsedClients;
+use super::{Client, Plan, Route, Running, Shared};
 use crate::backend::Fault;
 use crate::guard::{Guards, Health};
 use crate::observe::{Alert, Observer};
@@ -16,6 +17,7 @@ use crate::types::{Failure, Report, lock};
 /// One fault of a game day, or one case of an eval on one model.
 pub(crate) struct Rehearsal {
     pub(crate) script: Script,
+    used_clients: Arc<UsedClients>,
     state: Mutex<State>,
 }
 
@@ -50,12 +52,18 @@ struct State {
 }
 
 impl Rehearsal {
-    pub(crate) fn new(script: Script) -> Arc<Self> {
-        Arc::new(Self { script, state: Mutex::default() })
+    pub(crate) fn new(script: Script, running: &Running) -> Arc<Self> {
+        Arc::new(Self { script, used_clients: Arc::clone(&running.0), state: Mutex::default() })
+    }
+
+    /// From now on, calls on this client from outside the rehearsal get no side effect.
+    pub(crate) fn uses(&self, client: &Client) {
+        self.used_clients.add(client);
     }
 
     /// The client and the plan that a call uses in place of its own. The team's rules have passed the real plan.
     pub(crate) fn recast(&self, client: &Client, plan: &Plan) -> (Client, Arc<Plan>) {
+        self.uses(client);
         let mut state = lock(&self.state);
         let twin = state.twin_of(&client.shared);
         let mut chain = Vec::new();
@@ -179,6 +187,7 @@ impl State {
 fn twin(real: &Shared, observer: Observer) -> Shared {
     Shared {
         config: real.config.clone(),
+        is_rehearsal: true,
         workspace_rules: None,
         additions: Default::default(),
         env_model: None,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use resilience_policy::ModelSpec;
 
 use super::{Client, Shared, env};
-use crate::backend::{Backend, Credential, Custom, HttpBackend, KeySource};
+use crate::backend::{ApiKey, Backend, Credential, Custom, HttpBackend, KeySource};
 use crate::guard::{Health, Limiter};
 use crate::store::Rate;
 use crate::transport::Transport;
@@ -56,6 +56,13 @@ impl Client {
     }
 }
 
+pub(super) fn check_key(key: &ApiKey) -> Result<(), Failure> {
+    match &key.0 {
+        KeySource::Fixed(key) => key.check_length(),
+        KeySource::Fetched(_) => Ok(()),
+    }
+}
+
 fn credential(backend: &Backend, given: Option<&KeySource>, is_fake: bool) -> Result<Credential, Failure> {
     let Backend::Http(http) = backend else {
         return match given {
@@ -74,6 +81,7 @@ fn credential(backend: &Backend, given: Option<&KeySource>, is_fake: bool) -> Re
         None if is_fake => None,
         None => http.endpoint.key_from_env(&env)?,
     };
+    key.iter().try_for_each(Secret::check_length)?;
     Ok(Credential::Fixed { headers: http.endpoint.headers(key.as_ref())?, key })
 }
 

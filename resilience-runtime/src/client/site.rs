@@ -1,14 +1,15 @@
 //! What the macros record about an annotated function.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
-use resilience_policy::{Config, Keys, Rules};
+use resilience_policy::{Config, Keys};
 
 use crate::types::{Failure, lock};
 
 pub(super) const FILE_NAME: &str = "resilience.toml";
 pub(super) const CONFIG_VARIABLE: &str = "RESILIENCE_CONFIG";
+pub(super) const MODEL_VARIABLE: &str = "RESILIENCE_MODEL";
 
 /// One annotated function.
 #[derive(Debug)]
@@ -21,13 +22,24 @@ pub struct Site {
     pub files: Embedded,
 }
 
-/// The texts of the `resilience.toml` files that a crate was compiled with.
+/// The `resilience.toml` files that a crate was compiled with.
 #[derive(Clone, Copy, Debug)]
 pub struct Embedded {
     /// The one nearest to the crate.
-    pub nearest: Option<&'static str>,
+    pub nearest: Option<EmbeddedFile>,
     /// The workspace root's, when that is another file.
-    pub root: Option<&'static str>,
+    pub root: Option<EmbeddedFile>,
+    /// The crate is a git or registry dependency, so its files choose no model and set no rule at run time.
+    pub in_dependency: bool,
+}
+
+/// One of those files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct EmbeddedFile {
+    /// Its path from the workspace's root.
+    pub name: &'static str,
+    /// Its content.
+    pub text: &'static str,
 }
 
 impl Site {
@@ -41,15 +53,35 @@ impl Site {
 }
 
 impl Embedded {
-    pub(super) fn workspace_rules(self) -> Result<Option<Rules>, Failure> {
+    /// The file that may configure a client.
+    pub(super) fn for_client(self) -> Option<EmbeddedFile> {
+        self.nearest.filter(|_| !self.in_dependency)
+    }
+
+    /// The file whose rules hold under any client.
+    pub(super) fn for_rules(self) -> Result<Option<Arc<Config>>, Failure> {
+        self.root.or(self.nearest).filter(|_| !self.in_dependency).map(EmbeddedFile::parsed).transpose()
+    }
+
+    /// A dependency's own file, which is empty if it has none. `None` for the application's crates.
+    pub(super) fn of_dependency(self) -> Result<Option<Arc<Config>>, Failure> {
+        self.in_dependency.then(|| self.nearest.unwrap_or(EmbeddedFile::EMPTY).parsed()).transpose()
+    }
+}
+
+impl EmbeddedFile {
+    pub(super) const EMPTY: Self = Self { name: FILE_NAME, text: "" };
+
+    fn parsed(self) -> Result<Arc<Config>, Failure> {
         // A function whose keys are expressions is checked on every call, and should not parse the file each time.
-        static PARSED: Mutex<BTreeMap<&str, Rules>> = Mutex::new(BTreeMap::new());
-        let Some(text) = self.root.or(self.nearest) else { return Ok(None) };
+        static PARSED: Mutex<BTreeMap<EmbeddedFile, Arc<Config>>> = Mutex::new(BTreeMap::new());
         let mut parsed = lock(&PARSED);
-        if !parsed.contains_key(text) {
-            parsed.insert(text, parse(text, FILE_NAME)?.rules);
+        if let Some(config) = parsed.get(&self) {
+            return Ok(Arc::clone(config));
         }
-        Ok(parsed.get(text).cloned())
+        let config = Arc::new(parse(self.text, self.name)?);
+        parsed.insert(self, Arc::clone(&config));
+        Ok(config)
     }
 }
 
@@ -57,7 +89,7 @@ pub(super) fn parse(text: &str, file_name: &str) -> Result<Config, Failure> {
     Config::parse(text, file_name).map_err(|problems| Failure::config(problems.join("; ")))
 }
 
-/// Journals are stored under this name, so it leaves out what compilers print differently: closures and generic
+/// Cached answers are stored under this name, so it leaves out what compilers print differently: closures and generic
 /// arguments.
 fn function_path(nested_item: &str) -> String {
     let mut plain = String::new();

@@ -4,22 +4,28 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use resilience_policy::ModelSpec;
+use resilience_policy::{Link, ModelSpec, preset};
 
-use super::{Client, spec_of};
+use super::route::check_key;
+use super::{Client, Route, spec_of};
 use crate::Error;
-use crate::backend::ApiKey;
+use crate::backend::{ApiKey, Credential};
+use crate::observe::OPERATOR_KEY_WITHHELD;
+use crate::types::Failure;
 
 /// Begins a separator or an escape in an id, so that no chain of ids spells another. Ids are stored data.
 const MARK: &str = "\u{1f}";
 const SEPARATOR: &str = "\u{1f}/";
 const ESCAPED_MARK: &str = "\u{1f}_";
+/// In bytes, with the ids of the tenants above it.
+const LONGEST_ID: usize = 1024;
 
 #[derive(Clone, Default)]
 pub(super) struct Tenant {
     id: Option<String>,
     /// By the label that each was given for.
     keys: BTreeMap<String, (ModelSpec, ApiKey)>,
+    allow_operator_keys: bool,
 }
 
 impl Client {
@@ -27,6 +33,8 @@ impl Client {
     ///
     /// It is cheap enough to make for each request. It shares everything else with `self`, keys included, until
     /// [`Client::with_api_key`] gives it its own. A tenant of a tenant is apart from both its parent and its namesakes.
+    ///
+    /// With an id of over 1,024 bytes, counting those of its parents, each of its calls is `config`.
     #[must_use]
     pub fn tenant(&self, id: impl fmt::Display) -> Self {
         let own = id.to_string().replace(MARK, ESCAPED_MARK);
@@ -41,15 +49,70 @@ impl Client {
     /// This client with another key for one model, which is an alias or `"provider/name"`. The key also serves that
     /// model's other names, at the same address.
     ///
-    /// Breakers and rate limits belong to a key, so a tenant whose quota is spent stops nobody else.
+    /// Breakers and rate limits belong to a key, so a tenant whose quota is spent stops nobody else. Where a tenant
+    /// has its own key for a call's first model, the call skips each later model that would use the operator's key:
+    /// see [`Client::allow_operator_keys`].
     ///
     /// # Errors
     ///
-    /// `config`, if there is no such alias or provider: a slip here must not bill the wrong account.
+    /// `config`, if there is no such alias or provider: a slip here must not bill the wrong account. Also if the key
+    /// is over 16 KiB.
     pub fn with_api_key(mut self, model: &str, key: impl Into<ApiKey>) -> Result<Self, Error> {
-        let spec = spec_of(&self.shared.config, model)?;
-        Arc::make_mut(self.tenant.get_or_insert_default()).keys.insert(model.to_owned(), (spec, key.into()));
+        let (spec, key) = (spec_of(&self.shared.config, model)?, key.into());
+        check_key(&key)?;
+        Arc::make_mut(self.tenant.get_or_insert_default()).keys.insert(model.to_owned(), (spec, key));
         Ok(self)
+    }
+
+    /// Lets this tenant's calls fall back from its own key to the operator's, who then pays for them. It holds for the
+    /// tenants below this one too.
+    #[must_use]
+    pub fn allow_operator_keys(mut self) -> Self {
+        Arc::make_mut(self.tenant.get_or_insert_default()).allow_operator_keys = true;
+        self
+    }
+
+    /// Refuses a call on this client if its tenant's id is too long, or if it would leave the tenant of `scope`.
+    #[inline]
+    pub(crate) fn check_tenant(&self, scope: Option<&Self>) -> Result<(), Failure> {
+        if let Some(bytes) = self.tenant_id().map(str::len).filter(|bytes| *bytes > LONGEST_ID) {
+            let message =
+                format!("the tenant's id has {bytes} bytes, over the limit of {LONGEST_ID}; use a shorter one");
+            return Err(Failure::config(message));
+        }
+        if scope.is_some_and(|scope| scope.tenant_id().is_some() && !self.derives_from(scope)) {
+            return Err(Failure::config(
+                "the call is in a tenant's scope, but its client is not derived from that tenant's, so it would use \
+                 other keys, journals and cached answers; remove its `client` key or use the tenant's client. If the \
+                 work is not this tenant's, say so with `client.scope(..)` around the call",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Whether this client has the state, the identity and a key for each of the models that `ancestor` has.
+    fn derives_from(&self, ancestor: &Self) -> bool {
+        let has_key = |label| self.tenant.as_ref().is_some_and(|tenant| tenant.keys.contains_key(label));
+        Arc::ptr_eq(&self.shared, &ancestor.shared)
+            && ancestor.oversees(self.tenant_id())
+            && ancestor.tenant.iter().flat_map(|tenant| tenant.keys.keys()).all(has_key)
+    }
+
+    /// If the tenant has its own key for the first model, closes each later route that the operator would pay for.
+    pub(super) fn withhold_operator_keys(&self, chain: &[Link], routes: &mut [Result<Route, Failure>]) {
+        let has_own_key = |link: &Link| link.spec.as_ref().is_ok_and(|spec| self.own_key(&link.label, spec).is_some());
+        let is_bound = self.tenant.as_ref().is_some_and(|tenant| tenant.id.is_some() && !tenant.allow_operator_keys);
+        if !is_bound || !chain.first().is_some_and(has_own_key) {
+            return;
+        }
+        for (link, route) in chain.iter().zip(routes) {
+            let Ok(spec) = &link.spec else { continue };
+            if !has_own_key(link) && !route.as_ref().is_ok_and(|route| uses_no_account(spec, route)) {
+                let message = "the tenant has its own key for the first model, and this one would use the operator's; \
+                               give it a key with `with_api_key`, or call `allow_operator_keys()` on the tenant's client";
+                *route = Err(Failure { code: Some(OPERATOR_KEY_WITHHELD.into()), ..Failure::config(message) });
+            }
+        }
     }
 
     pub(super) fn without_tenant(&self) -> Self {
@@ -77,4 +140,12 @@ impl Client {
         };
         keys.get(label).or_else(|| keys.values().find(same_model)).map(|(_, key)| key)
     }
+}
+
+/// A local server that is sent no credential. A gateway or a custom provider may hold the operator's keys itself.
+fn uses_no_account(spec: &ModelSpec, route: &Route) -> bool {
+    preset(&spec.provider).is_some_and(|preset| preset.local)
+        && matches!(route.credential, Credential::Fixed { key: None, .. })
+        && spec.headers.is_empty()
+        && spec.headers_env.is_empty()
 }

@@ -58,8 +58,9 @@ pub fn verdict(result: impl Verdict) -> Result<(), String> {
 pub struct Abandoned(());
 
 impl<E: Display> From<E> for Abandoned {
-    fn from(error: E) -> Self {
-        tracing::warn!("`degrade` failed too, so the call ends with its own error: {error:#}");
+    fn from(_: E) -> Self {
+        // The error's text stays out of the log: it may be that of another call, and quote a provider.
+        tracing::warn!(error = std::any::type_name::<E>(), "`degrade` failed too, so the call ends with its own error");
         Self(())
     }
 }

@@ -23,9 +23,19 @@ pub use tools::{Declared, Lends, NoContext, Outcome, ToolReply, bind, repeats_a_
 pub use {schemars, serde};
 
 pub use crate::api::{Invocation, Tool};
-pub use crate::client::{Embedded, Site};
+pub use crate::client::{Embedded, EmbeddedFile, Site};
 pub use crate::driver::{BoundTool, ToolInfo};
 use crate::{ClientBuilder, Error};
+
+/// Whether the tool at `at` has a side effect, and no earlier one has.
+#[must_use]
+pub const fn is_first_side_effect(tools: &[ToolInfo], at: usize) -> bool {
+    let mut first = 0;
+    while first < tools.len() && !tools[first].side_effect {
+        first += 1;
+    }
+    first == at
+}
 
 /// What `load_config!()` gives.
 pub fn embedded_builder(files: Embedded) -> Result<ClientBuilder, Error> {

@@ -25,7 +25,7 @@ pub struct Alert {
     pub function: Option<String>,
     /// The tenant whose call it was, or whose own key the breaker guards.
     pub tenant: Option<String>,
-    /// What happened, in words.
+    /// What happened, in words. Of a provider's reply it holds only the status, the code and the request id.
     pub message: String,
 }
 

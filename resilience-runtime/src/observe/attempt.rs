@@ -75,6 +75,9 @@ impl Observed<'_> {
         if trace.is_on() {
             let reply = ended.and_then(|result| result.as_ref().ok()).filter(|_| !embeds);
             trace.end_attempt(attempt, reply, error);
+            if let Some(Err(failure)) = ended {
+                trace.record_failure(attempt.status, failure);
+            }
             if let Some(reply) = reply.filter(|_| self.observer.trace_content) {
                 let mut output = content::output(reply);
                 redact(&mut output);

@@ -2,10 +2,14 @@
 
 use resilience_policy::{Policy, is_own_mistake};
 
+use super::identifier::identifier;
 use super::meters::{Ending, FunctionMeter};
 use super::{AlertKind, Alerter, Meters, Observer, Trace};
 use crate::ErrorKind;
 use crate::types::{Attempt, Error, Failure, Outcome, Report, Source};
+
+/// The code of a model that was skipped because it would have served a tenant on the operator's key.
+pub(crate) const OPERATOR_KEY_WITHHELD: &str = "operator_key_withheld";
 
 /// One call under way, as its observer sees it.
 #[derive(Clone, Copy)]
@@ -55,6 +59,7 @@ impl Observed<'_> {
             self.observer.exporter.setback(&meter.series, was_skipped, kind);
         }
         let (alert, what) = match kind {
+            ErrorKind::Config if attempt.code.as_deref() == Some(OPERATOR_KEY_WITHHELD) => return,
             ErrorKind::Quota => (AlertKind::QuotaSpent, "the quota is spent"),
             ErrorKind::ModelNotFound => (AlertKind::ModelGone, "the provider does not have the model"),
             _ if is_fallback && is_own_mistake(kind) => {
@@ -62,13 +67,27 @@ impl Observed<'_> {
             }
             _ => return,
         };
-        let cause = attempt.message.as_deref().unwrap_or_default();
-        self.alerter(Some(&attempt.model)).raise(alert, format!("{what} ({kind}): {cause}"));
+        self.alerter(Some(&attempt.model)).raise(alert, format!("{what} {}", cause(attempt, kind)));
     }
 
     pub(crate) fn alerter(self, model: Option<&str>) -> Alerter {
         Alerter::new(&self.observer.alerts, Some(self.function), model, self.tenant)
     }
+}
+
+/// Why an attempt failed, with no text from the provider's reply, which may quote the prompt.
+fn cause(attempt: &Attempt, kind: ErrorKind) -> String {
+    // Nothing was sent, so the words are ours, and they say which setting is missing.
+    if let (Outcome::Skipped, ErrorKind::Config, Some(message)) = (attempt.outcome, kind, &attempt.message) {
+        return format!("({kind}): {message}");
+    }
+    let facts = [
+        Some(kind.to_string()),
+        attempt.status.map(|status| format!("status {status}")),
+        attempt.code.as_deref().and_then(identifier).map(|code| format!("code {code}")),
+        attempt.request_id.as_deref().and_then(identifier).map(|id| format!("request id {id}")),
+    ];
+    format!("({})", facts.into_iter().flatten().collect::<Vec<_>>().join(", "))
 }
 
 impl Observer {

@@ -8,6 +8,7 @@ pub(super) const SPAN_KIND: &str = "otel.kind";
 pub(super) const SPAN_STATUS: &str = "otel.status_code";
 
 pub(super) const ERROR_TYPE: &str = "error.type";
+pub(super) const HTTP_STATUS: &str = "http.response.status_code";
 pub(super) const SERVER_ADDRESS: &str = "server.address";
 pub(super) const SERVER_PORT: &str = "server.port";
 pub(super) const OPERATION: &str = "gen_ai.operation.name";
@@ -41,6 +42,7 @@ pub(super) const OUTCOME: &str = "resilience.outcome";
 pub(super) const ATTEMPTS: &str = "resilience.attempts";
 pub(super) const COST: &str = "resilience.cost";
 pub(super) const REQUEST_ID: &str = "resilience.request_id";
+pub(super) const ERROR_CODE: &str = "resilience.error_code";
 pub(super) const SIDE_EFFECT: &str = "resilience.side_effect";
 
 pub(super) const EXECUTE_TOOL: &str = "execute_tool";

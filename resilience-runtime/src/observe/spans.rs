@@ -10,9 +10,10 @@ use tracing::field::Empty;
 use tracing::level_filters::LevelFilter;
 use tracing::{Instrument as _, Span, info_span};
 
+use super::identifier::identifier;
 use super::meters::Ending;
 use super::{content, names};
-use crate::types::{Attempt, Message, Outcome, Report, excerpt};
+use crate::types::{Attempt, Failure, Message, Outcome, Report};
 use crate::wire::{Reply, Work};
 
 /// A span, if anyone listens. It is one word, so that futures do not grow for the sake of it.
@@ -79,6 +80,13 @@ impl Trace {
         }
     }
 
+    pub(super) fn record_failure(&self, status: Option<u16>, failure: &Failure) {
+        if let Some(span) = &self.0 {
+            span.record(names::HTTP_STATUS, status.map(i64::from))
+                .record(names::ERROR_CODE, failure.code.as_deref().and_then(identifier));
+        }
+    }
+
     pub(super) fn end_attempt(&self, attempt: &Attempt, reply: Option<&Reply>, error: Option<&str>) {
         let Some(span) = &self.0 else { return };
         // Signed, because the bridge to OpenTelemetry may turn unsigned numbers into text.
@@ -90,7 +98,7 @@ impl Trace {
             .record(names::REASONING_TOKENS, counted(attempt.usage.reasoning_tokens))
             .record(names::CACHE_READ_TOKENS, counted(attempt.usage.cached_tokens))
             .record(names::CACHE_WRITE_TOKENS, counted(attempt.usage.cache_write_tokens))
-            .record(names::REQUEST_ID, attempt.request_id.as_deref())
+            .record(names::REQUEST_ID, attempt.request_id.as_deref().and_then(identifier))
             .record(names::COST, attempt.cost);
         match error {
             Some(names::ABANDONED) => self.record(names::OUTCOME, names::ABANDONED),
@@ -132,7 +140,7 @@ pub(super) fn tool(call: &Span, name: &str, side_effect: bool, id: &str) -> Span
         { names::SPAN_NAME } = format!("{} {name}", names::EXECUTE_TOOL),
         { names::OPERATION } = names::EXECUTE_TOOL,
         { names::TOOL_NAME } = name,
-        { names::TOOL_CALL_ID } = excerpt(id, 200),
+        { names::TOOL_CALL_ID } = identifier(id),
         { names::SIDE_EFFECT } = side_effect,
         { names::TOOL_ARGUMENTS } = Empty,
         { names::TOOL_RESULT } = Empty,
@@ -187,6 +195,8 @@ impl Request<'_> {
             { names::CACHE_READ_TOKENS } = Empty,
             { names::CACHE_WRITE_TOKENS } = Empty,
             { names::REQUEST_ID } = Empty,
+            { names::HTTP_STATUS } = Empty,
+            { names::ERROR_CODE } = Empty,
             { names::COST } = Empty,
             { names::OUTCOME } = Empty,
             { names::ERROR_TYPE } = Empty,

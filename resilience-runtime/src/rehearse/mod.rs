@@ -4,7 +4,8 @@
 //! The calls go to that client's models, real or fake, with its keys and under its rate limits. They have breakers
 //! of their own, skip the cache and the journal, run no side-effect tool, and reach none of the client's hooks.
 //!
-//! A task started with `tokio::spawn` is outside the rehearsal, so the calls that it makes are ordinary ones.
+//! A task started with `tokio::spawn` is outside the rehearsal, so while one runs, a call outside it that has a
+//! side-effect tool is `config` if it names no client, or one that the rehearsal has used.
 
 mod eval;
 mod figures;

@@ -34,9 +34,11 @@ where
     }
     let inherited = Inherited { rehearsal: Some(Arc::clone(rehearsal)), ..Inherited::current() };
     let started = Instant::now();
-    // The closure itself runs inside, since a builder's call reads its surroundings when it is made.
+    // The closure itself runs inside, so that the builders and scopes that it makes know of the rehearsal.
     let result = inherited.around(async { call().await.map_err(|error| excerpt(&format!("{error:#}"), QUOTE)) }).await;
     let take = Take { result, reports: rehearsal.take_reports(), duration: started.elapsed() };
+    // Tasks that the closure spawned and left behind start now, while their side effects are still refused.
+    tokio::task::yield_now().await;
     match &take.result {
         Err(error) if rehearsal.met().is_empty() => {
             Err(mistake(format!("the closure failed before any call: {error}")))

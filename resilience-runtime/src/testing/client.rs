@@ -15,6 +15,7 @@ impl ClientBuilder {
     /// Answers for `model` from a fake, in memory and with no key.
     ///
     /// A model of the file, or a `"provider/name"`, keeps its protocol and its settings. Any other alias is added.
+    /// A client with a fake keeps its journals in memory, unless a store is written.
     pub fn fake(mut self, model: &str, fake: &FakeModel) -> Self {
         if spec_of(&self.config, model).is_err() {
             return self.model(model, fake);

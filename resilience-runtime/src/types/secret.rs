@@ -1,6 +1,10 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::Failure;
+
+/// Room for the largest signed tokens. Servers refuse a longer header.
+const LONGEST_KEY: usize = 16 << 10;
 /// How many bytes tell a key from the prefix that all of its vendor's keys have.
 const TELLING_START: usize = 12;
 
@@ -16,6 +20,13 @@ impl Secret {
 
     pub(crate) fn expose(&self) -> &str {
         &self.0
+    }
+
+    pub(crate) fn check_length(&self) -> Result<(), Failure> {
+        match self.0.len() {
+            ..=LONGEST_KEY => Ok(()),
+            bytes => Err(Failure::config(format!("the API key has {bytes} bytes, over the limit of 16 KiB"))),
+        }
     }
 
     /// Removes the credential from a text that a provider wrote, and also the start of it that a cut has left.

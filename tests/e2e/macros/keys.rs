@@ -58,12 +58,12 @@ async fn a_bad_expression_fails_the_call_before_any_request() {
     assert_eq!(fake.hits(), 0);
 }
 
-#[llm_call(idempotency_key = id)]
+#[llm_call(name = "once", idempotency_key = id)]
 async fn once(id: String) -> Result<Answer<String>, Error> {
     id
 }
 
-#[llm_call(idempotency_key = id)]
+#[llm_call(name = "once_elsewhere", idempotency_key = id)]
 async fn once_elsewhere(id: &str) -> Result<Answer<String>, Error> {
     id
 }

@@ -67,7 +67,7 @@ async fn delegate(#[context] shop: &Arc<Shop>) -> Result<String, Error> {
     Ok(assistant(shop).await?.value)
 }
 
-#[llm_call(tools = [search, list_shelves, order, self::weigh, ship, delegate], context = Arc::clone(shop))]
+#[llm_call(tools = [search, list_shelves, order, self::weigh, ship, delegate], context = Arc::clone(shop), exempt(require_idempotency_key = "each test makes its call once"))]
 async fn assistant(shop: &Arc<Shop>) -> Result<Answer<String>, Error> {
     "Help"
 }

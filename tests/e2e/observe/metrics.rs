@@ -65,7 +65,7 @@ async fn every_series_has_its_value_though_the_recorder_came_late() {
 
     let recorded = Recorded::default();
     let _installed = metrics::set_default_local_recorder(&recorded);
-    client.call::<String>("Shop").policy(a_then_b()).tool::<order>().send().await.unwrap();
+    client.call::<String>("Shop").policy(a_then_b()).tool::<order>().idempotency_key(1).send().await.unwrap();
     ask(&client, only_a()).await.unwrap_err();
     assert_eq!(
         json!(*recorded.0.lock().unwrap()),

@@ -131,7 +131,9 @@ async fn a_shared_request_stays_under_the_call_that_began_it() {
 async fn an_effect_that_outlives_its_call_stays_under_it() {
     let (closed, _installed) = Closed::install();
     let client = models(shopping(), []).build().unwrap();
-    timeout(ms(100), client.call::<String>("Shop").policy(only_a()).tool::<order>().send()).await.unwrap_err();
+    timeout(ms(100), client.call::<String>("Shop").policy(only_a()).tool::<order>().idempotency_key(1).send())
+        .await
+        .unwrap_err();
     sleep(ms(1000)).await;
     let tool = "dinner > execute_tool order";
     assert_eq!(closed.paths(), ["dinner", "dinner > chat a", tool, &format!("{tool} > shop")]);
@@ -139,7 +141,14 @@ async fn an_effect_that_outlives_its_call_stays_under_it() {
 
 async fn shop_for_a_salad(client: Client) -> Closed {
     let (closed, _installed) = Closed::install();
-    client.call::<String>("A salad").policy(only_a().system("Be thrifty")).tool::<order>().send().await.unwrap();
+    client
+        .call::<String>("A salad")
+        .policy(only_a().system("Be thrifty"))
+        .tool::<order>()
+        .idempotency_key(1)
+        .send()
+        .await
+        .unwrap();
     closed
 }
 

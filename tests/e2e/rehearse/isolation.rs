@@ -15,7 +15,7 @@ async fn order(#[context] orders: &AtomicUsize) -> String {
     format!("order {}", orders.fetch_add(1, Ordering::Relaxed))
 }
 
-#[llm_call(model = "a", fallback = ["b"], retries = 0, tools = [order], context = orders.clone(), idempotency_key = "k")]
+#[llm_call(model = "a", fallback = ["b"], retries = 0, tools = [order], context = orders.clone(), name = "restock", idempotency_key = "k")]
 async fn restock(orders: &Arc<AtomicUsize>) -> Result<Answer<String>, Error> {
     "Restock."
 }

@@ -185,7 +185,8 @@ impl Breaker {
         window: u32,
         /// It opens when more than this share of the window failed. The default is 0.5.
         failure_rate: f64,
-        /// How long it stays open before one trial goes through. The default is 30 seconds.
+        /// How long it stays open before one trial goes through. The default is 30 seconds, during which a call
+        /// that has no other model left may make a trial. A written one is kept to the letter.
         cooldown: Duration,
     }
 }

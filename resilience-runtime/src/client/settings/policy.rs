@@ -50,7 +50,7 @@ impl Policy {
         timeout_thinking: Duration,
         /// The time for one whole attempt.
         timeout_attempt: Duration,
-        /// The time for the whole call.
+        /// The time for the whole call. Without it, a call has 60 seconds of waiting and ten minutes in all.
         deadline: Duration,
         /// Further attempts on each model.
         retries: u32,
@@ -80,11 +80,13 @@ impl Policy {
         stale_if_error: Duration,
         /// For embeddings: the length of each vector.
         dimensions: u32,
-        /// For embeddings: that the differently named models of the chain give vectors that can be mixed.
+        /// For embeddings: that the models of the chain, though on other servers or named differently, give
+        /// vectors that can be mixed.
         same_vector_space: bool,
         /// A named policy of the client, which these keys override.
         policy: impl Into<String>,
-        /// What journals, the cache, bulkheads and telemetry call the function. The default is `"unnamed"`.
+        /// What journals, the cache, bulkheads and telemetry call the function. A call with an idempotency key needs one.
+        /// For any other the default is `"unnamed"`.
         name: impl Into<String>,
     }
 

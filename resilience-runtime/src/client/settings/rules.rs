@@ -6,7 +6,7 @@ use std::time::Duration;
 pub struct Rules(pub(crate) resilience_policy::Rules);
 
 impl Rules {
-    /// No rules.
+    /// No rules beyond the default one, `require_idempotency_key`.
     pub fn new() -> Self {
         Self::default()
     }
@@ -30,9 +30,9 @@ impl Rules {
         self
     }
 
-    /// Every call with a side effect has an `idempotency_key`.
+    /// Every call with a side effect has an `idempotency_key`. That is the default; this overrides a file that turns it off.
     pub fn require_idempotency_key(mut self) -> Self {
-        self.0.require_idempotency_key = true;
+        self.0.require_idempotency_key = Some(true);
         self
     }
 

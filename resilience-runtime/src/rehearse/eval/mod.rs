@@ -12,7 +12,7 @@ pub use report::{EvalReport, FailedCase, ModelScore};
 use super::progress::Progress;
 use super::take::{Take, check_models, mistake, take};
 use crate::Error;
-use crate::client::{Rehearsal, Script};
+use crate::client::{Rehearsal, Running, Script};
 
 /// One case on one model. Its value is whether the check passed.
 type Trial = (String, Take<bool>);
@@ -101,18 +101,19 @@ where
             return Err(mistake("the eval's `concurrency` is 0; it needs at least 1"));
         }
         let mut progress = Progress::start(self.cases.len(), "cases");
-        let running = stream::iter(0..self.cases.len()).map(|case| self.run_case(case));
-        let cases = running.buffer_unordered(self.concurrency).inspect(|_| progress.advance()).try_collect().await?;
+        let running = Running::start();
+        let cases = stream::iter(0..self.cases.len()).map(|case| self.run_case(case, &running));
+        let cases = cases.buffer_unordered(self.concurrency).inspect(|_| progress.advance()).try_collect().await?;
         Ok(EvalReport::score(cases))
     }
 
-    async fn run_case(&self, case: usize) -> Result<(usize, Vec<Trial>), Error> {
+    async fn run_case(&self, case: usize, running: &Running) -> Result<(usize, Vec<Trial>), Error> {
         let mut trials: Vec<Trial> = Vec::new();
         let models = match &self.models {
             Some(models) => models.clone(),
             // The chain is known only once a call has been made, and that call tries its first model.
             None => {
-                let (rehearsal, take) = self.try_model(case, None).await?;
+                let (rehearsal, take) = self.try_model(case, None, running).await?;
                 let models: Vec<String> = rehearsal.met().into_iter().map(|met| met.label).collect();
                 trials.extend(models.first().cloned().zip(Some(take)));
                 models
@@ -122,7 +123,7 @@ where
             if trials.iter().any(|(tried, _)| *tried == model) {
                 continue;
             }
-            let (rehearsal, take) = self.try_model(case, Some(&model)).await?;
+            let (rehearsal, take) = self.try_model(case, Some(&model), running).await?;
             match check_models(&rehearsal) {
                 Ok(()) => trials.push((model, take)),
                 Err(unknown) if self.models.is_some() => return Err(unknown),
@@ -133,10 +134,15 @@ where
         Ok((case, trials))
     }
 
-    async fn try_model(&self, case: usize, model: Option<&String>) -> Result<(Arc<Rehearsal>, Take<bool>), Error> {
+    async fn try_model(
+        &self,
+        case: usize,
+        model: Option<&String>,
+        running: &Running,
+    ) -> Result<(Arc<Rehearsal>, Take<bool>), Error> {
         let models = model.into_iter().cloned().collect();
         let rehearsal =
-            Rehearsal::new(Script { models, real_side_effects: self.real_side_effects, ..Script::default() });
+            Rehearsal::new(Script { models, real_side_effects: self.real_side_effects, ..Script::default() }, running);
         let case = &self.cases[case];
         let Take { result, reports, duration } = take(&rehearsal, || (self.call)(case.clone())).await?;
         let result = result.map(|value| (self.check)(case.clone(), &value));

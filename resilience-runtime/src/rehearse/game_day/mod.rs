@@ -13,7 +13,7 @@ use super::Fault;
 use super::progress::Progress;
 use super::take::{Take, check_models, mistake, take};
 use crate::Error;
-use crate::client::{Met, Rehearsal, Script};
+use crate::client::{Met, Rehearsal, Running, Script};
 use crate::stats::BreakerState;
 
 const ALL_FAULTS: [Fault; 9] = [
@@ -121,16 +121,17 @@ where
             return Err(mistake("the game day's `calls` is 0; it needs at least one call under each fault"));
         }
         let mut progress = Progress::start(self.faults.len(), "faults");
+        let running = Running::start();
         let mut faults = Vec::new();
         for fault in self.faults.clone() {
-            faults.push(self.rehearse(fault).await?);
+            faults.push(self.rehearse(fault, &running).await?);
             progress.advance();
         }
         Ok(GameDayReport { faults })
     }
 
-    async fn rehearse(&mut self, fault: Fault) -> Result<FaultReport, Error> {
-        let rehearsal = Rehearsal::new(Script { fault: Some(fault), ..self.script.clone() });
+    async fn rehearse(&mut self, fault: Fault, running: &Running) -> Result<FaultReport, Error> {
+        let rehearsal = Rehearsal::new(Script { fault: Some(fault), ..self.script.clone() }, running);
         if self.script.stale_answers {
             rehearsal.pause(true);
             self.call_once(&rehearsal).await?;

@@ -32,5 +32,5 @@ async fn pay() {}
 #[llm_call(degrade = 0, tools = [look, pay])]
 pub async fn unkeyed() -> Result<u32, Error> { "hi" }
 
-#[llm_call(degrade = 0, tools = [look, pay], idempotency_key = id)]
+#[llm_call(degrade = 0, tools = [look, pay], idempotency_key = id, name = "keyed")]
 pub async fn keyed(id: u64) -> Result<u32, Error> { "hi" }

@@ -1,0 +1,82 @@
+//! A team's `[rules]`, and how those from several places merge.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::model::normal_provider;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Rules {
+    pub max_deadline: Option<Duration>,
+    pub max_attempts: Option<u32>,
+    pub require_fallback: bool,
+    pub require_degrade: bool,
+    /// `None` if nobody wrote it. The rule is then on.
+    pub require_idempotency_key: Option<bool>,
+    pub distinct_providers: bool,
+    pub allowed_providers: Option<Vec<String>>,
+    /// Where each rule was written, by the rule's name.
+    pub origins: BTreeMap<&'static str, String>,
+}
+
+impl Rules {
+    pub(crate) const NAMES: [&str; 7] = [
+        "max_deadline",
+        "max_attempts",
+        "require_fallback",
+        "require_degrade",
+        "require_idempotency_key",
+        "distinct_providers",
+        "allowed_providers",
+    ];
+
+    /// These rules, each marked as written in `place`.
+    #[must_use]
+    pub fn written_in(mut self, place: &str) -> Self {
+        self.origins = self.stricter_than(&Self::default()).map(|rule| (rule, place.to_owned())).collect();
+        self
+    }
+
+    /// Makes each rule the stricter of the two.
+    pub fn tighten(&mut self, more: &Self) {
+        for rule in more.stricter_than(self) {
+            let Some(place) = more.origins.get(rule) else { continue };
+            let places = match self.origins.get(rule) {
+                // Two lists both take part in the result.
+                Some(earlier) if rule == "allowed_providers" && earlier != place => format!("{earlier} and {place}"),
+                _ => place.clone(),
+            };
+            self.origins.insert(rule, places);
+        }
+        self.max_deadline = self.max_deadline.into_iter().chain(more.max_deadline).min();
+        self.max_attempts = self.max_attempts.into_iter().chain(more.max_attempts).min();
+        self.require_fallback |= more.require_fallback;
+        self.require_degrade |= more.require_degrade;
+        self.require_idempotency_key = self.require_idempotency_key.max(more.require_idempotency_key);
+        self.distinct_providers |= more.distinct_providers;
+        if let Some(allowed) = &more.allowed_providers {
+            let allowed: Vec<String> = allowed.iter().map(|provider| normal_provider(provider)).collect();
+            self.allowed_providers.get_or_insert_with(|| allowed.clone()).retain(|provider| allowed.contains(provider));
+        }
+    }
+
+    /// The names of the rules in which these forbid something that `other` does not.
+    fn stricter_than(&self, other: &Self) -> impl Iterator<Item = &'static str> + use<> {
+        fn lower<T: Ord>(own: Option<T>, other: Option<T>) -> bool {
+            own.is_some_and(|own| other.is_none_or(|other| own < other))
+        }
+        let fewer_providers = self.allowed_providers.as_ref().is_some_and(|own| {
+            other.allowed_providers.as_ref().is_none_or(|others| others.iter().any(|provider| !own.contains(provider)))
+        });
+        let is_stricter = [
+            lower(self.max_deadline, other.max_deadline),
+            lower(self.max_attempts, other.max_attempts),
+            self.require_fallback && !other.require_fallback,
+            self.require_degrade && !other.require_degrade,
+            self.require_idempotency_key == Some(true) && other.require_idempotency_key != Some(true),
+            self.distinct_providers && !other.distinct_providers,
+            fewer_providers,
+        ];
+        Self::NAMES.into_iter().zip(is_stricter).filter_map(|(rule, is_stricter)| is_stricter.then_some(rule))
+    }
+}
