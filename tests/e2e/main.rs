@@ -1,10 +1,12 @@
 //! End-to-end tests, in one binary to keep linking cheap.
 
 mod calls;
+mod defaults;
 mod live;
 mod load;
 mod macros;
 mod observe;
+mod process;
 mod rehearse;
 mod rig;
 mod tools;

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use resilience_runtime::testing::{FakeModel, Reply};
 use resilience_runtime::{ApiKey, Client, ClientBuilder, Error, ErrorKind, Model, Policy, Rules, llm_call};
 
+use crate::process::in_own_process;
 use crate::rig::{Rig, ms, secs, story};
 
 #[llm_call]
@@ -20,19 +21,6 @@ fn answering(text: &str) -> Client {
     Client::builder().model("a", &FakeModel::new([Reply::text(text)])).default_model("a").build().unwrap()
 }
 
-/// Runs the test of this name again in a process of its own, for what is global. It is true inside that process.
-fn in_own_process(test: &str, variables: &[(&str, &str)]) -> bool {
-    if std::env::var_os("IN_OWN_PROCESS").is_some() {
-        return true;
-    }
-    let mut command = std::process::Command::new(std::env::current_exe().unwrap());
-    command.args(["--exact", &format!("calls::client::{test}")]).env_clear().env("IN_OWN_PROCESS", "1");
-    let output = command.envs(variables.iter().copied()).output().unwrap();
-    let printed = String::from_utf8_lossy(&output.stdout);
-    assert!(printed.contains("1 passed"), "{printed}");
-    false
-}
-
 #[tokio::test(flavor = "multi_thread")]
 async fn a_call_takes_the_nearest_client() {
     let server = FakeModel::new([Reply::text("file")]).listen().await.unwrap();
@@ -42,7 +30,7 @@ async fn a_call_takes_the_nearest_client() {
         server.base_url()
     );
     std::fs::write(&file, text).unwrap();
-    if in_own_process("a_call_takes_the_nearest_client", &[("RESILIENCE_CONFIG", file.path().to_str().unwrap())]) {
+    if in_own_process(&[("RESILIENCE_CONFIG", file.path().to_str().unwrap())]) {
         assert_eq!(greet().await.unwrap(), "file");
         answering("installed").install().unwrap();
         assert_eq!(greet().await.unwrap(), "installed");
@@ -62,14 +50,14 @@ async fn a_call_takes_the_nearest_client() {
 async fn variables_alone_are_enough() {
     let server = FakeModel::new([Reply::text("from the environment")]).listen().await.unwrap();
     let url = server.base_url().to_string();
-    if in_own_process("variables_alone_are_enough", &[("RESILIENCE_MODEL", "openai/m"), ("OPENAI_BASE_URL", &url)]) {
+    if in_own_process(&[("RESILIENCE_MODEL", "openai/m"), ("OPENAI_BASE_URL", &url)]) {
         assert_eq!(greet().await.unwrap(), "from the environment");
     }
 }
 
 #[tokio::test]
 async fn with_nothing_set_the_error_says_what_to_set() {
-    if in_own_process("with_nothing_set_the_error_says_what_to_set", &[]) {
+    if in_own_process(&[]) {
         assert!(greet().await.unwrap_err().to_string().contains("RESILIENCE_MODEL"));
         let client = Client::builder().model("a", Model::new("anthropic", "m")).model("b", Model::new("groq", "m"));
         let error = client.build().unwrap().check().await.unwrap_err().to_string();
