@@ -21,7 +21,7 @@ use axum::response::{Html, IntoResponse, Sse, sse};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use futures_util::StreamExt;
-use resilience_runtime::{Client, Error, Event, Message, Prompt, Streamed, llm_call};
+use resilience_runtime::{Attempt, Client, Error, Event, Message, Prompt, Report, Streamed, llm_call};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -46,7 +46,16 @@ struct Turn {
     assistant: String,
 }
 
-#[llm_call(client = client, system = "You are a friendly cook. Be brief.", retries = 0, max_tokens = 1000, allow_truncated)]
+// `restart` says that the reader can take text back: the page clears the answer on `Event::Restart`. Without it, a
+// failure in mid-answer ends the stream with an error.
+#[llm_call(
+    client = client,
+    system = "You are a friendly cook. Be brief.",
+    retries = 0,
+    max_tokens = 1000,
+    allow_truncated,
+    restart,
+)]
 async fn reply(client: &Client, history: &[Turn], message: &str) -> Result<Streamed<String>, Error> {
     let earlier = history.iter().flat_map(|turn| [Message::user(&turn.user), Message::assistant(&turn.assistant)]);
     Prompt::new().history(earlier).user(message)
@@ -63,7 +72,7 @@ async fn chat(
     let client = if request.break_primary { &clients.broken } else { &clients.healthy };
     // This waits for the first text, so a call that fails before then is an ordinary HTTP error.
     let events = reply(client, &request.history, &request.message).await;
-    let events = events.map_err(|error| (StatusCode::BAD_GATEWAY, error.to_string()))?;
+    let events = events.map_err(|error| (StatusCode::BAD_GATEWAY, for_a_visitor(&error)))?;
     Ok(Sse::new(events.filter_map(async |event| Some(sse::Event::default().json_data(for_the_page(event)?)))))
 }
 
@@ -71,10 +80,23 @@ fn for_the_page(event: Result<Event<String>, Error>) -> Option<Value> {
     Some(match event {
         Ok(Event::Text(text)) => json!({ "type": "text", "text": text }),
         Ok(Event::Restart) => json!({ "type": "restart" }),
-        Ok(Event::Done(answer)) => json!({ "type": "done", "text": answer.value, "report": answer.report }),
+        Ok(Event::Done(answer)) => json!({ "type": "done", "text": answer.value, "report": summary(&answer.report) }),
         Ok(_) => return None,
-        Err(error) => json!({ "type": "error", "text": error.to_string() }),
+        Err(error) => json!({ "type": "error", "text": for_a_visitor(&error) }),
     })
+}
+
+/// An error's message quotes the provider, who may speak of your account or repeat the system text.
+fn for_a_visitor(error: &Error) -> String {
+    format!("No model could answer ({}).", error.kind())
+}
+
+/// Leaves out the attempts' messages, for the same reason.
+fn summary(report: &Report) -> Value {
+    let attempt =
+        |attempt: &Attempt| json!({ "model": attempt.model, "error": attempt.error.map(|kind| kind.as_str()) });
+    let attempts: Vec<_> = report.attempts.iter().map(attempt).collect();
+    json!({ "model": report.model, "truncated": report.truncated, "attempts": attempts })
 }
 
 async fn run() -> anyhow::Result<()> {
