@@ -18,7 +18,7 @@ impl Reader {
     /// The value and how many kinds of repair it took, or the re-ask.
     pub fn read(&self, text: &str, local_repair: bool) -> Result<(Value, usize), String> {
         match self.0.read(text, local_repair) {
-            Ok(reading) => Ok((reading.value, reading.repairs.len())),
+            Ok(reading) => Ok((reading.json.to_value(), reading.repairs.len())),
             Err(complaint) => Err(complaint.re_ask(true)),
         }
     }

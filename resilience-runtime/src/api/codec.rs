@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::driver::{Candidate, Form};
-use crate::output::{Complaint, deserialize};
+use crate::output::Complaint;
 use crate::types::Failure;
 
 /// How a model's output becomes a `T`.
@@ -24,7 +24,7 @@ impl<T: 'static> Codec<T> {
     {
         let decode = |candidate| {
             let written: X = match candidate {
-                Candidate::Json(value) => deserialize(&value)?,
+                Candidate::Json(json) => json.deserialize()?,
                 Candidate::Text(text) => cast(text).ok_or_else(|| Complaint::new("the answer is not JSON"))?,
             };
             T::try_from(written).map_err(Complaint::new)

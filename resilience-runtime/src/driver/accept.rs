@@ -1,15 +1,17 @@
 //! Whether a text is an answer: by its schema here, and then by the caller's type and `validate`.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout_at};
 
 use super::{Job, Log};
-use crate::output::Complaint;
+use crate::output::{Complaint, ValidJson};
 use crate::types::{Failure, Message};
 
-/// An answer that passed. Journals and the shared cache store it in this form, so it only ever grows.
+/// The longest text that is read on the call's own task.
+const INLINE_BYTES: usize = 16 << 10;
+
+/// An answer that passed. Journals and the shared cache store it in this form, so fields may only be added.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Accepted {
     pub(super) model: String,
@@ -21,7 +23,7 @@ pub(crate) struct Accepted {
 /// What the model wrote, once it has passed the schema.
 pub(crate) enum Candidate {
     Text(String),
-    Json(Value),
+    Json(ValidJson),
 }
 
 /// The way to the caller's side of a call, where the typed value is made, checked and kept.
@@ -54,16 +56,46 @@ impl Judge {
     }
 }
 
-/// The outer error is that `validate` took until `by`.
+/// Runs `read` on a model's text. A long text is read on a blocking thread, so that it holds up no other task and the
+/// call can end at `by`. Tokio's paused clock stands still while that thread works.
+pub(super) async fn read_in_time<T: Send + 'static>(
+    job: &Job,
+    text: &str,
+    by: Instant,
+    read: impl FnOnce(&str) -> T + Send + 'static,
+) -> Result<T, Failure> {
+    if text.len() <= INLINE_BYTES {
+        return Ok(read(text));
+    }
+    let text = text.to_owned();
+    let mut task = tokio::task::spawn_blocking(move || read(&text));
+    match timeout_at(by, &mut task).await {
+        Ok(Ok(value)) => Ok(value),
+        // A `Deserialize` of the user's panicked, as it would have inline.
+        Ok(Err(error)) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+        // Otherwise it was cancelled, which only a runtime that shuts down does.
+        Ok(Err(_)) | Err(_) => {
+            task.abort();
+            Err(job.out_of_time("the model's output was being read"))
+        }
+    }
+}
+
+/// The outer error is that reading or `validate` took until `by`.
 pub(super) async fn check(job: &Job, text: &str, by: Instant, log: &mut Log) -> Result<Result<(), Complaint>, Failure> {
     if text.trim().is_empty() {
         return Ok(Err(Complaint::new("the answer is empty")));
     }
     let Some(judge) = &job.judge else { return Ok(Ok(())) };
-    let (candidate, repairs) = match job.form.map(|form| form.reader.read(text, job.policy().local_repair)) {
+    let (candidate, repairs) = match job.form {
         None => (Candidate::Text(text.to_owned()), Vec::new()),
-        Some(Ok(reading)) => (Candidate::Json(reading.value), reading.repairs),
-        Some(Err(complaint)) => return Ok(Err(complaint)),
+        Some(form) => {
+            let local_repair = job.policy().local_repair;
+            match read_in_time(job, text, by, move |text| form.reader.read(text, local_repair)).await? {
+                Ok(reading) => (Candidate::Json(reading.json), reading.repairs),
+                Err(complaint) => return Ok(Err(complaint)),
+            }
+        }
     };
     let verdict = timeout_at(by, judge.hear(candidate)).await.map_err(|_| job.out_of_time("`validate` was running"))?;
     match verdict {

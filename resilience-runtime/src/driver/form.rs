@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use arc_swap::ArcSwap;
 use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::output::Reader;
@@ -20,12 +21,16 @@ pub(crate) struct Form {
 }
 
 impl Form {
-    pub(crate) fn of<T: JsonSchema + 'static>() -> Result<&'static Self, Failure> {
-        Self::of_type(TypeId::of::<T>(), || schemars::schema_for!(T).to_value())
+    pub(crate) fn of<T: DeserializeOwned + JsonSchema + 'static>() -> Result<&'static Self, Failure> {
+        Self::of_type(TypeId::of::<T>(), || schemars::schema_for!(T).to_value(), Reader::of_type::<T>)
     }
 
     // By `TypeId`, since two types can have the same schema name.
-    fn of_type(id: TypeId, schema: fn() -> Value) -> Result<&'static Self, Failure> {
+    fn of_type(
+        id: TypeId,
+        schema: fn() -> Value,
+        reader: fn(&Value) -> Result<Reader, Failure>,
+    ) -> Result<&'static Self, Failure> {
         static FORMS: LazyLock<ArcSwap<BTreeMap<TypeId, &'static Form>>> = LazyLock::new(ArcSwap::default);
         if let Some(form) = FORMS.load().get(&id) {
             return Ok(form);
@@ -34,7 +39,7 @@ impl Form {
         let text = schema.to_string();
         let digest = Digest::new("schema 1").part(&text).finish();
         let form: &'static Self = Box::leak(Box::new(Self {
-            reader: Reader::new(&schema)?,
+            reader: reader(&schema)?,
             shape: Shape::new(schema),
             digest,
             bytes: text.len(),

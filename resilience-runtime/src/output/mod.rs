@@ -1,7 +1,8 @@
 //! Reads a model's text as a value of a schema, and repairs it only where it has exactly one reading.
 //!
-//! `search` finds the candidates and weighs them, `syntax` parses each leniently, and `coerce` gives it the types
-//! that `shape` draws from the schema. Nothing is returned that has not passed the full schema.
+//! `search` finds the candidates and compares them, `syntax` parses each leniently, and `coerce` gives it the types
+//! that `shape` draws from the schema. Nothing is returned that has not passed the full schema. `typed` hands the
+//! result to serde.
 
 mod coerce;
 mod complaint;
@@ -12,40 +13,61 @@ mod shape;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod typed;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub(crate) use complaint::Complaint;
+pub(crate) use typed::ValidJson;
 
 use self::coerce::Coerced;
 use self::search::Search;
-use self::shape::Shapes;
-use self::syntax::{Fuel, Node};
+use self::shape::{Origin, Shapes, Validator};
+use self::syntax::{Cursor, Fuel, Node};
 use crate::types::{Failure, Repair, wrapping};
 
 /// Reads answers of one type. Built once, since it compiles the schema.
 pub(crate) struct Reader {
-    validator: jsonschema::Validator,
+    validator: Validator,
     shapes: Shapes,
     wrapped: bool,
     /// The type's name, without letter case.
     title: Option<String>,
+    /// Set for a Rust type.
+    dry_run: Option<typed::DryRun>,
+    /// Whether serde must get the value in another spelling.
+    prepares_input: bool,
 }
 
 /// The one reading of an answer.
 #[derive(Debug)]
 pub(crate) struct Reading {
     /// Without the wire's wrapper, and valid by the full schema.
-    pub(crate) value: Value,
+    pub(crate) json: ValidJson,
     /// Sorted, each kind once.
     pub(crate) repairs: Vec<Repair>,
 }
 
 impl Reader {
+    /// For a schema that stands for no Rust type.
+    #[cfg(any(test, fuzzing))]
     pub(crate) fn new(schema: &Value) -> Result<Self, Failure> {
+        Self::compile(schema, Origin::Document)
+    }
+
+    /// For the schema that schemars gives `T`.
+    pub(crate) fn of_type<T: DeserializeOwned>(schema: &Value) -> Result<Self, Failure> {
+        let mut reader = Self::compile(schema, Origin::RustType)?;
+        typed::learn_aliases::<T>(&mut reader.shapes);
+        reader.dry_run = Some(|json| serde_json::from_str::<T>(json).map(drop));
+        reader.prepares_input = typed::needs_preparing(&reader.shapes);
+        Ok(reader)
+    }
+
+    fn compile(schema: &Value, origin: Origin) -> Result<Self, Failure> {
         let title = schema["title"].as_str();
-        let validator = shape::validator(schema).map_err(|error| {
+        let validator = shape::validator(schema, origin).map_err(|error| {
             let name = title.unwrap_or("the type");
             Failure::config(format!(
                 "the schema of {name} does not compile: {error}; check its `JsonSchema` attributes"
@@ -53,9 +75,11 @@ impl Reader {
         })?;
         Ok(Self {
             validator,
-            shapes: Shapes::new(schema),
+            shapes: Shapes::new(schema, origin),
             wrapped: wrapping::is_needed(schema),
             title: title.map(shape::fold),
+            dry_run: None,
+            prepares_input: false,
         })
     }
 
@@ -64,16 +88,34 @@ impl Reader {
         if text.chars().all(syntax::is_blank) {
             return Err(Complaint::new("the answer is empty"));
         }
+        if text.len() > syntax::MAX_TEXT_BYTES {
+            return Err(Complaint::new("the answer is longer than 1 GiB"));
+        }
         let fuel = Fuel::for_text(text);
         let search = Search::new(self, &fuel);
-        let strict = syntax::parse_whole(text, &fuel).filter(|whole| !whole.loose);
-        let Coerced { value, repairs } = match (strict.as_ref().and_then(|whole| search.reading(&whole.node)), strict) {
-            (Some(read), _) if local_repair || read.repairs.is_empty() => read,
-            _ if local_repair => search.find(text)?,
-            (_, Some(whole)) => return Err(search.explain(&whole.node, search::ROOT, true)),
-            (_, None) => return Err(not_json(text)),
+        let Coerced { json, repairs, .. } = match self.read_strictly(&search, &fuel, text, local_repair)? {
+            Some(answer) => answer,
+            None => search.find(text)?,
         };
-        Ok(Reading { value, repairs: repairs.to_vec() })
+        let for_serde = self.prepares_input.then(|| typed::for_serde(&self.shapes, &json)).transpose()?;
+        Ok(Reading { json: ValidJson { json, for_serde }, repairs: repairs.to_vec() })
+    }
+
+    /// The answer, if the whole text is strict JSON that reads as one. `None` leaves it to the search.
+    fn read_strictly(
+        &self,
+        search: &Search<'_>,
+        fuel: &Fuel,
+        text: &str,
+        local_repair: bool,
+    ) -> Result<Option<Coerced>, Complaint> {
+        let strict = syntax::parse_whole(text, fuel).filter(|whole| !whole.loose);
+        match (strict.as_ref().and_then(|whole| search.reading(whole.tree.root())), strict) {
+            (Some(read), _) if local_repair || read.repairs.is_empty() => Ok(Some(read)),
+            _ if local_repair => Ok(None),
+            (_, Some(whole)) => Err(search.explain(whole.tree.root(), search::ROOT, true)),
+            (_, None) => Err(not_json(text, fuel)),
+        }
     }
 
     /// A preview of an unfinished answer, which is not validated. Open strings are shown; a number, literal, key or
@@ -83,34 +125,18 @@ impl Reader {
     }
 
     /// What the wire's wrapper holds, if this type has one and the node is it.
-    fn wire_content<'n, 'a>(&self, node: &'n Node<'a>) -> Option<&'n Node<'a>> {
-        match node {
-            Node::Object(members) if self.wrapped => {
-                shape::only(members.iter()).filter(|(key, _)| key == wrapping::KEY).map(|(_, content)| content)
-            }
-            _ => None,
-        }
+    fn wire_content<'t>(&self, node: Node<'t>) -> Option<Node<'t>> {
+        let Node::Object(mut members) = node else { return None };
+        let (_, content) = members.next().filter(|(key, _)| self.wrapped && *key == wrapping::KEY)?;
+        members.all(|(key, copy)| key == wrapping::KEY && copy.same(content)).then_some(content)
     }
 }
 
-fn not_json(text: &str) -> Complaint {
-    match serde_json::from_str::<serde::de::IgnoredAny>(text) {
-        Err(error) => Complaint::new(format_args!("the answer is not valid JSON: {error}")),
-        Ok(_) => Complaint::new(format_args!(
-            "the JSON is nested more than {} levels deep, or has half of a surrogate pair in a string",
-            syntax::MAX_DEPTH
-        )),
+fn not_json(text: &str, fuel: &Fuel) -> Complaint {
+    match (serde_json::from_str::<serde::de::IgnoredAny>(text), syntax::parse(Cursor { rest: text, fuel })) {
+        (Err(error), _) => Complaint::new(format_args!("the answer is not valid JSON: {error}")),
+        // Too deep, or with an escape that is in doubt.
+        (Ok(_), Err(broken)) => search::complain_of(&broken),
+        (Ok(_), Ok(_)) => Complaint::new("the answer is not valid JSON"),
     }
-}
-
-/// Deserializes a validated value. Tracking the path costs time, so it is done only after a failure.
-pub(crate) fn deserialize<T: DeserializeOwned>(value: &Value) -> Result<T, Complaint> {
-    T::deserialize(value).or_else(|_| serde_path_to_error::deserialize(value)).map_err(|error| {
-        let path = match error.path().to_string() {
-            root if root == "." => "$".to_owned(),
-            indexed if indexed.starts_with('[') => format!("${indexed}"),
-            named => format!("$.{named}"),
-        };
-        Complaint::at(path, error.inner())
-    })
 }

@@ -5,31 +5,35 @@ use serde_json::{Map, Value};
 use super::Reader;
 use super::coerce::coerce;
 use super::search::candidates::{Piece, Pieces, Reasoning};
-use super::shape::{Form, Kinds, OtherKeys, ShapeId};
+use super::shape::{Form, Kinds, OtherKeys, ShapeId, only};
 use super::syntax::{self, Broken, Cursor, Fault, Fuel, Member, Node};
 
 pub(super) fn preview(reader: &Reader, text: &str) -> Option<Value> {
+    if text.len() > syntax::MAX_TEXT_BYTES {
+        return None;
+    }
     let preview = Preview { reader, fuel: &Fuel::for_text(text) };
     if text.trim_start().starts_with('"') && reader.shapes.takes(reader.shapes.root, Kinds::STRING) {
         let parsed = syntax::parse(Cursor { rest: text, fuel: preview.fuel });
-        return preview.root(&parsed.map_or_else(|broken| broken.partial, |parsed| Some(parsed.node))?);
+        return preview.root(parsed.map_or_else(|broken| broken.partial, |parsed| parsed.tree).root());
     }
     let mut latest = None;
     for piece in Pieces::new(text, &reader.shapes, preview.fuel) {
-        let (node, is_last) = match piece {
-            Piece::Value(candidate) if candidate.stands_alone => (candidate.node, false),
+        let (tree, is_last) = match piece {
+            Piece::Value(candidate) if candidate.stands_alone => (candidate.tree, false),
             Piece::Broken(Broken { fault: Fault::TooDeep, .. }, _) => break,
-            Piece::Broken(Broken { partial: Some(node), fault, .. }, _) => (node, fault == Fault::CutOff),
+            Piece::Broken(Broken { partial, fault, .. }, _) => (partial, fault == Fault::CutOff),
             Piece::Reasoning(Reasoning::Unopened) => {
                 latest = None;
                 continue;
             }
             _ => continue,
         };
+        let node = tree.root();
         // A bracket in prose shows nothing of the type. It neither replaces a value nor, once closed, is one.
         let has_content = |value: &Value| node.children().next().is_some() && !is_hollow(value);
         let is_empty_answer = || latest.is_none() && (is_last || node.children().next().is_none());
-        if let Some(value) = preview.root(&node).filter(|value| has_content(value) || is_empty_answer()) {
+        if let Some(value) = preview.root(node).filter(|value| has_content(value) || is_empty_answer()) {
             latest = Some(value);
         }
     }
@@ -46,22 +50,27 @@ struct Preview<'r> {
 }
 
 impl Preview<'_> {
-    fn root(&self, node: &Node<'_>) -> Option<Value> {
+    fn root(&self, node: Node<'_>) -> Option<Value> {
         let root = self.reader.shapes.root;
         if let Some(content) = self.reader.wire_content(node) {
             return self.value(content, &[root]);
         }
         match node {
             // It may yet become the wire's wrapper.
-            Node::Object(members) if members.is_empty() && self.reader.wrapped => None,
-            Node::Object(members) => match &members[..] {
-                [(key, inner)] if inner.is_container() && !self.takes_any_key() && self.reader.is_wrapper_key(key) => {
+            Node::Object(members) if members.len() == 0 && self.reader.wrapped => None,
+            Node::Object(members) => match only(members) {
+                Some((key, inner))
+                    if inner.is_container() && !self.takes_any_key() && self.reader.is_wrapper_key(key) =>
+                {
                     self.root(inner)
                 }
                 _ => self.value(node, &[root]),
             },
-            Node::List(items) if items.len() == 1 && !self.reader.shapes.takes(root, Kinds::LIST) => {
-                self.root(&items[0])
+            Node::List(items)
+                if let Some(item) = only(items)
+                    && !self.reader.shapes.takes(root, Kinds::LIST) =>
+            {
+                self.root(item)
             }
             _ => self.value(node, &[root]),
         }
@@ -72,42 +81,44 @@ impl Preview<'_> {
     }
 
     /// Which variant is being written may not be known yet, so a node is held against every shape it could have.
-    fn value(&self, node: &Node<'_>, shapes: &[ShapeId]) -> Option<Value> {
+    fn value(&self, node: Node<'_>, shapes: &[ShapeId]) -> Option<Value> {
         let forms = |kinds| -> Vec<&Form> {
             shapes.iter().flat_map(|&shape| self.reader.shapes.forms(shape)).filter(|form| form.takes(kinds)).collect()
         };
         match node {
             Node::OpenText(text) => {
-                forms(Kinds::STRING).iter().any(|form| form.constants.is_none()).then(|| text.as_ref().into())
+                forms(Kinds::STRING).iter().any(|form| form.constants.is_none()).then(|| text.into())
             }
             Node::List(items) => {
                 let forms = Some(forms(Kinds::LIST)).filter(|forms| !forms.is_empty())?;
                 let item = |(index, item)| self.value(item, &distinct(forms.iter().map(|form| form.item(index))));
                 // Skipping an item would move the later ones.
-                Some(items.iter().enumerate().map_while(item).collect())
+                Some(items.enumerate().map_while(item).collect())
             }
             Node::Object(members) => {
                 let forms = Some(forms(Kinds::OBJECT)).filter(|forms| !forms.is_empty())?;
-                Some(Value::Object(members.iter().filter_map(|member| self.member(member, &forms)).collect()))
+                Some(Value::Object(members.filter_map(|member| self.member(member, &forms)).collect()))
             }
             _ => {
                 let readings = shapes.iter().filter_map(|&shape| coerce(&self.reader.shapes, self.fuel, node, shape));
-                readings.min_by_key(|read| !read.repairs.is_empty()).map(|read| read.value)
+                readings
+                    .min_by_key(|read| !read.repairs.is_empty())
+                    .and_then(|read| serde_json::from_str(&read.json).ok())
             }
         }
     }
 
     /// Keys that the type has no use for are left out.
-    fn member(&self, (key, node): &Member<'_>, forms: &[&Form]) -> Option<(String, Value)> {
+    fn member(&self, (key, node): Member<'_>, forms: &[&Form]) -> Option<(String, Value)> {
         let places = forms.iter().filter_map(|form| match (form.property(key), form.other_keys) {
             (Some(property), OtherKeys::Ignored | OtherKeys::Forbidden) => {
                 Some((property.name.as_str(), property.shape))
             }
-            (Some(property), _) if property.name == *key => Some((key.as_ref(), property.shape)),
-            (_, OtherKeys::Entries(shape)) => Some((key.as_ref(), shape)),
+            (Some(property), _) if property.name == key => Some((key, property.shape)),
+            (_, OtherKeys::Entries(shape)) => Some((key, shape)),
             (None, _) => None,
         });
-        let (name, _) = places.clone().min_by_key(|(name, _)| name != key)?;
+        let (name, _) = places.clone().min_by_key(|(name, _)| *name != key)?;
         Some((name.to_owned(), self.value(node, &distinct(places.map(|(_, shape)| shape)))?))
     }
 }

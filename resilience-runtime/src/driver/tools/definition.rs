@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::driver::Form;
-use crate::output::{Complaint, deserialize};
+use crate::output::{Complaint, ValidJson};
 use crate::types::{Failure, IdempotencyKey, ToolError};
 
 type Running = BoxFuture<'static, Result<String, ToolError>>;
@@ -40,7 +40,7 @@ pub struct ToolInfo {
 pub struct BoundTool {
     pub(crate) info: ToolInfo,
     form: fn() -> Result<&'static Form, Failure>,
-    check: fn(&Value) -> Result<(), Complaint>,
+    check: fn(&ValidJson) -> Result<(), Complaint>,
     pub(in crate::driver) run: Arc<Run>,
 }
 
@@ -50,11 +50,16 @@ impl BoundTool {
         info: ToolInfo,
         run: impl Fn(A, IdempotencyKey) -> Running + Send + Sync + 'static,
     ) -> Self {
-        let run = move |arguments: &Value, key| match deserialize(arguments) {
+        let run = move |arguments: &Value, key| match ValidJson::of(arguments).deserialize() {
             Ok(arguments) => run(arguments, key),
             Err(complaint) => std::future::ready(Err(ToolError::rejected(complaint.for_tool()))).boxed(),
         };
-        Self { info, form: Form::of::<A>, check: |arguments| deserialize::<A>(arguments).map(drop), run: Arc::new(run) }
+        Self {
+            info,
+            form: Form::of::<A>,
+            check: |arguments| arguments.deserialize::<A>().map(drop),
+            run: Arc::new(run),
+        }
     }
 
     pub(crate) fn form(&self) -> Result<&'static Form, Failure> {
@@ -66,7 +71,7 @@ impl BoundTool {
         // Models write a call without parameters in each of these ways.
         let text = if matches!(text.trim(), "" | "null") { "{}" } else { text };
         let reading = self.form().map_err(|failure| failure.message)?.reader.read(text, local_repair);
-        let checked = reading.and_then(|reading| (self.check)(&reading.value).map(|()| reading.value));
+        let checked = reading.and_then(|reading| (self.check)(&reading.json).map(|()| reading.json.to_value()));
         checked.map_err(|complaint| complaint.for_tool())
     }
 }

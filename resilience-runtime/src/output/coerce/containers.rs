@@ -1,59 +1,97 @@
 //! Lists, tuples, structs and maps.
 
 use std::fmt::Write;
+use std::ops::Range;
 
-use serde_json::map::Entry;
-use serde_json::{Map, Value};
-
-use super::{Coercer, Mode, same, step_into, wording};
-use crate::output::shape::{Form, OtherKeys, Property, ShapeId};
-use crate::output::syntax::{Member, Node};
+use super::{Coercer, Mode, is_echo, step_into, wording};
+use crate::output::shape::{Form, Kinds, OtherKeys, Property, ShapeId};
+use crate::output::syntax::{self, Items, Members, Node, write_key, write_separator};
 use crate::types::Repair;
 
+/// A member that has been written, and where it lies in the output, from its comma on.
+struct Written<'n> {
+    name: &'n str,
+    start: u32,
+    end: u32,
+}
+
+impl Written<'_> {
+    fn range(&self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
 impl<'s> Coercer<'s> {
-    pub(super) fn list(&mut self, items: &[Node<'_>], form: &'s Form) -> Value {
+    pub(super) fn list(&mut self, items: Items<'_>, form: &'s Form) {
         if !(form.min_items..=form.max_items).contains(&items.len()) {
             self.error(|| wording::wrong_length(form, items.len()));
         }
-        let item =
-            |(index, item)| self.below(|path| _ = write!(path, "[{index}]"), |this| this.value(item, form.item(index)));
-        items.iter().enumerate().map(item).collect()
+        if items.has_gap && self.shapes.takes(form.item(items.len()), Kinds::NULL) && form.max_items > items.len() {
+            self.error(|| "has a comma with no item before it; write null, or remove the comma".to_owned());
+        }
+        self.write(|out| out.push('['));
+        for (index, item) in items.enumerate() {
+            self.write(write_separator);
+            self.below(index, |path| _ = write!(path, "[{index}]"), |this| this.value(item, form.item(index)));
+        }
+        self.write(|out| out.push(']'));
     }
 
-    pub(super) fn object(&mut self, members: &[Member<'_>], form: &'s Form) -> Value {
-        let mut object = Map::with_capacity(members.len());
-        for (key, node) in members {
+    pub(super) fn object(&mut self, members: Members<'_>, form: &'s Form) {
+        let (mut written, mut unknown) = (Vec::with_capacity(members.len()), 0);
+        let errors = self.tally.errors;
+        self.write(|out| out.push('{'));
+        for (index, (key, node)) in members.enumerate() {
             let property = form.property(key).filter(|property| self.is_meant(property, key, form, members));
-            self.below(|path| step_into(path, key), |this| this.member(&mut object, key, node, property, form));
+            unknown += usize::from(property.is_none());
+            let start = self.out.len() as u32;
+            self.below(index, |path| step_into(path, key), |this| this.member(key, node, property, form));
+            let name = property.map_or(key, |property| &property.name);
+            written.push(Written { name, start, end: self.out.len() as u32 });
         }
-        for missing in form.properties.iter().filter(|known| known.required && !object.contains_key(&known.name)) {
-            let forms = self.shapes.forms(missing.shape);
-            let problem = || format!("is missing; expected {}", wording::expected(forms));
-            self.below(|path| step_into(path, &missing.name), |this| this.error(problem));
+        written.sort_unstable_by_key(|member| (member.name, member.start));
+        if written.windows(2).any(|pair| pair[0].name == pair[1].name) {
+            self.repeated_keys(&written, self.tally.errors == errors);
         }
-        Value::Object(object)
+        self.write(|out| out.push('}'));
+        let may_be_aliases =
+            unknown > 0 && self.mode == Mode::Build && !form.aliases_known && !form.properties.is_empty();
+        self.may_have_aliases |= may_be_aliases;
+        for property in form.properties.iter().filter(|known| known.required) {
+            if written.binary_search_by_key(&property.name.as_str(), |member| member.name).is_ok() {
+                continue;
+            }
+            self.needs_aliases |= may_be_aliases;
+            if !may_be_aliases {
+                let forms = self.shapes.forms(property.shape);
+                self.error_at(&property.name, || format!("is missing; expected {}", wording::expected(forms)));
+            }
+        }
+        // Ignoring keys must not make a value out of an object that was never meant as one.
+        let all_optional = || !form.properties.is_empty() && form.properties.iter().all(|known| !known.required);
+        if unknown > 0 && is_echo(members, form) {
+            self.error(|| "this repeats the schema; write a value that fits it instead".to_owned());
+        } else if unknown > 0 && unknown == members.len() && form.other_keys == OtherKeys::Ignored && all_optional() {
+            self.needs_aliases |= may_be_aliases;
+            if !may_be_aliases {
+                self.error(|| wording::no_known_key(form));
+            }
+        }
     }
 
     /// A map keeps its keys as written. One that also has fields gives up a key only to a required field that
     /// would otherwise be missing.
-    fn is_meant(&self, property: &Property, key: &str, form: &Form, members: &[Member<'_>]) -> bool {
+    fn is_meant(&self, property: &Property, key: &str, form: &Form, members: Members<'_>) -> bool {
         let otherwise_missing = || {
             self.fuel.spend(members.len());
-            !self.fuel.is_spent() && members.iter().all(|(key, _)| *key != property.name)
+            !self.fuel.is_spent() && members.get(&property.name).is_none()
         };
-        property.name == key
+        property.is_named(key)
             || !matches!(form.other_keys, OtherKeys::Entries(_))
             || (property.required && otherwise_missing())
     }
 
-    fn member(
-        &mut self,
-        object: &mut Map<String, Value>,
-        key: &str,
-        node: &Node<'_>,
-        property: Option<&Property>,
-        form: &Form,
-    ) {
+    fn member(&mut self, key: &str, node: Node<'_>, property: Option<&Property>, form: &Form) {
         let (name, shape) = match (property, form.other_keys) {
             (Some(property), _) => (property.name.as_str(), property.shape),
             (None, OtherKeys::Entries(shape)) => (key, shape),
@@ -63,18 +101,45 @@ impl<'s> Coercer<'s> {
             }
             (None, OtherKeys::Forbidden) => return self.error(|| wording::unknown_key(form)),
         };
-        if name != key {
-            self.note_change(node, ("key", name));
-            self.repair(Repair::LetterCase, || format!("this key must be written as \"{name}\""));
-        }
-        let value = self.value(node, shape);
-        match object.entry(name) {
-            Entry::Vacant(place) => _ = place.insert(value),
-            // A trial makes no values to compare.
-            Entry::Occupied(first) if self.mode == Mode::Trial || same(first.get(), &value) => {
-                self.repair(Repair::Repetition, || "is given twice; give it once".to_owned());
+        if let Some(property) = property.filter(|_| name != key) {
+            self.respelled = true;
+            self.note_change(("key", name));
+            if !property.is_named(key) {
+                self.repair(Repair::LetterCase, || format!("this key must be written as \"{name}\""));
             }
-            Entry::Occupied(_) => self.error(|| "is given twice, with different values; give it once".to_owned()),
         }
+        self.write(|out| write_key(out, name));
+        self.value(node, shape);
+    }
+
+    /// Keeps the first of each key, if the others have the same value. `written` is sorted by name.
+    fn repeated_keys(&mut self, written: &[Written<'_>], is_sound: bool) {
+        let mut surplus = Vec::new();
+        for copies in written.chunk_by(|a, b| a.name == b.name).filter(|copies| copies.len() > 1) {
+            // A trial writes no values to compare, and neither does a member with an error.
+            if self.mode != Mode::Trial && is_sound && !self.agree(copies) {
+                self.error_at(copies[0].name, || "is given twice, with different values; give it once".to_owned());
+                continue;
+            }
+            let repair = |this: &mut Self| this.repair(Repair::Repetition, || "is given twice; give it once".into());
+            self.below(0, |path| step_into(path, copies[0].name), repair);
+            surplus.extend(copies[1..].iter().map(|copy| (copy.start, copy.end)));
+        }
+        surplus.sort_unstable();
+        let Some(&(from, _)) = surplus.first() else { return };
+        let tail = self.out.split_off(from as usize);
+        let mut kept_from = 0;
+        for (start, end) in surplus {
+            self.out.push_str(&tail[kept_from..(start - from) as usize]);
+            kept_from = (end - from) as usize;
+        }
+        self.out.push_str(&tail[kept_from..]);
+    }
+
+    fn agree(&self, copies: &[Written<'_>]) -> bool {
+        let as_object = |copy: &Written<'_>| format!("{{{}}}", self.out[copy.range()].trim_start_matches(','));
+        let first = as_object(&copies[0]);
+        let first = syntax::parse_own(&first);
+        copies[1..].iter().all(|copy| first.root().same(syntax::parse_own(&as_object(copy)).root()))
     }
 }

@@ -1,67 +1,66 @@
 //! Gives a parsed tree the types of the schema, and says by path what cannot be given them.
 
 mod containers;
+mod echo;
 mod scalars;
 mod unions;
 mod wording;
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::ptr;
-
-use serde_json::Value;
+use std::mem;
 
 use super::Complaint;
 use super::repairs::Repairs;
 use super::shape::{Form, Kinds, ShapeId, Shapes};
-use super::syntax::{Fuel, MAX_DEPTH, Node};
+use super::syntax::{self, Fuel, MAX_DEPTH, Node, is_blank};
 use crate::types::Repair;
 
+pub(super) use echo::is_echo;
+pub(super) use unions::Variants;
 pub(super) use wording::{describe, step_into};
 
 /// A value with the right types, which has yet to pass the full schema.
 pub(super) struct Coerced {
-    pub(super) value: Value,
+    /// Compact JSON, with each key once.
+    pub(super) json: String,
     pub(super) repairs: Repairs,
+    /// The JSON says just what the node did.
+    pub(super) is_verbatim: bool,
+    /// It has keys that are not in the schema, but may be aliases.
+    pub(super) may_have_aliases: bool,
+    /// It lacks fields, and is a value only if those keys turn out to be their aliases.
+    pub(super) needs_aliases: bool,
+    /// Some such keys were aliases, and have been renamed.
+    pub(super) had_aliases: bool,
 }
 
-pub(super) fn coerce(shapes: &Shapes, fuel: &Fuel, node: &Node<'_>, shape: ShapeId) -> Option<Coerced> {
+pub(super) fn coerce(shapes: &Shapes, fuel: &Fuel, node: Node<'_>, shape: ShapeId) -> Option<Coerced> {
     let mut coercer = Coercer::new(shapes, fuel, Mode::Build, String::new());
-    let value = coercer.value(node, shape);
-    (coercer.tally.errors == 0).then_some(Coerced { value, repairs: coercer.tally.repairs })
+    coercer.value(node, shape);
+    let Coercer { out: json, tally: Tally { errors, repairs, .. }, respelled, may_have_aliases, needs_aliases, .. } =
+        coercer;
+    let is_verbatim = repairs.is_empty() && !respelled;
+    (errors == 0).then_some(Coerced { json, repairs, is_verbatim, may_have_aliases, needs_aliases, had_aliases: false })
 }
 
-/// All that keeps the node at `path` from being a value of the root type. `strict` counts repairs among that.
+/// The JSON of the node at `path`, or all that keeps it from being a value of the root type. `strict` counts repairs
+/// as errors.
 pub(super) fn explain(
     shapes: &Shapes,
     fuel: &Fuel,
-    node: &Node<'_>,
+    node: Node<'_>,
     path: &str,
     strict: bool,
-) -> Result<Value, Complaint> {
+) -> Result<String, Complaint> {
     let mut coercer = Coercer::new(shapes, fuel, Mode::Explain { strict }, path.to_owned());
-    let value = coercer.value(node, shapes.root);
-    if coercer.tally.errors == 0 { Ok(value) } else { Err(coercer.complaint) }
-}
-
-/// Equality in which `1` is `1.0` and the order of keys is free.
-pub(super) fn same(a: &Value, b: &Value) -> bool {
-    match (a, b) {
-        (Value::Number(a), Value::Number(b)) if a.is_f64() != b.is_f64() => {
-            let (float, integer) = if a.is_f64() { (a, b) } else { (b, a) };
-            float.as_f64().is_some_and(|float| float.fract() == 0.0 && Some(float as i128) == integer.as_i128())
-        }
-        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b)),
-        (Value::Object(a), Value::Object(b)) => {
-            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| same(a, b)))
-        }
-        _ => a == b,
-    }
+    coercer.value(node, shapes.root);
+    if coercer.tally.errors == 0 { Ok(coercer.out) } else { Err(coercer.complaint) }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {
-    /// Make the value. Limits are left to the full schema.
+    /// Write the value. Limits are left to the full schema.
     Build,
     /// Only count how well a union's form would do.
     Trial,
@@ -97,69 +96,118 @@ struct Coercer<'s> {
     fuel: &'s Fuel,
     mode: Mode,
     tally: Tally,
+    /// The JSON so far. A trial writes none, and after an error it is not valid.
+    out: String,
+    /// Something was written otherwise than it was read, although that was no repair: an alias, or `-0`.
+    respelled: bool,
+    may_have_aliases: bool,
+    needs_aliases: bool,
     depth: usize,
+    /// A hash of the way from the root to the current node.
+    position: u64,
     /// Kept up only while explaining.
     path: String,
     complaint: Complaint,
+    /// How many nodes have been visited.
+    steps: usize,
     /// Settled unions by the address of the node, so that nested ones are not tried again for every outer form.
     choices: HashMap<(usize, ShapeId), unions::Choice<'s>>,
 }
 
 impl<'s> Coercer<'s> {
     fn new(shapes: &'s Shapes, fuel: &'s Fuel, mode: Mode, path: String) -> Self {
-        let (tally, complaint, choices) = Default::default();
-        Self { shapes, fuel, mode, tally, depth: 0, path, complaint, choices }
+        Self {
+            shapes,
+            fuel,
+            mode,
+            tally: Tally::default(),
+            out: String::new(),
+            respelled: false,
+            may_have_aliases: false,
+            needs_aliases: false,
+            depth: 0,
+            position: 0,
+            path,
+            complaint: Complaint::default(),
+            steps: 0,
+            choices: HashMap::new(),
+        }
     }
 
-    /// After an error, what is returned only holds the place.
-    fn value(&mut self, node: &Node<'_>, shape: ShapeId) -> Value {
+    fn value(&mut self, node: Node<'_>, shape: ShapeId) {
+        self.steps += 1;
         if self.mode == Mode::Trial && shape == ShapeId::ANY {
-            return Value::Null;
+            return;
         }
         let forms = self.shapes.forms(shape);
-        let value = match forms {
-            [form] => self.as_form(node, form),
+        let fits = match (node, forms) {
+            (Node::Text(text), _) if self.double_encoded(text, shape) => true,
+            (_, [form]) => self.as_form(node, form),
             _ => self.as_union(node, shape),
         };
-        value.unwrap_or_else(|| {
+        if !fits {
             self.error(|| format!("expected {}, found {}", wording::expected(forms), wording::found(node)));
-            Value::Null
-        })
+        }
     }
 
-    /// `None`, with nothing counted, if the node is no value of this sort at all.
-    fn as_form(&mut self, node: &Node<'_>, form: &'s Form) -> Option<Value> {
+    /// Reads the list or object that fills a string, if the shape takes that and not the string.
+    fn double_encoded(&mut self, text: &str, shape: ShapeId) -> bool {
+        if !self.shapes.takes(shape, Kinds::CONTAINER) {
+            return false;
+        }
+        let inner = text.trim_matches(is_blank);
+        let kinds = match inner.as_bytes().first() {
+            Some(b'[') => Kinds::LIST,
+            Some(b'{') => Kinds::OBJECT,
+            _ => return false,
+        };
+        let forms = self.shapes.forms(shape);
+        if !self.shapes.takes(shape, kinds) || forms.iter().any(|form| scalars::takes_text(form, text)) {
+            return false;
+        }
+        let Some(decoded) = syntax::parse_whole(inner, self.fuel) else { return false };
+        // The addresses of this tree are free for reuse afterwards, so its choices must not outlive it.
+        let outer = mem::take(&mut self.choices);
+        self.value(decoded.tree.root(), shape);
+        self.choices = outer;
+        self.tally.converted = true;
+        self.note_change("decoded");
+        self.repair(Repair::DoubleEncoding, || "must be written as JSON, not inside a string".to_owned());
+        true
+    }
+
+    /// False, with nothing counted, if the node is no value of this sort at all.
+    fn as_form(&mut self, node: Node<'_>, form: &'s Form) -> bool {
         match node {
             // The parser has the same limit, but JSON in a string starts its count anew.
             Node::List(_) | Node::Object(_) if self.depth == MAX_DEPTH => {
                 self.error(|| format!("is nested more than {MAX_DEPTH} levels deep"));
-                Some(Value::Null)
             }
-            Node::List(items) => form.takes(Kinds::LIST).then(|| self.list(items, form)),
-            Node::Object(members) => form.takes(Kinds::OBJECT).then(|| self.object(members, form)),
-            Node::Text(text) if form.takes(Kinds::CONTAINER) && !form.takes(Kinds::STRING) => {
-                let Some(decoded) = text.decoded(self.fuel) else { return self.scalar(node, form) };
-                let value = self.as_form(decoded, form)?;
-                self.tally.converted = true;
-                self.note_change(node, "decoded");
-                self.repair(Repair::DoubleEncoding, || "must be written as JSON, not inside a string".to_owned());
-                Some(value)
-            }
-            _ => self.scalar(node, form),
+            Node::List(items) if form.takes(Kinds::LIST) => self.list(items, form),
+            Node::Object(members) if form.takes(Kinds::OBJECT) => self.object(members, form),
+            _ => return self.scalar(node, form),
+        }
+        true
+    }
+
+    fn write(&mut self, write: impl FnOnce(&mut String)) {
+        if self.mode != Mode::Trial {
+            write(&mut self.out);
         }
     }
 
-    /// Runs `work` one level down, where `step` extends the path.
-    fn below<T>(&mut self, step: impl FnOnce(&mut String), work: impl FnOnce(&mut Self) -> T) -> T {
-        let length = self.path.len();
+    /// Runs `work` on the child at `index`, where `step` extends the path.
+    fn below(&mut self, index: usize, step: impl FnOnce(&mut String), work: impl FnOnce(&mut Self)) {
+        let (length, position) = (self.path.len(), self.position);
         if let Mode::Explain { .. } = self.mode {
             step(&mut self.path);
         }
+        self.position = position.wrapping_add(index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         self.depth += 1;
-        let outcome = work(self);
+        work(self);
         self.depth -= 1;
+        self.position = position;
         self.path.truncate(length);
-        outcome
     }
 
     fn error(&mut self, problem: impl FnOnce() -> String) {
@@ -167,6 +215,10 @@ impl<'s> Coercer<'s> {
         if let Mode::Explain { .. } = self.mode {
             self.complaint.add(|| (self.path.clone(), problem()));
         }
+    }
+
+    fn error_at(&mut self, key: &str, problem: impl FnOnce() -> String) {
+        self.below(0, |path| step_into(path, key), |this| this.error(problem));
     }
 
     /// Counts a repair, which is a problem where local repair is off.
@@ -177,15 +229,11 @@ impl<'s> Coercer<'s> {
         }
     }
 
-    fn note_change(&mut self, node: &Node<'_>, outcome: impl Hash) {
+    fn note_change(&mut self, outcome: impl Hash) {
         if self.mode == Mode::Trial {
             let mut hasher = DefaultHasher::new();
-            (address(node), outcome).hash(&mut hasher);
+            (self.position, outcome).hash(&mut hasher);
             self.tally.changes = self.tally.changes.wrapping_add(hasher.finish());
         }
     }
-}
-
-fn address(node: &Node<'_>) -> usize {
-    ptr::from_ref(node).addr()
 }

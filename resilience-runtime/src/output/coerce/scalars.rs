@@ -1,82 +1,131 @@
 //! Numbers, booleans, strings and the values of enums.
 
-use serde_json::Value;
+use std::borrow::Cow;
 
-use super::{Coercer, Mode, describe, same, wording};
+use super::{Coercer, Mode, describe, wording};
 use crate::output::shape::{Form, Kinds};
 use crate::output::syntax::number::Decimal;
 use crate::output::syntax::{Node, is_blank, literal};
 use crate::types::Repair;
 
+/// What a node is in some form. Only a number can need text of its own.
+enum Scalar<'n> {
+    Number(Cow<'n, str>),
+    Other(Node<'n>),
+}
+
+type Converted<'n> = Option<(Scalar<'n>, Option<Repair>)>;
+
 impl Coercer<'_> {
-    pub(super) fn scalar(&mut self, node: &Node<'_>, form: &Form) -> Option<Value> {
-        let (value, repair) = convert(node, form)?;
-        if form.constants.as_ref().is_some_and(|constants| !constants.iter().any(|constant| same(constant, &value))) {
-            return None;
+    pub(super) fn scalar(&mut self, node: Node<'_>, form: &Form) -> bool {
+        let Some((scalar, repair)) = convert(node, form) else { return false };
+        let value = match &scalar {
+            Scalar::Number(digits) => Node::Number(digits),
+            Scalar::Other(value) => *value,
+        };
+        if form.constants.as_ref().is_some_and(|constants| !constants.contains(value)) {
+            return false;
         }
+        self.respelled |= matches!(scalar, Scalar::Number(Cow::Owned(_))) || !node.same(value);
         if let Some(repair) = repair {
+            let json = || {
+                let mut json = String::new();
+                value.write(&mut json);
+                json
+            };
             // `15.0` passes as an integer, and its value stays what it was.
-            if !matches!(node, Node::Number(_)) {
+            if !matches!(node, Node::Number(_)) && self.mode == Mode::Trial {
                 self.tally.converted = true;
-                self.note_change(node, (value.as_str(), value.as_bool(), value.as_f64().map(f64::to_bits)));
+                self.note_change(json());
             }
-            self.repair(repair, || format!("must be written as {}", wording::quoted(&value)));
+            self.repair(repair, || format!("must be written as {}", wording::short(&json())));
         }
-        if self.mode != Mode::Build
-            && let Some(breach) = form.limits.iter().find_map(|limits| limits.breach(&value))
-        {
-            self.error(|| describe(&breach));
+        // The schema's range applies to numbers alone, so a decimal in a string would escape it.
+        let in_string = match value {
+            Node::Text(digits) if form.is_decimal => Some(Node::Number(digits)),
+            _ => None,
+        };
+        let mut checked = (self.mode != Mode::Build).then_some(value).into_iter().chain(in_string);
+        if let Some(violation) = checked.find_map(|value| form.limits.iter().find_map(|it| it.violation(value))) {
+            self.error(|| describe(&violation));
         }
-        Some(value)
+        self.write(|out| value.write(out));
+        true
     }
 }
 
+/// Whether the string is a valid value of the form as it stands.
+pub(super) fn takes_text(form: &Form, text: &str) -> bool {
+    form.takes(Kinds::STRING)
+        && form.constants.as_ref().is_none_or(|constants| constants.label(text).is_some())
+        && form.limits.iter().all(|limits| limits.violation(Node::Text(text)).is_none())
+}
+
 /// The value that the node is in this form, and the repair that it took.
-fn convert(node: &Node<'_>, form: &Form) -> Option<(Value, Option<Repair>)> {
+fn convert<'n>(node: Node<'n>, form: &'n Form) -> Converted<'n> {
+    let as_written = |kinds| form.takes(kinds).then_some((Scalar::Other(node), None));
     match node {
-        Node::Null => form.takes(Kinds::NULL).then_some((Value::Null, None)),
-        Node::Bool(flag) => form.takes(Kinds::BOOL).then_some((Value::Bool(*flag), None)),
+        Node::Null => as_written(Kinds::NULL),
+        Node::Bool(_) => as_written(Kinds::BOOL),
         Node::Number(digits) => number(digits, form),
         Node::Text(text) if form.takes(Kinds::STRING) => match form.constants {
-            Some(_) => constant(&text.content, form),
-            None => Some((text.content.as_ref().into(), None)),
+            Some(_) => label(text, form),
+            None => as_written(Kinds::STRING),
         },
-        Node::Text(text) => {
-            // "None" in quotes is more likely a word than a null.
-            let value = spelled_out(text.content.trim_matches(is_blank), form).filter(|value| !value.is_null())?;
-            Some((value, Some(Repair::Scalar)))
-        }
+        // "None" in quotes is more likely a word than a null.
+        Node::Text(text) => match spelled_out(text.trim_matches(is_blank), form)? {
+            Scalar::Other(Node::Null) => None,
+            value => Some((value, Some(Repair::Scalar))),
+        },
         // Free text needs quotes: without them it may be a placeholder, and where it ends is a guess.
-        Node::Word(word) => match (spelled_out(word, form), constant(word, form)) {
+        Node::Word(word) => match (spelled_out(word, form), label(word, form)) {
             (Some(value), None) => Some((value, Some(Repair::Syntax))),
             (None, Some((value, repair))) => Some((value, repair.or(Some(Repair::Syntax)))),
+            (None, None) if form.is_token && takes_text(form, word) => {
+                Some((Scalar::Other(Node::Text(word)), Some(Repair::Syntax)))
+            }
             _ => None,
         },
         Node::OpenText(_) | Node::List(_) | Node::Object(_) => None,
     }
 }
 
-fn constant(text: &str, form: &Form) -> Option<(Value, Option<Repair>)> {
-    form.constant(text).map(|constant| (constant.into(), (constant != text).then_some(Repair::LetterCase)))
+fn label<'f>(text: &str, form: &'f Form) -> Converted<'f> {
+    let (label, recased) = form.constants.as_ref()?.label(text)?;
+    Some((Scalar::Other(Node::Text(label)), recased.then_some(Repair::LetterCase)))
 }
 
-fn spelled_out(word: &str, form: &Form) -> Option<Value> {
+fn spelled_out<'n>(word: &'n str, form: &Form) -> Option<Scalar<'n>> {
     match literal(word) {
-        Some(value) => form.takes(if value.is_null() { Kinds::NULL } else { Kinds::BOOL }).then_some(value),
+        Some(Node::Null) => form.takes(Kinds::NULL).then_some(Scalar::Other(Node::Null)),
+        Some(flag) => form.takes(Kinds::BOOL).then_some(Scalar::Other(flag)),
         None => number(word, form).map(|(value, _)| value),
     }
 }
 
-fn number(digits: &str, form: &Form) -> Option<(Value, Option<Repair>)> {
-    let decimal = Decimal::parse(digits).filter(|_| form.takes(Kinds::NUMBER))?;
-    let (number, repair) = if decimal.is_written_as_integer() {
-        // Past 64 bits digits are lost, which only a type that asks for a float expects.
-        let asks_for_float = form.takes(Kinds::FRACTION) && form.kinds != Kinds::ALL;
-        (decimal.integer().or_else(|| decimal.float().filter(|_| asks_for_float))?, None)
-    } else if form.takes(Kinds::FRACTION) {
-        (decimal.float()?, None)
-    } else {
-        (decimal.integer()?, Some(Repair::Scalar))
+/// The digits stay as they were written, unless JSON or an integer type needs another form.
+fn number<'n>(digits: &'n str, form: &Form) -> Converted<'n> {
+    if !form.takes(Kinds::NUMBER) {
+        return None;
+    }
+    let is_small_natural = (1..19).contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_digit());
+    if is_small_natural && (digits == "0" || !digits.starts_with('0')) {
+        return Some((Scalar::Number(digits.into()), None));
+    }
+    let decimal = Decimal::parse(digits)?;
+    let as_float = || decimal.float().map(|_| if decimal.is_json() { digits.into() } else { decimal.to_json().into() });
+    let as_integer = || {
+        let integer = decimal.integer()?.to_string();
+        Some(if integer == digits { Cow::Borrowed(digits) } else { integer.into() })
     };
-    Some((number.into(), repair))
+    let (number, repair) = if decimal.is_written_as_integer() {
+        // Past 64 bits digits are lost, which only a type that asks for a float or a decimal can take.
+        let asks_for_float = form.takes(Kinds::FRACTION) && form.kinds != Kinds::ALL;
+        (as_integer().or_else(|| as_float().filter(|_| asks_for_float))?, None)
+    } else if form.takes(Kinds::FRACTION) {
+        (as_float()?, None)
+    } else {
+        (as_integer()?, Some(Repair::Scalar))
+    };
+    Some((Scalar::Number(number), repair))
 }

@@ -2,11 +2,43 @@
 
 use std::mem;
 
-use serde_json::Value;
+use super::{Coercer, Mode, Tally, wording};
+use crate::output::shape::{Form, Kinds, ShapeId, Shapes, fold, only};
+use crate::output::syntax::{Fuel, Node};
 
-use super::{Coercer, Mode, Tally, address, step_into, wording};
-use crate::output::shape::{Form, Kinds, ShapeId, fold, only};
-use crate::output::syntax::Node;
+/// A choice that took fewer steps is made again when needed, which keeps the memo small beside the text.
+const STEPS_WORTH_A_MEMO: usize = 64;
+
+/// Finds the forms of a value that has been coerced already.
+pub(in crate::output) struct Variants<'s>(Coercer<'s>);
+
+impl<'s> Variants<'s> {
+    pub(in crate::output) fn new(shapes: &'s Shapes, fuel: &'s Fuel) -> Self {
+        Self(Coercer::new(shapes, fuel, Mode::Trial, String::new()))
+    }
+
+    /// The form that the node is, or else the one that it comes closest to.
+    pub(in crate::output) fn closest(&mut self, node: Node<'_>, shape: ShapeId) -> Option<&'s Form> {
+        self.first_fit(node, shape).map(|(form, _)| form).or_else(|| match self.0.choose(node, shape) {
+            Choice::Form(form, _) => Some(form),
+            Choice::Ambiguous | Choice::NoForm => None,
+        })
+    }
+
+    /// The first form that takes the node as it stands, which is the one that serde picks; and those before it.
+    pub(in crate::output) fn first_fit(&mut self, node: Node<'_>, shape: ShapeId) -> Option<(&'s Form, &'s [Form])> {
+        let coercer = &mut self.0;
+        let forms = coercer.shapes.forms(shape);
+        let mut possible = coercer.possible_forms(node, shape);
+        let form = only(coercer.possible_forms(node, shape)).or_else(|| {
+            possible.find(|form| {
+                coercer.tally = Tally::default();
+                coercer.as_form(node, form) && coercer.tally.errors == 0 && !coercer.tally.converted
+            })
+        })?;
+        Some((form, &forms[..forms.iter().position(|other| std::ptr::eq(other, form))?]))
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(super) enum Choice<'s> {
@@ -18,7 +50,7 @@ pub(super) enum Choice<'s> {
 }
 
 impl<'s> Coercer<'s> {
-    pub(super) fn as_union(&mut self, node: &Node<'_>, shape: ShapeId) -> Option<Value> {
+    pub(super) fn as_union(&mut self, node: Node<'_>, shape: ShapeId) -> bool {
         // An `Option` or a tag leaves one form, and needs no trial.
         if node.is_container()
             && let Some(form) = only(self.possible_forms(node, shape))
@@ -35,23 +67,21 @@ impl<'s> Coercer<'s> {
                 self.error(|| wording::no_variant(forms));
             }
             Choice::Ambiguous => self.error(|| "could mean two things; write it exactly as the schema asks".to_owned()),
-            Choice::NoForm => self.unknown_tag(node, shape)?,
+            Choice::NoForm => return self.unknown_tag(node, shape).is_some(),
         }
-        Some(Value::Null)
+        true
     }
 
-    fn possible_forms<'n>(&self, node: &'n Node<'_>, shape: ShapeId) -> impl Iterator<Item = &'s Form> + use<'s, 'n> {
+    fn possible_forms<'n>(&self, node: Node<'n>, shape: ShapeId) -> impl Iterator<Item = &'s Form> + use<'s, 'n> {
         let shapes = self.shapes;
-        let node: &'n Node<'n> = node;
         shapes.forms(shape).iter().filter(move |form| match node {
             Node::List(_) => form.takes(Kinds::LIST),
             Node::Object(members) => {
                 let mut tags = form.properties.iter().filter_map(|known| Some((&known.name, shapes.tag(known)?)));
                 let contradicted = |(name, tag): (&String, &str)| {
                     let is_other = |text: &str| text != tag && fold(text) != fold(tag);
-                    members
-                        .iter()
-                        .any(|(key, value)| key == name && matches!(value, Node::Text(text) if is_other(&text.content)))
+                    let mut members = members;
+                    members.any(|(key, value)| key == name && matches!(value, Node::Text(text) if is_other(text)))
                 };
                 form.takes(Kinds::OBJECT) && !tags.any(contradicted)
             }
@@ -59,14 +89,15 @@ impl<'s> Coercer<'s> {
         })
     }
 
-    fn choose(&mut self, node: &Node<'_>, shape: ShapeId) -> Choice<'s> {
-        if let Some(&settled) = self.choices.get(&(address(node), shape)) {
+    fn choose(&mut self, node: Node<'_>, shape: ShapeId) -> Choice<'s> {
+        let (key, steps) = (node.address().map(|address| (address, shape)), self.steps);
+        if let Some(&settled) = key.and_then(|key| self.choices.get(&key)) {
             return settled;
         }
         let (mode, tally) = (mem::replace(&mut self.mode, Mode::Trial), mem::take(&mut self.tally));
         let (mut choice, mut best) = (Choice::NoForm, None);
         for form in self.possible_forms(node, shape) {
-            let is_of_that_sort = self.as_form(node, form).is_some();
+            let is_of_that_sort = self.as_form(node, form);
             let trial = mem::take(&mut self.tally);
             if !is_of_that_sort {
                 continue;
@@ -82,29 +113,31 @@ impl<'s> Coercer<'s> {
             }
         }
         (self.mode, self.tally) = (mode, tally);
-        if node.is_container() {
-            self.choices.insert((address(node), shape), choice);
+        if let Some(key) = key.filter(|_| self.steps - steps >= STEPS_WORTH_A_MEMO) {
+            self.choices.insert(key, choice);
+            // Its steps will not be taken again, so they are no reason to remember the nodes above it.
+            self.steps = steps;
         }
         choice
     }
 
     /// Reports the tag of an object that names no variant. `None` if that is not the trouble.
-    fn unknown_tag(&mut self, node: &Node<'_>, shape: ShapeId) -> Option<()> {
-        let Node::Object(members) = node else { return None };
+    fn unknown_tag(&mut self, node: Node<'_>, shape: ShapeId) -> Option<()> {
+        let Node::Object(mut members) = node else { return None };
         let shapes = self.shapes;
         let tags =
             shapes.forms(shape).iter().flat_map(|form| &form.properties).filter(|known| shapes.tag(known).is_some());
-        let (key, written) = members.iter().find(|(key, _)| tags.clone().any(|tag| tag.name == *key))?;
+        let (key, written) = members.find(|(key, _)| tags.clone().any(|tag| tag.name == *key))?;
         let allowed = tags.filter(|tag| tag.name == *key).flat_map(|tag| shapes.forms(tag.shape));
         let problem = || format!("expected {}, found {}", wording::expected(allowed), wording::found(written));
-        self.below(|path| step_into(path, key), |this| this.error(problem));
+        self.error_at(key, problem);
         Some(())
     }
 }
 
 /// Lower is better. A form that takes the node as written beats one that must convert it; then the one that
 /// loses the fewest keys wins. Among forms that fail, the closest is the one that knows most keys.
-fn rank(node: &Node<'_>, form: &Form, trial: &Tally) -> (u8, usize, usize) {
+fn rank(node: Node<'_>, form: &Form, trial: &Tally) -> (u8, usize, usize) {
     if trial.errors > 0 {
         (2, unknown_keys(node, form), trial.errors)
     } else if trial.converted {
@@ -114,14 +147,14 @@ fn rank(node: &Node<'_>, form: &Form, trial: &Tally) -> (u8, usize, usize) {
     }
 }
 
-fn unknown_keys(node: &Node<'_>, form: &Form) -> usize {
+fn unknown_keys(node: Node<'_>, form: &Form) -> usize {
     match node {
-        Node::Object(members) => members.iter().filter(|(key, _)| form.property(key).is_none()).count(),
+        Node::Object(members) => members.filter(|(key, _)| form.property(key).is_none()).count(),
         _ => 0,
     }
 }
 
 /// An object with none of a form's keys is no attempt at that form, so its errors there would mislead.
-fn is_foreign(node: &Node<'_>, form: &Form) -> bool {
+fn is_foreign(node: Node<'_>, form: &Form) -> bool {
     matches!(node, Node::Object(members) if !form.properties.is_empty() && unknown_keys(node, form) == members.len())
 }

@@ -27,7 +27,11 @@ pub(in crate::output) fn describe(error: &ValidationError<'_>) -> String {
     error.masked_with(quoted(error.instance())).to_string()
 }
 
-pub(super) fn quoted(value: &Value) -> String {
+pub(super) fn short(json: &str) -> String {
+    excerpt(json, QUOTED_CHARS)
+}
+
+fn quoted(value: &Value) -> String {
     match value {
         Value::Array(_) => "this list".to_owned(),
         Value::Object(_) => "this object".to_owned(),
@@ -35,12 +39,12 @@ pub(super) fn quoted(value: &Value) -> String {
     }
 }
 
-pub(super) fn found(node: &Node<'_>) -> String {
+pub(super) fn found(node: Node<'_>) -> String {
     match node {
         Node::Null => "null".to_owned(),
         Node::Bool(flag) => flag.to_string(),
         Node::Number(digits) => excerpt(digits, QUOTED_CHARS),
-        Node::Text(text) => format!("the string \"{}\"", excerpt(&text.content, QUOTED_CHARS)),
+        Node::Text(text) => format!("the string \"{}\"", excerpt(text, QUOTED_CHARS)),
         Node::OpenText(text) | Node::Word(text) => format!("`{}`, which is not JSON", excerpt(text, QUOTED_CHARS)),
         Node::List(_) => "a list".to_owned(),
         Node::Object(_) => "an object".to_owned(),
@@ -50,7 +54,7 @@ pub(super) fn found(node: &Node<'_>) -> String {
 pub(super) fn expected<'f>(forms: impl IntoIterator<Item = &'f Form>) -> String {
     any_of(forms.into_iter().flat_map(|form| {
         if let Some(constants) = &form.constants {
-            return constants.iter().take(LISTED_CHOICES + 1).map(quoted).collect();
+            return constants.values.iter().take(LISTED_CHOICES + 1).map(quoted).collect();
         }
         if form.kinds == Kinds::ALL {
             return vec!["a JSON value, with any integer within 64 bits".to_owned()];
@@ -80,6 +84,11 @@ pub(super) fn wrong_length(form: &Form, length: usize) -> String {
 pub(super) fn unknown_key(form: &Form) -> String {
     let known = form.properties.iter().map(|property| format!("\"{}\"", property.name));
     format!("this key is not allowed; expected {}", any_of(known))
+}
+
+pub(super) fn no_known_key(form: &Form) -> String {
+    let known = form.properties.iter().map(|property| format!("\"{}\"", property.name));
+    format!("has none of the schema's keys; expected {}", any_of(known))
 }
 
 pub(super) fn no_variant(forms: &[Form]) -> String {

@@ -1,12 +1,10 @@
 //! Cuts a text into prose, reasoning and possible values, in one pass from the left.
 
-use std::borrow::Cow;
 use std::mem;
 
+use super::reasoning::{self, Marker};
 use crate::output::shape::{Kinds, Shapes};
-use crate::output::syntax::{self, Broken, Cursor, Fault, Fuel, Node, Parsed, is_blank};
-
-const REASONING_TAGS: [&str; 7] = ["think", "thinking", "thought", "reasoning", "reflection", "scratchpad", "analysis"];
+use crate::output::syntax::{self, Broken, Cursor, Fault, Fuel, Node, Parsed, Tree, is_blank};
 
 pub(in crate::output) enum Piece<'a> {
     Prose(&'a str),
@@ -25,9 +23,9 @@ pub(in crate::output) enum Reasoning {
 }
 
 pub(in crate::output) struct Candidate<'a> {
-    pub(in crate::output) node: Node<'a>,
+    pub(in crate::output) tree: Tree<'a>,
     pub(in crate::output) loose: bool,
-    /// False for what is part of something larger or a mere mention: it can rival the answer, but not be it.
+    /// False for what is part of something larger or a mere mention: it can conflict with the answer, but not be it.
     pub(in crate::output) stands_alone: bool,
 }
 
@@ -39,6 +37,7 @@ pub(in crate::output) struct Pieces<'a> {
     /// Where the brackets of the last broken value close.
     broken_until: usize,
     tag_open_in_broken: bool,
+    in_final_channel: bool,
     after_prose: Option<(Piece<'a>, usize)>,
 }
 
@@ -51,13 +50,13 @@ impl<'a> Iterator for Pieces<'a> {
             return Some(piece);
         }
         let rest = self.text.get(self.at..).filter(|rest| !rest.is_empty())?;
-        for (offset, mark) in rest.match_indices(['{', '[', '"', '<']) {
+        for (offset, mark) in rest.match_indices(['{', '[', '"', '<', '◁']) {
             if self.fuel.is_spent() {
                 return None;
             }
             let start = self.at + offset;
             self.after_prose = match mark {
-                "<" => self.reasoning(start),
+                "<" | "◁" => self.reasoning(start),
                 "\"" => self.encoded(start),
                 _ => self.reasoning(start).or_else(|| self.bracketed(start)),
             };
@@ -72,7 +71,20 @@ impl<'a> Iterator for Pieces<'a> {
 
 impl<'a> Pieces<'a> {
     pub(in crate::output) fn new(text: &'a str, shapes: &'a Shapes, fuel: &'a Fuel) -> Self {
-        Self { text, shapes, fuel, at: 0, broken_until: 0, tag_open_in_broken: false, after_prose: None }
+        let after_prose = reasoning::stripped_harmony(text).map(|answer| match answer {
+            Some(answer) => (Piece::Reasoning(Reasoning::Block), text.len() - answer.len()),
+            None => (Piece::Reasoning(Reasoning::Unclosed), text.len()),
+        });
+        Self {
+            text,
+            shapes,
+            fuel,
+            at: 0,
+            broken_until: 0,
+            tag_open_in_broken: false,
+            in_final_channel: false,
+            after_prose,
+        }
     }
 
     fn cursor(&self, at: usize) -> Cursor<'a> {
@@ -85,7 +97,7 @@ impl<'a> Pieces<'a> {
 
     fn reasoning(&mut self, start: usize) -> Option<(Piece<'a>, usize)> {
         let (before, rest) = self.text.split_at(start);
-        let (name, closes, after) = reasoning_tag(rest)?;
+        let marker @ Marker { closes, after, .. } = Marker::at(rest)?;
         if !closes && is_mentioned(before, after) {
             return None;
         }
@@ -99,11 +111,13 @@ impl<'a> Pieces<'a> {
         }
         (self.broken_until, self.tag_open_in_broken) = (0, false);
         let (reasoning, after) = if closes {
-            (Reasoning::Unopened, after)
+            // A second final channel does not turn the first into reasoning.
+            let is_second = marker.is_final_channel() && mem::replace(&mut self.in_final_channel, true);
+            (if is_second { Reasoning::Block } else { Reasoning::Unopened }, after)
         } else {
-            let tags = after.match_indices(['<', '[']).filter_map(|(at, _)| reasoning_tag(&after[at..]));
-            let mut ends = tags.filter(|&(other, closes, _)| closes && other == name);
-            ends.next().map_or((Reasoning::Unclosed, ""), |(_, _, after)| (Reasoning::Block, after))
+            let end = marker.end();
+            self.in_final_channel |= end.as_ref().is_some_and(Marker::is_final_channel);
+            end.map_or((Reasoning::Unclosed, ""), |end| (Reasoning::Block, end.after))
         };
         Some((Piece::Reasoning(reasoning), self.offset(after)))
     }
@@ -125,17 +139,17 @@ impl<'a> Pieces<'a> {
         }
         let (content, loose) = syntax::unescape(raw)?;
         let stands_alone = start >= self.broken_until;
-        Some((Piece::Value(Candidate { node: Node::text(content), loose, stands_alone }), self.offset(after.rest)))
+        Some((Piece::Value(Candidate { tree: Tree::of_text(&content), loose, stands_alone }), self.offset(after.rest)))
     }
 
     /// JSON that is escaped as for a string, with no complete string around it.
     fn escaped(&self, start: usize) -> (Piece<'a>, usize) {
         let line = self.cursor(start).take_until(|c| c == '\n');
         let raw = line.rfind(['}', ']']).map_or(line, |last| &line[..=last]);
-        let content = syntax::unescape(raw).map_or(Cow::Borrowed(raw), |(content, _)| content);
+        let content = syntax::unescape(raw).map_or(raw.into(), |(content, _)| content);
         let in_unclosed_string = ["\"", "\\n"].iter().any(|opening| self.text[..start].ends_with(opening));
         let stands_alone = start >= self.broken_until && !in_unclosed_string;
-        (Piece::Value(Candidate { node: Node::text(content), loose: true, stands_alone }), start + raw.len())
+        (Piece::Value(Candidate { tree: Tree::of_text(&content), loose: true, stands_alone }), start + raw.len())
     }
 
     fn bracketed(&mut self, start: usize) -> Option<(Piece<'a>, usize)> {
@@ -151,7 +165,7 @@ impl<'a> Pieces<'a> {
                 let end = self.offset(parsed.rest);
                 let is_whole = !self.goes_on(end) && !self.string_goes_on(start, end);
                 let stands_alone = start >= self.broken_until && is_whole && !is_citation(before, &parsed);
-                Some((Piece::Value(Candidate { node: parsed.node, loose: parsed.loose, stands_alone }), end))
+                Some((Piece::Value(Candidate { tree: parsed.tree, loose: parsed.loose, stands_alone }), end))
             }
             Err(broken) if self.began_as_json(&broken, before) => Some(self.broken(broken)),
             Err(_) => None,
@@ -198,15 +212,19 @@ impl<'a> Pieces<'a> {
 
     fn began_as_json(&self, broken: &Broken<'_>, before: &str) -> bool {
         let wants_list = self.shapes.takes(self.shapes.root, Kinds::LIST);
-        let is_data = |item: &Node<'_>| match item {
+        let is_data = |item: Node<'_>| match item {
             Node::Word(_) => false,
             Node::Null | Node::Bool(_) | Node::Number(_) => wants_list,
             _ => true,
         };
-        let has_data = broken.partial.iter().flat_map(Node::children).any(is_data);
+        let has_data = broken.partial.root().children().any(is_data);
         // With nothing read, `see [note` is prose, while a bracket that starts a line starts a value.
-        let just_begun = matches!(broken.partial, Some(Node::Object(_))) || wants_list || starts_line(before);
-        broken.saw_key || has_data || broken.fault == Fault::TooDeep || (broken.fault == Fault::CutOff && just_begun)
+        let just_begun = matches!(broken.partial.root(), Node::Object(_)) || wants_list || starts_line(before);
+        broken.saw_key
+            || has_data
+            || is_list_of_text(broken, self.shapes)
+            || broken.fault == Fault::TooDeep
+            || (broken.fault == Fault::CutOff && just_begun)
     }
 
     /// Where `open` brackets are closed again, by a count that needs no grammar. A fence or a closing tag at the
@@ -235,18 +253,11 @@ impl<'a> Pieces<'a> {
     }
 }
 
-/// The name of the reasoning tag that starts the text, whether it closes, and the text after it.
-fn reasoning_tag(text: &str) -> Option<(&'static str, bool, &str)> {
-    // Square brackets are Mistral's, and only for `[THINK]`: `[analysis]` is a link.
-    let (inside, end, names) = match text.strip_prefix('<') {
-        Some(inside) => (inside, '>', &REASONING_TAGS[..]),
-        None => (text.strip_prefix('[')?, ']', &REASONING_TAGS[..1]),
-    };
-    let (closes, inside) = inside.strip_prefix('/').map_or((false, inside), |inside| (true, inside));
-    names.iter().find_map(|&name| {
-        let (written, after) = inside.split_at_checked(name.len())?;
-        Some((name, closes, after.strip_prefix(end)?)).filter(|_| written.eq_ignore_ascii_case(name))
-    })
+/// A list that breaks in its first string, where a list is wanted. It shows no data, but was an attempt.
+pub(super) fn is_list_of_text(broken: &Broken<'_>, shapes: &Shapes) -> bool {
+    matches!(broken.partial.root(), Node::List(items) if items.len() == 0)
+        && broken.rest.starts_with(['"', '\''])
+        && shapes.takes(shapes.root, Kinds::LIST)
 }
 
 /// A tag that a sentence names, in backticks or after an article, opens nothing.
@@ -268,10 +279,14 @@ fn is_figure_of_speech(before: &str, after: &str) -> bool {
     is_face || is_reference || ['"', '\'', '`'].into_iter().any(is_named)
 }
 
-/// `[1]` or `[]` in the middle of a sentence.
+/// `[1]`, `[]` or `{}` in the middle of a sentence.
 fn is_citation(before: &str, parsed: &Parsed<'_>) -> bool {
-    matches!(&parsed.node, Node::List(items) if matches!(items[..], [] | [Node::Number(_) | Node::Word(_)]))
-        && !(starts_line(before) || before.trim_end_matches(' ').ends_with([':', '=', '`', '>']))
+    let is_slight = match parsed.tree.root() {
+        Node::List(mut items) => items.len() < 2 && items.all(|item| matches!(item, Node::Number(_) | Node::Word(_))),
+        Node::Object(members) => members.len() == 0,
+        _ => false,
+    };
+    is_slight && !(starts_line(before) || before.trim_end_matches(' ').ends_with([':', '=', '`', '>']))
 }
 
 fn starts_line(before: &str) -> bool {

@@ -1,38 +1,59 @@
 //! What one candidate is: the answer, perhaps in a wrapper; a failed attempt; or neither.
 
-use serde_json::Value;
-
-use super::resemblance::{Resemblance, is_schema, resemblance};
+use super::resemblance::{Resemblance, is_keyword, is_schema, resemblance};
 use super::{Search, Verdict, repetition};
 use crate::output::Complaint;
 use crate::output::coerce::{self, Coerced, describe, step_into};
-use crate::output::shape::{Kinds, OtherKeys};
-use crate::output::syntax::Node;
+use crate::output::shape::{Kinds, OtherKeys, only};
+use crate::output::syntax::{self, Items, Node, Tree};
+use crate::output::typed;
 use crate::types::{Repair, wrapping};
 
 /// How many wrappers and encodings may stand around the answer.
 const MAX_LAYERS: usize = 4;
 
 /// The validator explains a union by trying every branch all the way down, so it is asked only about values this flat.
-const MAX_FORKED_DEPTH: usize = 3;
+const MAX_EXPLAINED_DEPTH: usize = 3;
 
 const SEVERAL_VALUES: &str = "expected one value of the schema's type, found something else with such values inside it";
 
 impl Search<'_> {
     /// The node as a valid value, bare or in the wire's wrapper.
-    pub(in crate::output) fn reading(&self, node: &Node<'_>) -> Option<Coerced> {
-        let valid = |node| {
-            let shapes = &self.reader.shapes;
-            coerce::coerce(shapes, self.fuel, node, shapes.root)
-                .filter(|read| self.reader.validator.is_valid(&read.value))
-        };
+    pub(in crate::output) fn reading(&self, node: Node<'_>) -> Option<Coerced> {
+        let valid = |node| self.bare_reading(node);
         let Some(content) = self.reader.wire_content(node) else { return valid(node) };
         let bare = || self.reads_wrapper_key().then(|| valid(node)).flatten();
-        match valid(content) {
+        let mut wrapped = valid(content);
+        if let Some(wrapped) = wrapped.as_mut().filter(|_| node.children().nth(1).is_some()) {
+            wrapped.repairs.add(Repair::Repetition);
+        }
+        match wrapped {
             Some(wrapped) if wrapped.repairs.is_empty() => Some(wrapped),
             Some(wrapped) => bare().filter(|bare| bare.repairs.is_empty()).or(Some(wrapped)),
             None => bare(),
         }
+    }
+
+    fn bare_reading(&self, node: Node<'_>) -> Option<Coerced> {
+        let read = self.coerced(node).filter(|read| !read.needs_aliases)?;
+        let tree = (!read.is_verbatim).then(|| syntax::parse_own(&read.json));
+        let is_valid = self.reader.validator.is_valid(tree.as_ref().map_or(node, Tree::root));
+        drop(tree);
+        is_valid.then_some(read)
+    }
+
+    /// Under its own name, a field that was given under an alias is repaired and constrained like any other.
+    fn coerced(&self, node: Node<'_>) -> Option<Coerced> {
+        let coerce = |node: Node<'_>| coerce::coerce(&self.reader.shapes, self.fuel, node, self.reader.shapes.root);
+        let mut read = coerce(node)?;
+        while read.may_have_aliases
+            && let Some(renamed) = typed::resolve_aliases(self.reader, &read.json).ok()?
+        {
+            let earlier = read.repairs;
+            read = Coerced { is_verbatim: false, had_aliases: true, ..coerce(syntax::parse_own(&renamed).root())? };
+            read.repairs.merge(earlier);
+        }
+        Some(read)
     }
 
     /// Whether the type itself has a use for the wrapper's key. If not, a bare reading would drop all that it holds.
@@ -44,30 +65,33 @@ impl Search<'_> {
         })
     }
 
-    pub(super) fn judge(&self, node: &Node<'_>, path: &str) -> Verdict {
-        if !self.is_beside_the_point(node)
-            && let Some(answer) = self.reading(node)
-        {
+    pub(super) fn judge(&self, node: Node<'_>, path: &str) -> Verdict {
+        if let Some(answer) = self.reading(node) {
             return Verdict::Answer(answer);
         }
         let deeper = self.deeper();
         let mut inner_path = path.to_owned();
         let (verdict, repair) = match (node, deeper) {
-            (Node::Text(text), Some(deeper)) if text.content.contains(['{', '[', '"']) => {
-                (deeper.text(&text.content), Repair::DoubleEncoding)
+            (Node::Text(text), Some(deeper)) if text.contains(['{', '[', '"']) => {
+                (deeper.text(text), Repair::DoubleEncoding)
             }
-            (Node::List(items), Some(deeper)) if items.len() == 1 && self.resemblance(node) != Resemblance::Attempt => {
+            (Node::List(items), Some(deeper))
+                if let Some(item) = only(items)
+                    && self.resemblance(node) != Resemblance::Attempt =>
+            {
                 inner_path.push_str("[0]");
-                (deeper.judge(&items[0], &inner_path), Repair::Wrapper)
+                (deeper.judge(item, &inner_path), Repair::Wrapper)
             }
             (Node::List(items), _) if let Some(answer) = self.repeated(items) => {
                 (Verdict::Answer(answer), Repair::Wrapper)
             }
             (Node::Object(members), Some(deeper))
-                if members.len() == 1 && self.reader.is_wrapper_key(&members[0].0) =>
+                if let Some((key, content)) = only(members)
+                    && self.reader.is_wrapper_key(key)
+                    && !is_keyword((key, content)) =>
             {
-                step_into(&mut inner_path, &members[0].0);
-                (deeper.judge(&members[0].1, &inner_path), Repair::Wrapper)
+                step_into(&mut inner_path, key);
+                (deeper.judge(content, &inner_path), Repair::Wrapper)
             }
             _ => (self.look_inside(node, path), Repair::Wrapper),
         };
@@ -82,40 +106,40 @@ impl Search<'_> {
     }
 
     /// The object of which a list holds only copies, where no list is wanted.
-    fn repeated(&self, items: &[Node<'_>]) -> Option<Coerced> {
+    fn repeated(&self, items: Items<'_>) -> Option<Coerced> {
         let shapes = &self.reader.shapes;
-        let [first @ Node::Object(_), _, ..] = items else { return None };
-        if shapes.takes(shapes.root, Kinds::LIST) || self.is_beside_the_point(first) {
+        if items.len() < 2 || shapes.takes(shapes.root, Kinds::LIST) {
             return None;
         }
-        let mut readings = items.iter().map(|item| self.reading(item));
+        let mut readings = items.map(|item| matches!(item, Node::Object(_)).then(|| self.reading(item))?);
         let mut answer = readings.next()??;
-        readings.all(|next| next.is_some_and(|next| repetition::merge(shapes, &mut answer, next))).then_some(answer)
+        readings
+            .all(|next| next.is_some_and(|next| repetition::merge(shapes, self.fuel, &mut answer, next)))
+            .then_some(answer)
     }
 
     fn deeper(&self) -> Option<Self> {
         (self.layers < MAX_LAYERS).then_some(Self { layers: self.layers + 1, ..*self })
     }
 
-    pub(super) fn resemblance(&self, node: &Node<'_>) -> Resemblance {
-        if is_schema(node) {
+    pub(super) fn resemblance(&self, node: Node<'_>) -> Resemblance {
+        if self.is_schema(node) {
             Resemblance::Unrelated
         } else {
             resemblance(&self.reader.shapes, self.reader.wrapped, node)
         }
     }
 
-    /// A struct of optional fields admits any object, even `{"error": ...}`, a wrapper or its own schema.
-    fn is_beside_the_point(&self, node: &Node<'_>) -> bool {
-        let (Node::Object(members), [form]) = (node, self.reader.shapes.root_forms()) else { return false };
-        let all_optional = !form.properties.is_empty() && form.properties.iter().all(|property| !property.required);
-        let all_foreign = || !members.is_empty() && members.iter().all(|(key, _)| form.property(key).is_none());
-        all_optional
-            && form.other_keys == OtherKeys::Ignored
-            && (all_foreign() || (is_schema(node) && form.property("properties").is_none()))
+    /// Any JSON Schema, or an echo of this type's that has lost its `type`.
+    fn is_schema(&self, node: Node<'_>) -> bool {
+        let Node::Object(members) = node else { return false };
+        let describes = |fields: Node<'_>| fields.children().all(|field| matches!(field, Node::Object(_)));
+        is_schema(node)
+            || (members.get("properties").is_some_and(describes)
+                && self.reader.shapes.root_forms().iter().any(|form| coerce::is_echo(members, form)))
     }
 
-    fn look_inside(&self, node: &Node<'_>, path: &str) -> Verdict {
+    fn look_inside(&self, node: Node<'_>, path: &str) -> Verdict {
         if self.holds_attempt(node) {
             Verdict::Refused(Complaint::at(path.to_owned(), SEVERAL_VALUES))
         } else {
@@ -123,12 +147,12 @@ impl Search<'_> {
         }
     }
 
-    pub(super) fn holds_attempt(&self, node: &Node<'_>) -> bool {
+    pub(super) fn holds_attempt(&self, node: Node<'_>) -> bool {
         match node {
-            Node::Text(text) if text.content.contains(['{', '[']) => {
-                self.deeper().is_none_or(|deeper| !matches!(deeper.text(&text.content), Verdict::Nothing))
+            Node::Text(text) if text.contains(['{', '[']) => {
+                self.deeper().is_none_or(|deeper| !matches!(deeper.text(text), Verdict::Nothing))
             }
-            _ if is_schema(node) => false,
+            _ if self.is_schema(node) => false,
             _ => {
                 self.resemblance(node) == Resemblance::Attempt || node.children().any(|child| self.holds_attempt(child))
             }
@@ -136,15 +160,21 @@ impl Search<'_> {
     }
 
     /// Why the node is no answer, with paths as the model wrote them. `strict` counts repairs as problems.
-    pub(in crate::output) fn explain(&self, node: &Node<'_>, path: &str, strict: bool) -> Complaint {
+    pub(in crate::output) fn explain(&self, node: Node<'_>, path: &str, strict: bool) -> Complaint {
         let mut path = path.to_owned();
         let node = self.reader.wire_content(node).inspect(|_| step_into(&mut path, wrapping::KEY)).unwrap_or(node);
-        let value = match coerce::explain(&self.reader.shapes, self.fuel, node, &path, strict) {
-            Ok(value) => value,
+        // An alias that only serde knows is explained under its field's name.
+        let renamed = self.coerced(node).filter(|read| read.had_aliases && !strict);
+        let renamed = renamed.as_ref().map(|read| syntax::parse_own(&read.json));
+        let node = renamed.as_ref().map_or(node, Tree::root);
+        let json = match coerce::explain(&self.reader.shapes, self.fuel, node, &path, strict) {
+            Ok(json) => json,
             Err(complaint) => return complaint,
         };
-        let affordable = !self.reader.shapes.has_forks() || is_within_depth(&value, MAX_FORKED_DEPTH);
-        let Some(error) = affordable.then(|| self.reader.validator.validate(&value).err()).flatten() else {
+        let tree = syntax::parse_own(&json);
+        let affordable =
+            !self.reader.shapes.has_container_unions() || is_within_depth(tree.root(), MAX_EXPLAINED_DEPTH);
+        let Some(error) = affordable.then(|| self.reader.validator.validate(tree.root()).err()).flatten() else {
             return Complaint::at(path, "does not match the schema");
         };
         for step in error.instance_path() {
@@ -157,10 +187,6 @@ impl Search<'_> {
     }
 }
 
-fn is_within_depth(value: &Value, depth: usize) -> bool {
-    match value {
-        Value::Array(items) => depth > 0 && items.iter().all(|item| is_within_depth(item, depth - 1)),
-        Value::Object(members) => depth > 0 && members.values().all(|member| is_within_depth(member, depth - 1)),
-        _ => true,
-    }
+fn is_within_depth(node: Node<'_>, depth: usize) -> bool {
+    !node.is_container() || (depth > 0 && node.children().all(|child| is_within_depth(child, depth - 1)))
 }

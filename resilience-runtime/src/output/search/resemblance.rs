@@ -2,7 +2,7 @@
 //! draft. An echo of the schema, a template or a bracket in prose is no such attempt.
 
 use crate::output::shape::{Form, Kinds, OtherKeys, ShapeId, Shapes};
-use crate::output::syntax::{self, Cursor, Fuel, Member, Node, literal};
+use crate::output::syntax::{self, Cursor, Fuel, Member, Members, Node, literal};
 use crate::types::wrapping;
 
 const TYPE_NAMES: [&str; 14] = [
@@ -19,28 +19,30 @@ pub(super) enum Resemblance {
 }
 
 /// How much this node itself, not what it holds, looks like a value of the root type.
-pub(super) fn resemblance(shapes: &Shapes, wrapped: bool, node: &Node<'_>) -> Resemblance {
+pub(super) fn resemblance(shapes: &Shapes, wrapped: bool, node: Node<'_>) -> Resemblance {
     let of_form = |form: &Form| match node {
         Node::Object(members) if form.takes(Kinds::OBJECT) => of_object(shapes, members, form),
         Node::List(items) if form.takes(Kinds::LIST) => {
-            attempt_if(items.iter().enumerate().any(|(index, item)| is_data_for(shapes, item, form.item(index))))
+            attempt_if(items.enumerate().any(|(index, item)| is_data_for(shapes, item, form.item(index))))
         }
         _ => Resemblance::Unrelated,
     };
-    let in_wrapper = |(key, value): &Member<'_>| key.eq_ignore_ascii_case(wrapping::KEY) && !is_placeholder(value);
-    let as_wrapper = attempt_if(wrapped && matches!(node, Node::Object(members) if members.iter().any(in_wrapper)));
+    let in_wrapper = |(key, value): Member<'_>| key.eq_ignore_ascii_case(wrapping::KEY) && !is_placeholder(value);
+    let as_wrapper = attempt_if(wrapped && matches!(node, Node::Object(members) if { members }.any(in_wrapper)));
     shapes.root_forms().iter().map(of_form).fold(as_wrapper, Ord::max)
 }
 
 /// Whether this is a JSON Schema, which a model may repeat before it answers.
-pub(super) fn is_schema(node: &Node<'_>) -> bool {
+pub(super) fn is_schema(node: Node<'_>) -> bool {
     let Node::Object(members) = node else { return false };
-    let is_type = |(key, value): &Member<'_>| key == "type" && is_placeholder(value);
-    let describes_parts = |(key, value): &Member<'_>| match key.as_ref() {
+    let is_type = |(key, value): Member<'_>| key == "type" && is_placeholder(value);
+    let describes_parts = |(key, value): Member<'_>| match key {
         "properties" => value.children().all(|part| matches!(part, Node::Object(_) | Node::Bool(_))),
         key => key == "items" && matches!(value, Node::Object(_)),
     };
-    members.iter().any(is_type) && members.iter().any(describes_parts)
+    let names_standard = matches!(members.get("$schema"), Some(Node::Text(url)) if url.contains("json-schema.org"));
+    { members }.any(is_type)
+        && ({ members }.any(describes_parts) || (names_standard && members.get("properties").is_none()))
 }
 
 /// Whether text that could not be parsed gives data to a field of the root type.
@@ -49,7 +51,8 @@ pub(super) fn holds_fields(shapes: &Shapes, fuel: &Fuel, text: &str) -> bool {
         let before = text[..colon].trim_end_matches(['"', '\'', '”']);
         let key = &before[before.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_').len()..];
         shapes.root_forms().iter().any(|form| form.property(key).is_some())
-            && syntax::parse(Cursor { rest: &text[colon + 1..], fuel }).is_ok_and(|value| !is_placeholder(&value.node))
+            && syntax::parse(Cursor { rest: &text[colon + 1..], fuel })
+                .is_ok_and(|value| !is_placeholder(value.tree.root()))
     })
 }
 
@@ -57,12 +60,12 @@ fn attempt_if(condition: bool) -> Resemblance {
     if condition { Resemblance::Attempt } else { Resemblance::Unrelated }
 }
 
-fn of_object(shapes: &Shapes, members: &[Member<'_>], form: &Form) -> Resemblance {
+fn of_object(shapes: &Shapes, members: Members<'_>, form: &Form) -> Resemblance {
     if let (OtherKeys::Entries(values), []) = (form.other_keys, &form.properties[..]) {
-        return attempt_if(members.iter().any(|(_, value)| is_data_for(shapes, value, values)));
+        return attempt_if({ members }.any(|(_, value)| is_data_for(shapes, value, values)));
     }
-    let known = members.iter().filter(|(key, _)| form.property(key).is_some());
-    let placeholders = known.clone().filter(|(_, value)| is_placeholder(value)).count();
+    let known = members.filter(|(key, _)| form.property(key).is_some());
+    let placeholders = known.clone().filter(|&(_, value)| is_placeholder(value)).count();
     match known.count() - placeholders {
         data if data <= placeholders => Resemblance::Unrelated,
         1 if form.properties.len() > 2 && members.len() > 2 => Resemblance::Unrelated,
@@ -71,7 +74,7 @@ fn of_object(shapes: &Shapes, members: &[Member<'_>], form: &Form) -> Resemblanc
     }
 }
 
-fn is_data_for(shapes: &Shapes, node: &Node<'_>, shape: ShapeId) -> bool {
+fn is_data_for(shapes: &Shapes, node: Node<'_>, shape: ShapeId) -> bool {
     let takes = |kinds| shapes.takes(shape, kinds);
     !is_placeholder(node)
         && match node {
@@ -85,11 +88,16 @@ fn is_data_for(shapes: &Shapes, node: &Node<'_>, shape: ShapeId) -> bool {
         }
 }
 
+/// Whether the only member of an object is a piece of a schema, such as `"required": ["name"]`, and so no wrapper.
+pub(super) fn is_keyword((key, value): Member<'_>) -> bool {
+    let never_wraps = ["required", "enum", "default", "examples", "minimum", "maximum", "pattern", "anyOf", "oneOf"];
+    key.starts_with('$') || never_wraps.contains(&key) || (key == "type" && is_placeholder(value))
+}
+
 /// `"..."`, `<title>`, `int`, `"easy|hard"`, or a list or object that starts with one.
-fn is_placeholder(node: &Node<'_>) -> bool {
+fn is_placeholder(node: Node<'_>) -> bool {
     match node {
         Node::Text(text) => {
-            let text = text.content.as_ref();
             matches!(text, "..." | "…")
                 || (text.starts_with('<') && text.ends_with('>'))
                 || text.contains('|')

@@ -6,25 +6,54 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Form, Kinds, Limits, OtherKeys, Property, ShapeId, Shapes, fold};
+use super::{Constants, Form, Kinds, Limits, Origin, OtherKeys, Property, ShapeId, Shapes, fold};
 
 /// Several flattened enums multiply their variants. Past this many, the further ones guide no repair.
 const MAX_FORMS: usize = 1024;
 
 impl Shapes {
-    pub(in crate::output) fn new(schema: &Value) -> Self {
-        let mut compiler = Compiler { root: schema, ids: HashMap::new(), queue: Vec::new(), following: Vec::new() };
+    pub(in crate::output) fn new(schema: &Value, origin: Origin) -> Self {
+        let mut compiler =
+            Compiler { root: schema, origin, ids: HashMap::new(), queue: Vec::new(), following: Vec::new() };
         let root = compiler.id(schema);
         let mut forms = vec![vec![Form::any()]];
         while let Some(&next) = compiler.queue.get(forms.len() - 1) {
-            forms.push(compiler.forms(next));
+            forms.push(with_labels_joined(compiler.forms(next)));
         }
-        Self { forms, root }
+        Self { recursive: recursive(&forms), forms, root }
     }
+}
+
+/// An enum whose variants have doc comments is a union of one constant each. As one form, a label is one look-up.
+fn with_labels_joined(mut forms: Vec<Form>) -> Vec<Form> {
+    let is_labels = |form: &Form| form.kinds == Kinds::STRING && form.constants.is_some() && form.limits.is_empty();
+    if let Some(first) = forms.iter().position(is_labels) {
+        let later: Vec<_> = forms.extract_if(first + 1.., |form| is_labels(form)).collect();
+        let all = [&forms[first]].into_iter().chain(&later).flat_map(|form| &form.constants);
+        let values = all.flat_map(|constants| constants.values.iter().cloned()).collect();
+        forms[first].constants = Some(Arc::new(Constants::new(values)));
+    }
+    forms
+}
+
+/// A shape is finite once all its parts are known to be. Those that remain lead to a cycle.
+fn recursive(shapes: &[Vec<Form>]) -> Vec<bool> {
+    let mut recursive = vec![true; shapes.len()];
+    recursive[ShapeId::ANY.0] = false;
+    let mut changed = true;
+    while std::mem::take(&mut changed) {
+        for (id, forms) in shapes.iter().enumerate().rev() {
+            if recursive[id] && !forms.iter().flat_map(Form::parts).any(|part| recursive[part.0]) {
+                (recursive[id], changed) = (false, true);
+            }
+        }
+    }
+    recursive
 }
 
 struct Compiler<'s> {
     root: &'s Value,
+    origin: Origin,
     ids: HashMap<*const Value, ShapeId>,
     /// Every schema that has an id, in the order of the ids.
     queue: Vec<&'s Value>,
@@ -65,8 +94,13 @@ impl<'s> Compiler<'s> {
         for part in list(&schema["allOf"]) {
             forms = both(forms, &self.forms(part));
         }
-        for branches in ["anyOf", "oneOf"].iter().filter_map(|&union| schema.get(union)) {
-            forms = both(forms, &list(branches).iter().flat_map(|branch| self.forms(branch)).collect::<Vec<_>>());
+        for union in ["anyOf", "oneOf"].into_iter().filter(|&union| schema.get(union).is_some()) {
+            let branches = list(&schema[union]);
+            // schemars writes `anyOf` for an untagged enum, and for an `Option`.
+            let is_untagged = union == "anyOf" && branches.iter().filter(|branch| branch["type"] != "null").count() > 1;
+            let mut variants: Vec<_> = branches.iter().flat_map(|branch| self.forms(branch)).collect();
+            variants.iter_mut().for_each(|variant| variant.is_untagged |= is_untagged);
+            forms = both(forms, &variants);
         }
         forms
     }
@@ -81,19 +115,33 @@ impl<'s> Compiler<'s> {
         };
         Form {
             kinds: kinds(schema, constants.as_deref()),
-            constants,
-            limits: Limits::of(schema).map(Arc::new).into_iter().collect(),
+            constants: constants.map(|values| Arc::new(Constants::new(values))),
+            limits: Limits::of(schema, self.origin).map(Arc::new).into_iter().collect(),
             properties: self.properties(schema),
             other_keys: self.other_keys(schema),
             positions: positions.iter().map(|position| self.id(position)).collect(),
             items: items.map_or(ShapeId::ANY, |items| self.id(items)),
             min_items: count("minItems").unwrap_or(0),
             max_items: count("maxItems").unwrap_or(usize::MAX),
+            annotations: ["title", "description"]
+                .into_iter()
+                .filter_map(|keyword| Some((keyword, schema[keyword].as_str()?.to_owned())))
+                .collect(),
+            is_decimal: self.origin == Origin::RustType && is_decimal(schema),
+            is_token: ["date", "date-time", "uuid"].iter().any(|format| schema["format"] == *format),
+            is_untagged: false,
+            aliases_known: false,
         }
     }
 
     fn properties(&mut self, schema: &'s Value) -> Vec<Property> {
-        let new = |name: &str, shape, required| Property { name: name.to_owned(), folded: fold(name), shape, required };
+        let new = |name: &str, shape, required| Property {
+            name: name.to_owned(),
+            folded: fold(name),
+            aliases: Vec::new(),
+            shape,
+            required,
+        };
         let declared = schema["properties"].as_object().into_iter().flatten();
         let mut properties: Vec<_> = declared.map(|(name, schema)| new(name, self.id(schema), false)).collect();
         for name in list(&schema["required"]).iter().filter_map(Value::as_str) {
@@ -112,6 +160,12 @@ impl<'s> Compiler<'s> {
             _ => OtherKeys::Entries(ShapeId::ANY),
         }
     }
+}
+
+/// The schema that schemars gives `Decimal` and `BigDecimal`.
+fn is_decimal(schema: &Value) -> bool {
+    ["string", "number"].iter().all(|kind| list(&schema["type"]).iter().any(|named| named == kind))
+        && schema["pattern"].as_str().is_some_and(|pattern| pattern.starts_with(r"^-?\d+(\.\d+)?"))
 }
 
 fn list(value: &Value) -> &[Value] {
@@ -181,6 +235,11 @@ impl Form {
             items: ShapeId::ANY,
             min_items: 0,
             max_items: usize::MAX,
+            annotations: Vec::new(),
+            is_decimal: false,
+            is_token: false,
+            is_untagged: false,
+            aliases_known: false,
         }
     }
 
@@ -198,6 +257,11 @@ impl Form {
             items: narrower(self.items, other.items),
             min_items: self.min_items.max(other.min_items),
             max_items: self.max_items.min(other.max_items),
+            annotations: [&self.annotations[..], &other.annotations[..]].concat(),
+            is_decimal: self.is_decimal || other.is_decimal,
+            is_token: self.is_token || other.is_token,
+            is_untagged: self.is_untagged || other.is_untagged,
+            aliases_known: false,
         }
     }
 }

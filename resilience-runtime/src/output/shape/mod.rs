@@ -1,15 +1,16 @@
 //! The schema as a guide for repair: every place in a value, as the list of forms it may take.
 //!
-//! A shape admits all that its schema does, and may admit more. The full schema always has the last word.
+//! A shape admits all that its schema does, and may admit more. Every value is validated against the full schema afterwards.
 
 mod compile;
+mod constants;
+mod instance;
 mod limits;
 
 use std::sync::Arc;
 
-use serde_json::Value;
-
-pub(super) use limits::{Limits, validator};
+pub(super) use constants::Constants;
+pub(super) use limits::{Limits, Origin, Validator, validator};
 
 use super::syntax::is_blank;
 
@@ -23,6 +24,8 @@ impl ShapeId {
 
 pub(super) struct Shapes {
     forms: Vec<Vec<Form>>,
+    /// For each shape, whether its values can nest without end.
+    recursive: Vec<bool>,
     pub(super) root: ShapeId,
 }
 
@@ -39,15 +42,38 @@ impl Shapes {
         self.forms(id).iter().any(|form| form.takes(kinds))
     }
 
+    pub(super) fn all_forms(&self) -> impl Iterator<Item = &Form> {
+        self.forms.iter().flatten()
+    }
+
+    pub(super) fn is_recursive(&self, id: ShapeId) -> bool {
+        self.recursive[id.0]
+    }
+
+    /// Records serde's names for the fields or variants of a shape. Each group names one of them.
+    pub(super) fn add_aliases(&mut self, id: ShapeId, groups: &[Vec<&str>]) {
+        for form in &mut self.forms[id.0] {
+            form.aliases_known = true;
+            for names in groups.iter().filter(|names| names.len() > 1) {
+                if let Some(constants) = &mut form.constants {
+                    Arc::make_mut(constants).add_aliases(names);
+                }
+                if let Some(property) = form.properties.iter_mut().find(|known| names.contains(&known.name.as_str())) {
+                    property.aliases = names.iter().map(|&name| (name.to_owned(), fold(name))).collect();
+                }
+            }
+        }
+    }
+
     /// Whether some list or object could be meant as more than one form.
-    pub(super) fn has_forks(&self) -> bool {
+    pub(super) fn has_container_unions(&self) -> bool {
         self.forms.iter().any(|forms| forms.iter().filter(|form| form.takes(Kinds::CONTAINER)).count() > 1)
     }
 
     /// The string that a property always holds, as the tag of an enum's variant does.
     pub(super) fn tag(&self, property: &Property) -> Option<&str> {
         match self.forms(property.shape) {
-            [Form { constants: Some(constants), .. }] if constants.len() == 1 => constants[0].as_str(),
+            [Form { constants: Some(constants), .. }] if constants.values.len() == 1 => constants.values[0].as_str(),
             _ => None,
         }
     }
@@ -75,7 +101,7 @@ impl Kinds {
 #[derive(Clone)]
 pub(super) struct Form {
     pub(super) kinds: Kinds,
-    pub(super) constants: Option<Vec<Value>>,
+    pub(super) constants: Option<Arc<Constants>>,
     pub(super) limits: Vec<Arc<Limits>>,
     pub(super) properties: Vec<Property>,
     pub(super) other_keys: OtherKeys,
@@ -84,14 +110,33 @@ pub(super) struct Form {
     items: ShapeId,
     pub(super) min_items: usize,
     pub(super) max_items: usize,
+    /// The schema's own `title` and `description`, by which an echo of it is known.
+    pub(super) annotations: Vec<(&'static str, String)>,
+    /// A decimal type, which takes a number or its digits in a string.
+    pub(super) is_decimal: bool,
+    /// A string in a format so strict that it needs no quotes, such as a date.
+    pub(super) is_token: bool,
+    /// A variant that serde finds by trying each in turn.
+    pub(super) is_untagged: bool,
+    /// serde has told us every alias of the properties.
+    pub(super) aliases_known: bool,
 }
 
 #[derive(Clone)]
 pub(super) struct Property {
     pub(super) name: String,
     folded: String,
+    /// Each as written, and folded.
+    aliases: Vec<(String, String)>,
     pub(super) shape: ShapeId,
     pub(super) required: bool,
+}
+
+impl Property {
+    /// Whether the key is its name or an alias, letter for letter.
+    pub(super) fn is_named(&self, key: &str) -> bool {
+        self.name == key || self.aliases.iter().any(|(alias, _)| alias == key)
+    }
 }
 
 /// What an object does with a key that is none of its properties.
@@ -111,21 +156,29 @@ impl Form {
         self.positions.get(index).copied().unwrap_or(self.items)
     }
 
-    /// The property of that name, or else the only one that differs from it just in letter case.
+    /// The shapes of all that a list or object of this form can hold.
+    pub(super) fn parts(&self) -> impl Iterator<Item = ShapeId> {
+        let entries = if let OtherKeys::Entries(shape) = self.other_keys { shape } else { ShapeId::ANY };
+        let properties = self.properties.iter().map(|property| property.shape);
+        properties.chain(self.positions.iter().copied()).chain([self.items, entries])
+    }
+
+    /// The property of that name or alias, or else the only one that differs from it just in letter case.
     pub(super) fn property(&self, key: &str) -> Option<&Property> {
-        self.properties.iter().find(|property| property.name == key).or_else(|| {
+        self.properties.iter().find(|property| property.is_named(key)).or_else(|| {
             let folded = self.properties.first().map(|_| fold(key))?;
-            only(self.properties.iter().filter(|property| property.folded == folded))
+            let matches = |known: &&Property| known.folded == folded || known.aliases.iter().any(|it| it.1 == folded);
+            only(self.properties.iter().filter(matches))
         })
     }
 
-    /// The string constant spelled so, or else the only one that differs from it just in letter case.
-    pub(super) fn constant(&self, text: &str) -> Option<&str> {
-        let constants = self.constants.as_ref()?.iter().filter_map(Value::as_str);
-        constants.clone().find(|&constant| constant == text).or_else(|| {
-            let folded = fold(text);
-            only(constants.filter(|constant| fold(constant) == folded))
-        })
+    /// The shape of what an object of this form holds under a key.
+    pub(super) fn member(&self, key: &str) -> ShapeId {
+        match (self.properties.iter().find(|property| property.name == key), self.other_keys) {
+            (Some(property), _) => property.shape,
+            (None, OtherKeys::Entries(shape)) => shape,
+            (None, _) => ShapeId::ANY,
+        }
     }
 }
 

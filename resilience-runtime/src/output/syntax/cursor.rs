@@ -1,4 +1,4 @@
-//! A position in the text, and the allowance that keeps looking ahead linear.
+//! A position in the text, and the limit on work that keeps looking ahead linear.
 
 use std::cell::Cell;
 
@@ -14,6 +14,16 @@ impl Fuel {
         Self(Cell::new(text.len().saturating_mul(Self::PASSES).saturating_add(Self::RESERVE)))
     }
 
+    /// For running serde over edited copies of a text. A short text may have many unknown keys for its length.
+    pub(in crate::output) fn for_probing(text: &str) -> Self {
+        Self(Cell::new(text.len().saturating_mul(Self::PASSES) + text.len().min(Self::RESERVE >> 4) * 256))
+    }
+
+    /// For text that needs no looking ahead.
+    pub(in crate::output) fn unlimited() -> Self {
+        Self(Cell::new(usize::MAX))
+    }
+
     pub(in crate::output) fn spend(&self, bytes: usize) {
         self.0.set(self.0.get().saturating_sub(bytes));
     }
@@ -23,7 +33,7 @@ impl Fuel {
     }
 }
 
-/// Copy it to look ahead. Every step is paid for, whether or not the copy is kept.
+/// Copy it to look ahead. Every step spends fuel, whether or not the copy is kept.
 #[derive(Clone, Copy)]
 pub(in crate::output) struct Cursor<'a> {
     pub(in crate::output) rest: &'a str,

@@ -26,7 +26,7 @@ impl<'a> Decimal<'a> {
         sound.then_some(Self { text, whole, fraction, exponent })
     }
 
-    pub(super) fn is_json(&self) -> bool {
+    pub(in crate::output) fn is_json(&self) -> bool {
         !self.text.starts_with('+') && !self.whole.is_empty() && self.fraction != Some("")
     }
 
@@ -49,6 +49,33 @@ impl<'a> Decimal<'a> {
         let size = significant.checked_mul(10_i128.checked_pow(exponent.checked_add(shift)?.try_into().ok()?)?)?;
         let value = if self.text.starts_with('-') { -size } else { size };
         u64::try_from(value).map(Number::from).or_else(|_| i64::try_from(value).map(Number::from)).ok()
+    }
+
+    /// Whether the two are the same number, however each is written.
+    pub(super) fn equals(&self, other: &Self) -> bool {
+        self.normalized().is_some_and(|own| Some(own) == other.normalized())
+    }
+
+    /// The sign, the digits without zeros at either end, and the power of ten of the last of them.
+    pub(in crate::output) fn normalized(&self) -> Option<(bool, String, i64)> {
+        let fraction = self.fraction.unwrap_or("");
+        let all = [self.whole, fraction].concat();
+        let digits = all.trim_end_matches('0');
+        if digits.is_empty() {
+            return Some((false, String::new(), 0));
+        }
+        let shift = i64::try_from(all.len() - digits.len()).ok()? - i64::try_from(fraction.len()).ok()?;
+        let exponent = self.exponent.map_or(Ok(0), str::parse::<i64>).ok()?.checked_add(shift)?;
+        Some((self.text.starts_with('-'), digits.trim_start_matches('0').to_owned(), exponent))
+    }
+
+    /// The same digits in JSON's form: `+5`, `.5` and `5.` become `5`, `0.5` and `5.0`.
+    pub(in crate::output) fn to_json(&self) -> String {
+        let sign = if self.text.starts_with('-') { "-" } else { "" };
+        let whole = if self.whole.is_empty() { "0" } else { self.whole };
+        let fraction = self.fraction.map(|digits| format!(".{digits:0<1}")).unwrap_or_default();
+        let exponent = self.exponent.map(|digits| format!("e{digits}")).unwrap_or_default();
+        format!("{sign}{whole}{fraction}{exponent}")
     }
 
     /// The nearest float, unless that is infinite, or zero for a number that is not.

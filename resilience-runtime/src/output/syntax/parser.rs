@@ -1,13 +1,15 @@
 //! One value from the start of a text: JSON, and the departures from it that change no data.
 
-use std::borrow::Cow;
-
 use super::number::Decimal;
 use super::strings::{self, Place, Quote, Unreadable};
-use super::{Cursor, Fuel, MAX_DEPTH, Node, is_blank};
+use super::tree::{Leaf, Token};
+use super::{Cursor, Fuel, MAX_DEPTH, Node, Tree, is_blank};
+
+const ESCAPED_QUOTES: &str = "a string with `\\` before each `\"` and `\\` inside it";
+const ESCAPED_BACKSLASHES: &str = "`\\\\` for each backslash that is text, as in LaTeX or a path,";
 
 pub(in crate::output) struct Parsed<'a> {
-    pub(in crate::output) node: Node<'a>,
+    pub(in crate::output) tree: Tree<'a>,
     /// It was not strict JSON.
     pub(in crate::output) loose: bool,
     pub(in crate::output) rest: &'a str,
@@ -16,7 +18,7 @@ pub(in crate::output) struct Parsed<'a> {
 /// A value that could not be read to its end.
 pub(in crate::output) struct Broken<'a> {
     /// What was read before the fault.
-    pub(in crate::output) partial: Option<Node<'a>>,
+    pub(in crate::output) partial: Tree<'a>,
     pub(in crate::output) fault: Fault,
     /// The text from the token at fault.
     pub(in crate::output) rest: &'a str,
@@ -34,13 +36,13 @@ pub(in crate::output) enum Fault {
 }
 
 pub(in crate::output) fn parse(cursor: Cursor<'_>) -> Result<Parsed<'_>, Broken<'_>> {
-    let mut parser = Parser { cursor, loose: false, open: 0, saw_key: false };
+    let mut parser = Parser { cursor, tree: Tree::new(cursor.rest), loose: false, open: 0, saw_key: false };
     parser.skip_gap();
-    match parser.value(Place::Alone) {
-        Ok(node) => Ok(Parsed { node, loose: parser.loose, rest: parser.cursor.rest }),
-        Err(Stop(fault, partial)) => {
-            Err(Broken { partial, fault, rest: parser.cursor.rest, open: parser.open, saw_key: parser.saw_key })
-        }
+    let outcome = parser.value(Place::Alone);
+    let Parser { cursor: Cursor { rest, .. }, tree, loose, open, saw_key } = parser;
+    match outcome {
+        Ok(()) => Ok(Parsed { tree, loose, rest }),
+        Err(fault) => Err(Broken { partial: tree, fault, rest, open, saw_key }),
     }
 }
 
@@ -54,15 +56,14 @@ pub(in crate::output) fn parse_whole<'a>(text: &'a str, fuel: &'a Fuel) -> Optio
     parse(Cursor { rest, fuel }).ok().filter(|parsed| parsed.rest.is_empty())
 }
 
+/// After a fault, the tree holds as much of the value as was read.
 struct Parser<'a> {
     cursor: Cursor<'a>,
+    tree: Tree<'a>,
     loose: bool,
     open: usize,
     saw_key: bool,
 }
-
-/// A fault on its way up, with as much of the value as there is at this level.
-struct Stop<'a>(Fault, Option<Node<'a>>);
 
 impl<'a> Parser<'a> {
     /// Returns whether a line ended.
@@ -76,65 +77,99 @@ impl<'a> Parser<'a> {
         if self.cursor.rest.is_empty() { Fault::CutOff } else { Fault::Expected(what) }
     }
 
-    fn value(&mut self, place: Place) -> Result<Node<'a>, Stop<'a>> {
+    fn value(&mut self, place: Place) -> Result<(), Fault> {
         match self.cursor.peek() {
-            _ if self.cursor.fuel.is_spent() => Err(Stop(Fault::Expected("less tangled text"), None)),
-            Some('{' | '[') if self.open == MAX_DEPTH => Err(Stop(Fault::TooDeep, None)),
-            Some('{') => self.container('}', Node::Object, Self::member),
-            Some('[') => self.container(']', Node::List, Self::item),
-            Some('(') => self.attempt(Self::tuple).map_or_else(|| self.unquoted(place), Ok),
+            _ if self.cursor.fuel.is_spent() => Err(Fault::Expected("fewer unmatched quotes and brackets")),
+            Some('{' | '[') if self.open == MAX_DEPTH => Err(Fault::TooDeep),
+            Some('{') => self.container('}').map(drop),
+            Some('[') => self.container(']').map(drop),
+            Some('(') if self.attempt(Self::tuple) => Ok(()),
             Some(c) if Quote::opened_by(c).is_some() => match self.string(place) {
-                Err(unclear @ Stop(Fault::Expected(_), _)) if place != Place::Alone => {
-                    self.attempt(Self::unescaped_json).ok_or(unclear)
-                }
-                string => string.map(Node::text),
+                Err(Fault::Expected(_)) if place != Place::Alone && self.attempt(Self::unescaped_json) => Ok(()),
+                outcome => outcome,
             },
             _ => self.unquoted(place),
         }
     }
 
-    /// Tries a departure from JSON, and stays in place unless it fits.
-    fn attempt(&mut self, read: fn(&mut Self) -> Option<Node<'a>>) -> Option<Node<'a>> {
-        let mut ahead = Self { loose: true, ..*self };
-        read(&mut ahead).inspect(|_| *self = ahead)
+    /// Tries a departure from JSON, and backtracks unless it fits.
+    fn attempt(&mut self, read: fn(&mut Self) -> bool) -> bool {
+        let (before, tokens) = ((self.cursor, self.loose, self.open, self.saw_key), self.tree.len());
+        self.loose = true;
+        let fits = read(self);
+        if !fits {
+            (self.cursor, self.loose, self.open, self.saw_key) = before;
+            self.tree.truncate(tokens);
+        }
+        fits
     }
 
     /// A Python tuple. One item in round brackets is no list, but an aside or the item itself.
-    fn tuple(&mut self) -> Option<Node<'a>> {
-        let item = |this: &mut Self, items: &mut Vec<_>| this.keep(Place::InTuple, |item| items.push(item));
-        let tuple = (self.open < MAX_DEPTH).then(|| self.container(')', Node::List, item))?.ok()?;
-        Some(tuple).filter(|tuple| tuple.children().count() > 1)
+    fn tuple(&mut self) -> bool {
+        self.open < MAX_DEPTH && self.container(')').is_ok_and(|items| items > 1)
     }
 
     /// A list or object that was put in quotes as it stood. A backslash in it could belong to either layer.
-    fn unescaped_json(&mut self) -> Option<Node<'a>> {
-        let quote = self.cursor.next()?;
-        let start = Some(self.cursor.rest).filter(|rest| rest.starts_with(['{', '[']))?;
-        self.value(Place::Alone).ok()?;
+    fn unescaped_json(&mut self) -> bool {
+        let Some(quote) = self.cursor.next() else { return false };
+        let (start, tokens) = (self.cursor.rest, self.tree.len());
+        if !start.starts_with(['{', '[']) || self.value(Place::Alone).is_err() {
+            return false;
+        }
         let json = &start[..start.len() - self.cursor.rest.len()];
-        (self.cursor.eat(quote) && !json.contains('\\')).then(|| Node::text(json.into()))
+        self.tree.truncate(tokens);
+        self.tree.push_leaf(Leaf::Text, json.into());
+        self.cursor.eat(quote) && !json.contains('\\')
     }
 
-    fn container<T>(
-        &mut self,
-        closer: char,
-        node: fn(Vec<T>) -> Node<'a>,
-        entry: fn(&mut Self, &mut Vec<T>) -> Result<(), Fault>,
-    ) -> Result<Node<'a>, Stop<'a>> {
+    /// Returns how many items or members it has.
+    fn container(&mut self, closer: char) -> Result<u32, Fault> {
+        let at = self.tree.len();
+        self.tree.push(Token::Null);
         self.cursor.next();
         self.open += 1;
         self.skip_gap();
-        let mut entries = Vec::new();
-        while !self.cursor.eat(closer) {
-            if let Err(fault) = entry(self, &mut entries).and_then(|()| self.separator(closer)) {
-                return Err(Stop(fault, Some(node(entries))));
+        let (mut len, mut has_gap, mut outcome) = (0, self.skip_stray_commas(), Ok(()));
+        if has_gap && self.cursor.rest.starts_with(closer) {
+            outcome = Err(Fault::Expected("a value"));
+        }
+        while outcome.is_ok() && !self.cursor.eat(closer) {
+            let entry = self.tree.len();
+            outcome = match closer {
+                '}' => self.member(),
+                ']' => self.value(Place::InList),
+                _ => self.value(Place::InTuple),
+            };
+            len += u32::from(self.tree.len() > entry);
+            outcome = outcome.and_then(|()| self.separator(closer));
+            if outcome.is_ok() && self.cursor.rest.starts_with(',') {
+                let before = self.cursor;
+                has_gap = self.skip_stray_commas();
+                // `[1,,3]` is more likely a row that lacks a figure.
+                let follows_number = closer != '}' && matches!(self.tree.node(entry), Node::Number(_));
+                if follows_number && !self.cursor.rest.starts_with(closer) {
+                    (self.cursor, outcome) = (before, Err(Fault::Expected("a value")));
+                }
             }
         }
+        let tokens = (self.tree.len() - at - 1) as u32;
+        self.tree.set(at, Token::Container { is_object: closer == '}', has_gap, len, tokens });
+        outcome?;
         self.open -= 1;
-        Ok(node(entries))
+        Ok(len)
     }
 
-    /// A missing comma is made good only where nothing else can be meant: `[1 200]` may be one number.
+    /// Returns whether there were any.
+    fn skip_stray_commas(&mut self) -> bool {
+        let found = self.cursor.rest.starts_with(',');
+        while self.cursor.eat(',') {
+            self.skip_gap();
+        }
+        self.loose |= found;
+        found
+    }
+
+    /// A missing comma is supplied only where nothing else can be meant: `[1 200]` may be one number.
     fn separator(&mut self, closer: char) -> Result<(), Fault> {
         let line_break = self.skip_gap();
         if self.cursor.eat(',') {
@@ -154,73 +189,82 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn item(&mut self, items: &mut Vec<Node<'a>>) -> Result<(), Fault> {
-        self.keep(Place::InList, |item| items.push(item))
-    }
-
-    fn member(&mut self, members: &mut Vec<(Cow<'a, str>, Node<'a>)>) -> Result<(), Fault> {
-        let key = if self.cursor.peek().and_then(Quote::opened_by).is_some() {
-            self.string(Place::Key).map_err(|Stop(fault, _)| fault)?
-        } else {
-            self.loose = true;
-            strings::bare_key(&mut self.cursor).ok_or_else(|| self.expected("a key in double quotes"))?.into()
-        };
-        self.skip_gap();
-        if !self.cursor.eat(':') {
-            return Err(self.expected("`:`"));
-        }
-        self.saw_key = true;
-        self.skip_gap();
-        self.keep(Place::InObject, |value| members.push((key, value)))
-    }
-
-    /// Hands over the next value, or as much of it as there is.
-    fn keep(&mut self, place: Place, into: impl FnOnce(Node<'a>)) -> Result<(), Fault> {
-        let (node, outcome) = match self.value(place) {
-            Ok(node) => (Some(node), Ok(())),
-            Err(Stop(fault, partial)) => (partial, Err(fault)),
-        };
-        if let Some(node) = node {
-            into(node);
+    /// A key of whose value nothing was read is left out of the tree.
+    fn member(&mut self) -> Result<(), Fault> {
+        let at = self.tree.len();
+        let outcome = self.key().and_then(|()| self.value(Place::InObject));
+        if self.tree.len() == at + 1 {
+            self.tree.truncate(at);
         }
         outcome
     }
 
+    fn key(&mut self) -> Result<(), Fault> {
+        let is_quoted = self.cursor.peek().and_then(Quote::opened_by).is_some();
+        if is_quoted {
+            self.string(Place::Key)?;
+        } else {
+            self.loose = true;
+            let key = strings::bare_key(&mut self.cursor).ok_or_else(|| self.expected("a key in double quotes"))?;
+            self.tree.push_leaf(Leaf::Text, key.into());
+        }
+        self.skip_gap();
+        if self.cursor.eat(':') {
+            self.saw_key = true;
+        } else {
+            let sign = strings::other_colon(self.cursor.rest, is_quoted).ok_or_else(|| self.expected("`:`"))?;
+            self.cursor.advance(sign);
+            self.loose = true;
+        }
+        self.skip_gap();
+        Ok(())
+    }
+
     /// On a fault the cursor stays before the string, whose end is not known.
-    fn string(&mut self, place: Place) -> Result<Cow<'a, str>, Stop<'a>> {
+    fn string(&mut self, place: Place) -> Result<(), Fault> {
         match strings::read(self.cursor, place) {
             Ok(string) => {
                 self.cursor = string.after;
                 self.loose |= string.loose;
-                Ok(string.content)
+                self.tree.push_leaf(Leaf::Text, string.content);
+                Ok(())
             }
-            Err(Unreadable::CutOff(so_far)) => Err(Stop(Fault::CutOff, so_far.map(Node::OpenText))),
-            Err(Unreadable::Unclear) => {
-                Err(Stop(Fault::Expected("a string with `\\` before each `\"` and `\\` inside it"), None))
+            Err(Unreadable::CutOff(so_far)) => {
+                if let Some(so_far) = so_far {
+                    self.tree.push_leaf(Leaf::OpenText, so_far);
+                }
+                Err(Fault::CutOff)
             }
+            Err(Unreadable::Unclear) => Err(Fault::Expected(ESCAPED_QUOTES)),
+            Err(Unreadable::DoubtfulEscape) => Err(Fault::Expected(ESCAPED_BACKSLASHES)),
         }
     }
 
     /// Takes all up to the next delimiter, so that `20-25` and `2 hours` are never read as their first number.
-    fn unquoted(&mut self, place: Place) -> Result<Node<'a>, Stop<'a>> {
+    fn unquoted(&mut self, place: Place) -> Result<(), Fault> {
         let mut after = self.cursor;
         let word = after.advance(word_length(after.rest, place)).trim_end_matches(is_blank);
-        let (node, strict) = match word {
-            "" => return Err(Stop(self.expected("a value"), None)),
-            "null" => (Node::Null, true),
-            "true" | "false" => (Node::Bool(word == "true"), true),
-            _ if after.rest.is_empty() && place != Place::Alone => return Err(Stop(Fault::CutOff, None)),
-            _ if Decimal::parse(word).is_some_and(|number| number.is_json()) => (Node::Number(word.into()), true),
+        match word {
+            "" => return Err(self.expected("a value")),
+            "null" => self.tree.push(Token::Null),
+            "true" | "false" => self.tree.push(Token::Bool(word == "true")),
+            _ if after.rest.is_empty() && place != Place::Alone => return Err(Fault::CutOff),
+            _ if is_json_number(word) => self.tree.push_leaf(Leaf::Number, word.into()),
             // In `[see {...}` the bracket is prose, and must not swallow what follows.
-            _ if place == Place::InList && !ends_item(after, word) => {
-                return Err(Stop(Fault::Expected("a value"), None));
+            _ if place == Place::InList && !ends_item(after, word) => return Err(Fault::Expected("a value")),
+            _ => {
+                self.tree.push_leaf(Leaf::Word, word.into());
+                self.loose = true;
             }
-            _ => (Node::Word(word.into()), false),
-        };
+        }
         self.cursor.advance(word.len());
-        self.loose |= !strict;
-        Ok(node)
+        Ok(())
     }
+}
+
+fn is_json_number(word: &str) -> bool {
+    let is_natural = !word.starts_with('0') && word.bytes().all(|byte| byte.is_ascii_digit());
+    is_natural || Decimal::parse(word).is_some_and(|number| number.is_json())
 }
 
 fn word_length(text: &str, place: Place) -> usize {

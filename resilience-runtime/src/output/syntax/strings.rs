@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::{Cursor, is_blank};
+use super::escapes::{has_doubtful_escape, unescape, unescape_prefix};
+use super::number::Decimal;
+use super::{Cursor, is_blank, literal};
 
 /// Where a string stands, which decides what may follow it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,6 +64,8 @@ pub(super) struct Quoted<'a> {
 pub(super) enum Unreadable<'a> {
     CutOff(Option<Cow<'a, str>>),
     Unclear,
+    /// An escape such as the `\f` of `\frac`.
+    DoubtfulEscape,
 }
 
 /// Reads the string whose opening quote is at the cursor.
@@ -69,6 +73,9 @@ pub(super) enum Unreadable<'a> {
 /// A quote ends the string if the structure goes on after it. Any other quote must be plainly part of the text:
 /// half of a quotation, an inch mark or an apostrophe. So `"A" or "B"` is refused, and never becomes one string.
 pub(super) fn read(mut cursor: Cursor<'_>, place: Place) -> Result<Quoted<'_>, Unreadable<'_>> {
+    if let Some(marks) = ["\"\"\"", "'''"].into_iter().find(|marks| cursor.rest.starts_with(marks)) {
+        return triple_quoted(cursor, marks, place);
+    }
     let quote = cursor.next().and_then(Quote::opened_by).ok_or(Unreadable::Unclear)?;
     let body = cursor.rest;
     let mut loose = quote != Quote::Double;
@@ -80,12 +87,11 @@ pub(super) fn read(mut cursor: Cursor<'_>, place: Place) -> Result<Quoted<'_>, U
             return Err(Unreadable::CutOff(unescape_prefix(raw)));
         }
         let ends = place == Place::Key || structure_follows(cursor, place);
-        match if ends { Role::End } else { role(raw, cursor, quote, in_quotation) } {
+        match if ends { Role::End } else { role(raw, cursor, quote, place, in_quotation) } {
             Role::End if in_quotation || (place != Place::Key && comment_may_be_text(cursor, quote)) => break,
-            Role::End => {
-                let (content, odd) = unescape(raw).ok_or(Unreadable::Unclear)?;
-                return Ok(Quoted { content, loose: loose || odd, after: cursor });
-            }
+            // `""Best""` may be doubled quotes, or a quotation.
+            Role::End if raw.starts_with(|c| quote.is(c)) && raw.ends_with(|c| quote.is(c)) => break,
+            Role::End => return finish(raw, loose, cursor),
             Role::Quotation => in_quotation = !in_quotation,
             Role::Mark => {}
             Role::Unclear => break,
@@ -93,6 +99,26 @@ pub(super) fn read(mut cursor: Cursor<'_>, place: Place) -> Result<Quoted<'_>, U
         loose = true;
     }
     Err(Unreadable::Unclear)
+}
+
+/// A string as Python writes it, which ends at the next three quotes.
+fn triple_quoted<'a>(mut cursor: Cursor<'a>, marks: &str, place: Place) -> Result<Quoted<'a>, Unreadable<'a>> {
+    cursor.advance(marks.len());
+    let length = cursor.rest.find(marks);
+    let raw = cursor.advance(length.unwrap_or(cursor.rest.len()));
+    cursor.advance(marks.len());
+    if length.is_none() || raw.starts_with(&marks[..1]) || !(place == Place::Key || structure_follows(cursor, place)) {
+        return Err(Unreadable::Unclear);
+    }
+    finish(raw, true, cursor)
+}
+
+fn finish<'a>(raw: &'a str, loose: bool, after: Cursor<'a>) -> Result<Quoted<'a>, Unreadable<'a>> {
+    let (content, odd) = unescape(raw).ok_or(Unreadable::Unclear)?;
+    if matches!(content, Cow::Owned(_)) && has_doubtful_escape(raw) {
+        return Err(Unreadable::DoubtfulEscape);
+    }
+    Ok(Quoted { content, loose: loose || odd, after })
 }
 
 /// What a quote is to the string around it.
@@ -105,8 +131,8 @@ enum Role {
     Unclear,
 }
 
-/// Judges a quote that the structure does not plainly go on from, by the string so far and the text after it.
-fn role(raw: &str, cursor: Cursor<'_>, quote: Quote, in_quotation: bool) -> Role {
+/// Classifies a quote that is not followed by a comma, a bracket or the like, from the text on either side.
+fn role(raw: &str, cursor: Cursor<'_>, quote: Quote, place: Place, in_quotation: bool) -> Role {
     let (before, after) = (raw.chars().next_back(), cursor.peek());
     let is_single = matches!(quote, Quote::Single | Quote::CurlySingle);
     let is_apostrophe =
@@ -125,11 +151,21 @@ fn role(raw: &str, cursor: Cursor<'_>, quote: Quote, in_quotation: bool) -> Role
         Role::Unclear
     } else if is_apostrophe {
         Role::Mark
-    } else if in_quotation || opens {
+    } else if in_quotation {
+        // In `"a, "b, "c"` the third quote opens a string, and in `"a"，"b"` only a separator is between the quotes.
+        let opens_another = before.is_some_and(|c| c == ',' || c == ' ') && after.is_some_and(char::is_alphanumeric);
+        let mut quotation = raw.chars().rev().take_while(|&c| !quote.is(c));
+        if opens_another || quotation.all(|c| is_blank(c) || ",;，、；".contains(c)) {
+            Role::Unclear
+        } else {
+            Role::Quotation
+        }
+    } else if opens {
         Role::Quotation
     } else if ends_word || before.is_some_and(|c| c.is_ascii_digit()) {
-        // `the kids' pie`, or `a 9" tin`. If it was the end after all, the next string leaves a quotation open.
-        Role::Mark
+        // `the kids' pie`, or `a 9" tin`. In an object, a string that did end here leaves a quotation open at the next
+        // key. In a list nothing would show it: `["B12" B6"]` may be two items that lost a comma and a quote.
+        if matches!(place, Place::InList | Place::InTuple) { Role::Unclear } else { Role::Mark }
     } else if after == Some(',') {
         // The fault lies in what follows, where the parser will find it.
         Role::End
@@ -168,17 +204,39 @@ fn after_key(mut cursor: Cursor<'_>, bare: bool) -> Option<&str> {
     Some(cursor.rest)
 }
 
+/// The length of what stands for a colon after a key: another sign, or after a quoted key nothing at all. A value
+/// must plainly start next.
+pub(super) fn other_colon(rest: &str, key_is_quoted: bool) -> Option<usize> {
+    let sign = ["=>", "=", "："].into_iter().find(|sign| rest.starts_with(sign)).or(key_is_quoted.then_some(""))?;
+    let value = rest[sign.len()..].trim_start();
+    let word = &value[..value.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(value.len())];
+    let starts_value = |c: char| matches!(c, '{' | '[' | '-' | '0'..='9') || Quote::opened_by(c).is_some();
+    // In `"a" - 5` the dash is no sign of a number.
+    let is_clear =
+        !(sign.is_empty() && value.starts_with('-') && !value[1..].starts_with(|c: char| c.is_ascii_digit()));
+    (is_clear && (value.starts_with(starts_value) || literal(word).is_some())).then_some(sign.len())
+}
+
 fn structure_follows(mut cursor: Cursor<'_>, place: Place) -> bool {
     let line_break = cursor.skip_gap().line_break;
     match (place, cursor.peek()) {
         (_, None) | (Place::InList, Some(',' | ']')) | (Place::InObject, Some('}')) => true,
         (Place::InTuple, Some(next)) => matches!(next, ',' | ')'),
-        (Place::InList, Some(next)) => line_break && (matches!(next, '{' | '[') || Quote::opened_by(next).is_some()),
+        (Place::InList, Some(next)) => {
+            let mut is_scalar = || {
+                let word = cursor.take_until(|c| matches!(c, ',' | ']' | '\n')).trim_end();
+                literal(word).is_some() || Decimal::parse(word).is_some()
+            };
+            line_break && (matches!(next, '{' | '[') || Quote::opened_by(next).is_some() || is_scalar())
+        }
         (Place::InObject, Some(',')) => {
-            cursor.next();
-            cursor.skip_gap();
+            while cursor.eat(',') {
+                cursor.skip_gap();
+            }
+            let is_quoted = cursor.peek().and_then(Quote::opened_by).is_some();
+            let has_value = |rest: &str| rest.starts_with(':') || other_colon(rest, is_quoted).is_some();
             matches!(cursor.peek(), None | Some('}'))
-                || after_key(cursor, true).is_some_and(|rest| rest.is_empty() || rest.starts_with(':'))
+                || after_key(cursor, true).is_some_and(|rest| rest.is_empty() || has_value(rest))
         }
         (Place::InObject, _) => member_follows(cursor, line_break),
         _ => false,
@@ -196,66 +254,4 @@ fn comment_may_be_text(mut cursor: Cursor<'_>, quote: Quote) -> bool {
     let ends_in_quote =
         comment.trim_end_matches(|c| is_blank(c) || matches!(c, ',' | '}' | ']')).ends_with(|c| quote.is(c));
     (touches && quotes > 0) || (ends_in_quote && quotes % 2 == 1)
-}
-
-/// A string's content, and whether JSON would have refused it. `None` if a backslash could mean two things.
-pub(in crate::output) fn unescape(raw: &str) -> Option<(Cow<'_, str>, bool)> {
-    let mut loose = raw.bytes().any(|byte| byte < b' ');
-    if !raw.contains('\\') {
-        return Some((raw.into(), loose));
-    }
-    let mut content = String::with_capacity(raw.len());
-    let (mut rest, mut decoded, mut kept) = (raw, false, false);
-    while let Some((plain, escape)) = rest.split_once('\\') {
-        content.push_str(plain);
-        let mark = escape.chars().next()?;
-        rest = &escape[mark.len_utf8()..];
-        let is_quote = Quote::opened_by(mark).is_some();
-        let meaning = match mark {
-            '\\' | '/' => mark,
-            'b' => '\u{8}',
-            'f' => '\u{c}',
-            'n' => '\n',
-            'r' => '\r',
-            't' => '\t',
-            'u' => utf16(&mut rest)?,
-            'x' => char::from_u32(hex(&mut rest, 2)?)?,
-            'U' => char::from_u32(hex(&mut rest, 8)?)?,
-            _ if is_quote => mark,
-            // No language gives `\d` or `\W` a meaning, so the backslash is text.
-            _ if mark.is_alphabetic() && !matches!(mark, 'a' | 'e' | 'v') => {
-                content.extend(['\\', mark]);
-                (kept, loose) = (true, true);
-                continue;
-            }
-            _ => return None,
-        };
-        content.push(meaning);
-        decoded |= !is_quote;
-        loose |= matches!(mark, 'x' | 'U') || (is_quote && mark != '"');
-    }
-    content.push_str(rest);
-    // In `C:\new\dir` one backslash is text, so the other may be as well.
-    (!(kept && decoded)).then_some((content.into(), loose))
-}
-
-/// The content of a string that is still being written, less an unfinished escape or half a surrogate pair.
-fn unescape_prefix(raw: &str) -> Option<Cow<'_, str>> {
-    let ends = [raw.len()].into_iter().chain(raw.rmatch_indices('\\').map(|(at, _)| at).take(2));
-    ends.filter_map(|end| unescape(&raw[..end])).map(|(content, _)| content).next()
-}
-
-fn utf16(rest: &mut &str) -> Option<char> {
-    let first = hex(rest, 4)?;
-    char::from_u32(first).or_else(|| {
-        *rest = rest.strip_prefix("\\u")?;
-        let pair = [u16::try_from(first).ok()?, u16::try_from(hex(rest, 4)?).ok()?];
-        char::decode_utf16(pair).next()?.ok()
-    })
-}
-
-fn hex(rest: &mut &str, length: usize) -> Option<u32> {
-    let (digits, after) = rest.split_at_checked(length)?;
-    *rest = after;
-    digits.chars().try_fold(0, |sum, digit| Some(sum * 16 + digit.to_digit(16)?))
 }

@@ -2,28 +2,9 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 
-use super::{deserialize, reader};
+use super::read;
 use crate::types::wrapping;
-
-fn read<T: DeserializeOwned + JsonSchema>(text: &str) -> Option<T> {
-    deserialize(&reader::<T>().read(text, true).ok()?.value).ok()
-}
-
-#[test]
-fn an_alias_is_left_to_serde() {
-    #[derive(Debug, PartialEq, Deserialize, JsonSchema)]
-    struct Dish {
-        #[serde(alias = "dish")]
-        name: String,
-        #[serde(alias = "time")]
-        minutes: Option<u8>,
-    }
-    assert_eq!(read("{name: 'Pie', time: 5}"), Some(Dish { name: "Pie".into(), minutes: Some(5) }));
-    assert_eq!(read::<Dish>("{name: 'Pie', time: 5, minutes: 6}"), None);
-    assert_eq!(read::<Dish>("{dish: 'Pie'}"), None);
-}
 
 #[test]
 fn a_default_stands_in_only_for_a_field_that_is_absent() {

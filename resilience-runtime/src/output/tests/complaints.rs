@@ -1,8 +1,12 @@
 use schemars::JsonSchema;
 use serde_json::json;
 
-use super::{Difficulty, Expr, Reader, Recipe, TOAST, deserialize, reader};
-use crate::output::Complaint;
+use super::{Difficulty, Expr, Reader, Recipe, TOAST, reader};
+use crate::output::{Complaint, ValidJson};
+
+fn deserialize<T: serde::de::DeserializeOwned>(value: &serde_json::Value) -> Result<T, Complaint> {
+    ValidJson::of(value).deserialize()
+}
 
 fn summary<T: JsonSchema>(text: &str, local_repair: bool) -> String {
     reader::<T>().read(text, local_repair).unwrap_err().summary()
@@ -51,7 +55,7 @@ fn trouble_with_the_whole_answer_is_named() {
         ("Sorry, no.", "the answer holds no JSON value"),
         (&TOAST[..30], "the JSON stops before it is complete"),
         (&format!("{TOAST}{}", TOAST.replace("15", "20")), "the answer holds two different values"),
-        (&TOAST.replace("15,", "15,,"), "the JSON is not valid: expected a key in double quotes at `,\"ingredients"),
+        (&TOAST.replace("15,", "15,:"), "the JSON is not valid: expected a key in double quotes at `:\"ingredients"),
         ("<think>Hm", "the reasoning never ends"),
     ] {
         assert!(summary::<Recipe>(text, true).starts_with(expected), "{}", summary::<Recipe>(text, true));

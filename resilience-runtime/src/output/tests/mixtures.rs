@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::messes::{Writer, fence, surround, wrap};
 use super::values::{self, pick};
-use super::{Expr, Recipe, deserialize, reader, recipe};
+use super::{Expr, Recipe, reader, recipe};
 
 const SEEDS: u64 = 1000;
 
@@ -71,7 +71,7 @@ fn a_recipe_survives_any_mixture_of_messes() {
         let text = fenced(rng, &json!(expected));
         let text = if rng.u8(..8) == 0 { format!("{text}\nOnce more:\n{text}") } else { text };
         let text = surrounded(rng, &text);
-        let read = reader.read(&text, true).and_then(|reading| deserialize(&reading.value));
+        let read = reader.read(&text, true).and_then(|reading| reading.json.deserialize());
         assert_eq!(read, Ok(expected), "seed {seed}:\n{text}");
     }
 }
@@ -84,7 +84,7 @@ fn a_recursive_tagged_enum_survives_any_mixture_of_messes() {
         let expected = values::expr(rng, seed as usize % 3);
         let text = fenced(rng, &json!(expected));
         let text = surround(rng, &text, r#"{"op": "literal", "value": 0}"#);
-        let read = reader.read(&text, true).and_then(|reading| deserialize(&reading.value));
+        let read = reader.read(&text, true).and_then(|reading| reading.json.deserialize());
         assert_eq!(read, Ok(expected), "seed {seed}:\n{text}");
     }
 }

@@ -1,20 +1,24 @@
 mod attributes;
 mod complaints;
 mod corpus;
+mod crossed;
+mod lookalikes;
 mod messes;
 mod mixtures;
 mod previews;
 mod properties;
 mod surroundings;
 mod syntax;
+mod typed;
 mod types;
 mod values;
 
 use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Reader, deserialize};
+use super::Reader;
 
 #[derive(Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 struct Recipe {
@@ -36,7 +40,7 @@ struct Ingredient {
     grams: Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Difficulty {
     Easy,
@@ -59,8 +63,17 @@ fn reader<T: JsonSchema>() -> Reader {
     Reader::new(schemars::schema_for!(T).as_value()).unwrap()
 }
 
+fn typed_reader<T: DeserializeOwned + JsonSchema>() -> Reader {
+    Reader::of_type::<T>(schemars::schema_for!(T).as_value()).unwrap()
+}
+
+/// From the text to the user's value.
+fn read<T: DeserializeOwned + JsonSchema>(text: &str) -> Option<T> {
+    typed_reader::<T>().read(text, true).ok()?.json.deserialize().ok()
+}
+
 fn recipe(reader: &Reader, text: &str) -> Option<Recipe> {
-    reader.read(text, true).ok().map(|reading| deserialize(&reading.value).unwrap())
+    reader.read(text, true).ok().map(|reading| reading.json.deserialize().unwrap())
 }
 
 /// Each text reads as the JSON beside it.
@@ -69,7 +82,7 @@ fn assert_reads<T: JsonSchema>(cases: &[(&str, &str)]) {
     let reader = reader::<T>();
     for (text, expected) in cases {
         let expected: Value = serde_json::from_str(expected).unwrap();
-        assert_eq!(reader.read(text, true).map(|reading| reading.value), Ok(expected), "{text}");
+        assert_eq!(reader.read(text, true).map(|reading| reading.json.to_value()), Ok(expected), "{text}");
     }
 }
 
@@ -77,6 +90,6 @@ fn assert_reads<T: JsonSchema>(cases: &[(&str, &str)]) {
 fn assert_refuses<T: JsonSchema>(texts: &[&str]) {
     let reader = reader::<T>();
     for text in texts {
-        assert_eq!(reader.read(text, true).ok().map(|reading| reading.value), None, "{text}");
+        assert_eq!(reader.read(text, true).ok().map(|reading| reading.json.to_value()), None, "{text}");
     }
 }

@@ -1,4 +1,5 @@
 use fastrand::Rng;
+use schemars::schema_for;
 use serde_json::{Value, json};
 
 use super::values::{self, pick};
@@ -20,7 +21,7 @@ fn valid_json_is_never_changed() {
         for value in values {
             for (text, local_repair) in [(format!("{value}"), true), (format!("{value:#}\n"), false)] {
                 let reading = reader.read(&text, local_repair).unwrap_or_else(|error| panic!("{text}: {error:?}"));
-                assert_eq!((&reading.value, reading.repairs), (&value, vec![]));
+                assert_eq!((&reading.json.to_value(), reading.repairs), (&value, vec![]));
             }
         }
     }
@@ -45,7 +46,9 @@ fn damaged_text_never_panics_and_every_result_passes_the_schema() {
         "{", "}", "[", "]", "\"", "'", "“", "”", "\\", "\\u", "\\ud83c", ":", ",", "//", "/*", "#", "\n", "```",
         "<think>", "</think>", "-", "e999", ".", "0", "é", "\u{feff}", "\0",
     ];
-    let readers = [reader::<Recipe>(), reader::<Value>(), reader::<Vec<Expr>>(), reader::<Option<Difficulty>>()];
+    let schemas = [schema_for!(Recipe), schema_for!(Value), schema_for!(Vec<Expr>), schema_for!(Option<Difficulty>)];
+    let readers = schemas
+        .map(|schema| (Reader::new(schema.as_value()).unwrap(), jsonschema::validator_for(schema.as_value()).unwrap()));
     let (cases, rng) = (corpus::cases(), &mut Rng::with_seed(1));
     let mut accepted = 0;
     for case in cases.iter().cycle().take(2000) {
@@ -55,10 +58,10 @@ fn damaged_text_never_panics_and_every_result_passes_the_schema() {
             let end = text.floor_char_boundary(start + pick(rng, &[0, 0, 1, 5, 200]));
             text.replace_range(start..end, pick(rng, &splinters));
         }
-        for reader in &readers {
+        for (reader, validator) in &readers {
             reader.so_far(&text);
             if let Ok(reading) = reader.read(&text, true) {
-                assert!(reader.validator.is_valid(&reading.value), "{text}");
+                assert!(validator.is_valid(&reading.json.to_value()), "{text}");
                 accepted += 1;
             }
         }

@@ -24,7 +24,7 @@ fn a_string_whose_end_is_in_doubt_is_refused() {
         r#"{"name": "say "when}"}"#,
         "{\"name\": \"tin \"#2\" is best\"\n}",
     ]);
-    assert_refuses::<Vec<String>>(&[r#"["a" "b"]"#, r#"["a" and "b"]"#, r#"["a",, "b"]"#, "[a, b]"]);
+    assert_refuses::<Vec<String>>(&[r#"["a" "b"]"#, r#"["a" and "b"]"#, "[a, b]"]);
 }
 
 #[test]

@@ -28,7 +28,7 @@ fn the_wire_wrapper_is_optional_and_no_repair() {
     let reader = reader::<Vec<u8>>();
     for text in ["[1]", r#"{"value": [1]}"#] {
         let reading = reader.read(text, false).unwrap();
-        assert_eq!((reading.value, reading.repairs), (json!([1]), vec![]));
+        assert_eq!((reading.json.to_value(), reading.repairs), (json!([1]), vec![]));
     }
 }
 
@@ -97,7 +97,7 @@ fn nested_unions_are_not_tried_exponentially() {
     let link = |kind| json!({"type": "object", "properties": {"next": {"$ref": "#"}, "n": {"type": kind}}});
     let reader = Reader::new(&json!({"anyOf": [link("boolean"), link("null"), link("integer")]})).unwrap();
     let chain = |last: &str| format!("{}{{\"n\": {last}}}{}", "{\"next\": ".repeat(60), ", \"n\": 1}".repeat(60));
-    assert_eq!(reader.read(&chain("\"2\""), true).unwrap().value.to_string(), chain("2").replace(' ', ""));
+    assert_eq!(reader.read(&chain("\"2\""), true).unwrap().json.to_value().to_string(), chain("2").replace(' ', ""));
     assert!(reader.read(&chain("\"two\""), true).unwrap_err().summary().starts_with("$.next.next"));
 }
 
@@ -122,9 +122,9 @@ fn no_value_is_converted_to_a_string_a_list_or_a_null() {
 fn references_are_followed_when_escaped_or_circular() {
     let escaped =
         json!({"type": "array", "items": {"$ref": "#/$defs/Gr%C3%B6%C3%9Fe"}, "$defs": {"Größe": {"type": "integer"}}});
-    assert_eq!(Reader::new(&escaped).unwrap().read("['1']", true).unwrap().value, json!([1]));
+    assert_eq!(Reader::new(&escaped).unwrap().read("['1']", true).unwrap().json.to_value(), json!([1]));
     let circular = json!({"anyOf": [{"type": "integer"}, {"$ref": "#"}]});
-    assert_eq!(Reader::new(&circular).unwrap().read("1", true).unwrap().value, json!(1));
+    assert_eq!(Reader::new(&circular).unwrap().read("1", true).unwrap().json.to_value(), json!(1));
 }
 
 #[test]

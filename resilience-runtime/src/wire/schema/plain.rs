@@ -23,6 +23,8 @@ pub(super) fn rooted(original: &Value) -> Value {
         if has_type(node, "integer") || has_type(node, "number") {
             node.shift_remove("format");
         }
+        ask_for_decimal_as_string(node);
+        explain_format(node);
     };
     visit(&mut schema, &mut tidy);
     definitions.values_mut().for_each(|definition| visit(definition, &mut tidy));
@@ -42,6 +44,42 @@ pub(super) fn rooted(original: &Value) -> Value {
         }
     }
     schema
+}
+
+/// A decimal takes a number too, but some providers pass a tool's numbers through a float before we see them.
+fn ask_for_decimal_as_string(node: &mut Node) {
+    let is_digits = node.get("pattern").and_then(Value::as_str).is_some_and(|it| it.starts_with(r"^-?\d+(\.\d+)?"));
+    if !(is_digits && has_type(node, "string") && has_type(node, "number")) {
+        return;
+    }
+    let kind = if has_type(node, "null") { json!(["string", "null"]) } else { json!("string") };
+    node.insert("type".to_owned(), kind);
+    // Without escapes, a provider can enforce it.
+    node.insert("pattern".to_owned(), r"^-?[0-9]+([.][0-9]+)?$".into());
+    add_note(node, "a decimal number");
+    for bound in ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"] {
+        if let Some(value) = node.shift_remove(bound) {
+            add_note(node, &format!("{bound}: {value}"));
+        }
+    }
+}
+
+/// schemars has names of its own for the formats of chrono and jiff, which mean nothing to a model.
+fn explain_format(node: &mut Node) {
+    let example = match node.get("format").and_then(Value::as_str) {
+        Some("partial-time") => "a time with no offset, such as 14:30:00",
+        Some("partial-date-time") => "a date and time with no offset, such as 2001-12-31T14:30:00",
+        Some("zoned-date-time") => "a date and time with its zone, such as 2001-12-31T14:30:00+01:00[Europe/Paris]",
+        _ => return,
+    };
+    node.shift_remove("format");
+    add_note(node, example);
+}
+
+fn add_note(node: &mut Node, note: &str) {
+    let written = node.get("description").and_then(Value::as_str).unwrap_or_default();
+    let description = format!("{written} ({note})");
+    node.insert("description".to_owned(), description.trim_start().into());
 }
 
 /// Gives each array `items`, without which OpenAI refuses a tool even when it is not strict.

@@ -38,7 +38,9 @@ pub(super) fn fate(dialect: Dialect, keyword: &str, value: &Value) -> Fate {
     if is_kept { Fate::Keep } else { Fate::Describe }
 }
 
-/// OpenAI has no lookaround, and the grammars of local servers want both anchors and know few escapes.
+/// OpenAI has no lookaround, and the grammars of local servers want both anchors and know few escapes. Nested
+/// classes and their operators are Rust's alone.
 fn is_portable_pattern(pattern: &str) -> bool {
-    pattern.starts_with('^') && pattern.ends_with('$') && !pattern.contains("(?") && !pattern.contains('\\')
+    let is_foreign = ["(?", "\\", "[:", "[[", "&&", "--", "~~"].iter().any(|syntax| pattern.contains(syntax));
+    pattern.starts_with('^') && pattern.ends_with('$') && !is_foreign
 }

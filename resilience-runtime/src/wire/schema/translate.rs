@@ -147,15 +147,17 @@ impl Translator<'_> {
         if is_open && self.dialect != Dialect::Gemini {
             return None;
         }
+        let requires_all = matches!(self.dialect, Dialect::OpenAi | Dialect::OpenAiFineTuned | Dialect::Grammar);
+        // The model would have to invent an entry for every variant.
+        if requires_all && others.is_some() && required.is_none() && properties.as_ref().is_some_and(is_enum_map) {
+            return None;
+        }
         let mut translated = Node::new();
         for (name, schema) in properties.as_ref().and_then(Value::as_object).into_iter().flatten() {
             translated.insert(name.clone(), self.schema(schema)?);
         }
         // A field that may be absent but not null stays so, since `null` would fail the original.
-        let required = match self.dialect {
-            Dialect::OpenAi | Dialect::OpenAiFineTuned | Dialect::Grammar => Some(translated.keys().cloned().collect()),
-            Dialect::Anthropic | Dialect::Gemini => required,
-        };
+        let required = if requires_all { Some(translated.keys().cloned().collect()) } else { required };
         if !is_open || !translated.is_empty() {
             structure.insert("properties".to_owned(), translated.into());
         }
@@ -180,6 +182,15 @@ impl Translator<'_> {
         }
         Some(())
     }
+}
+
+/// Whether optional properties are the keys of a map: all alike, with neither a default nor null to stand for none.
+fn is_enum_map(properties: &Value) -> bool {
+    let mut values = properties.as_object().into_iter().flat_map(Node::values);
+    let Some(first) = values.next() else { return false };
+    let is_null = |schema: &Value| schema.as_object().is_some_and(|node| has_type(node, "null"));
+    let is_nullable = is_null(first) || first["anyOf"].as_array().is_some_and(|branches| branches.iter().any(is_null));
+    !is_nullable && first.get("default").is_none() && values.all(|value| value == first)
 }
 
 fn scalar_type(value: &Value) -> Option<&'static str> {

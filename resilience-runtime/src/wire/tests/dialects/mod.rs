@@ -116,6 +116,20 @@ fn a_grammar_gets_the_lengths_of_strings_unless_they_are_huge() {
 }
 
 #[test]
+fn a_decimal_is_asked_for_as_a_string_and_a_local_time_by_example() {
+    let price = json!({"type": ["string", "number"], "pattern": r"^-?\d+(\.\d+)?([eE]\d+)?$", "minimum": 0});
+    let properties = json!({"price": price, "opens": {"type": "string", "format": "partial-time"}});
+    let shape = Shape::new(json!({"type": "object", "properties": properties, "required": ["price", "opens"]}));
+    for (dialect, _) in DIALECTS {
+        let schema = form(&shape, dialect);
+        check(&schema, &schema, dialect);
+        let note = |name: &str| schema["properties"][name]["description"].to_string();
+        assert_eq!(schema["properties"]["price"]["type"], "string");
+        assert!(note("price").contains("minimum: 0") && note("opens").contains("14:30:00"), "{schema}");
+    }
+}
+
+#[test]
 fn a_field_with_a_default_does_not_become_nullable() {
     assert_eq!(form(&shape::<Recipe>(), Dialect::OpenAi)["properties"]["default"]["type"], "number");
 }

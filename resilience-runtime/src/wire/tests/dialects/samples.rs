@@ -40,6 +40,13 @@ enum Heat {
     High,
 }
 
+#[derive(JsonSchema, Serialize, PartialEq, Eq, PartialOrd, Ord)]
+enum Side {
+    Left,
+    #[expect(dead_code)]
+    Right,
+}
+
 #[derive(JsonSchema, Serialize)]
 enum External {
     Unit,
@@ -130,6 +137,7 @@ pub(super) fn samples() -> Vec<Sample> {
         sample(Untagged::Nested(vec![Untagged::Number(1.5)]), "O"),
         sample(BTreeMap::from([("a".to_owned(), Step::default())]), "G"),
         sample(vec![BTreeMap::from([(1_u8, true)])], "G"),
+        sample(BTreeMap::from([(Side::Left, 1_u8)]), "AG"),
         sample((1_u8, Heat::Low), "G"),
         sample(vec![json!({ "any": [1] })], "G"),
         sample([[[[[[[[[[[1_u8]]]]]]]]]]], "AG"),

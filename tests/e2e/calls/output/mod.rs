@@ -1,3 +1,6 @@
+mod large;
+mod types;
+
 use resilience_runtime::testing::Reply;
 use resilience_runtime::{ErrorKind, Message, Policy, Prompt, Repair, Role};
 use serde_json::json;
