@@ -71,7 +71,7 @@ impl BoundTool {
         // Models write a call without parameters in each of these ways.
         let text = if matches!(text.trim(), "" | "null") { "{}" } else { text };
         let reading = self.form().map_err(|failure| failure.message)?.reader.read(text, local_repair);
-        let checked = reading.and_then(|reading| (self.check)(&reading.json).map(|()| reading.json.to_value()));
+        let checked = reading.and_then(|reading| (self.check)(&reading.json).map(|()| reading.json.to_exact_value()));
         checked.map_err(|complaint| complaint.for_tool())
     }
 }

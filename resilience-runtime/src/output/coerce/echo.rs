@@ -15,7 +15,10 @@ pub(in crate::output) fn is_echo(members: Members<'_>, form: &Form) -> bool {
         || matches!(keyword("required"), Some(Node::List(names))
             if { names }.any(|name| matches!(name, Node::Text(name) if is_field(name))));
     let says_object = matches!(members.get("type"), Some(Node::Text("object")));
-    if !(describes_fields || says_object || keyword("$schema").is_some() || keyword("$defs").is_some()) {
+    if !(describes_fields
+        || says_object
+        || ["$schema", "$defs", "additionalProperties"].into_iter().any(|name| keyword(name).is_some()))
+    {
         return false;
     }
     let repeats = |(name, own): &(&str, String)| matches!(members.get(name), Some(Node::Text(text)) if text == own);

@@ -50,13 +50,13 @@ impl<'a> Iterator for Pieces<'a> {
             return Some(piece);
         }
         let rest = self.text.get(self.at..).filter(|rest| !rest.is_empty())?;
-        for (offset, mark) in rest.match_indices(['{', '[', '"', '<', '◁']) {
+        for (offset, mark) in rest.match_indices(['{', '[', '"', '<', '◁', '`']) {
             if self.fuel.is_spent() {
                 return None;
             }
             let start = self.at + offset;
             self.after_prose = match mark {
-                "<" | "◁" => self.reasoning(start),
+                "<" | "◁" | "`" => self.reasoning(start),
                 "\"" => self.encoded(start),
                 _ => self.reasoning(start).or_else(|| self.bracketed(start)),
             };

@@ -18,6 +18,7 @@ const NAMES: [&str; 12] = [
     "thinking_process",
 ];
 
+const FENCE: &str = "```";
 const HARMONY: &str = "harmony";
 const HARMONY_CHANNEL: &str = "<|channel|>";
 const HARMONY_MESSAGE: &str = "<|message|>";
@@ -40,8 +41,8 @@ const SPECIAL: [(&str, &str, bool); 11] = [
     ("[begin final response]", "apriel", true),
 ];
 
-/// The characters with which a marker can start.
-pub(super) const STARTS: [char; 3] = ['<', '[', '◁'];
+/// The characters with which a closing marker can start.
+const STARTS: [char; 3] = ['<', '[', '◁'];
 
 pub(super) struct Marker<'a> {
     family: &'static str,
@@ -56,7 +57,7 @@ impl<'a> Marker<'a> {
         let special = SPECIAL.iter().find_map(|&(marker, family, closes)| {
             Some(Self { family, closes, after: strip_ignoring_case(text, marker)? })
         });
-        special.or_else(|| Self::channel(text)).or_else(|| Self::tag(text))
+        special.or_else(|| Self::channel(text)).or_else(|| Self::tag(text)).or_else(|| Self::fence(text))
     }
 
     /// In Harmony, only the channel `final` holds the answer.
@@ -84,6 +85,17 @@ impl<'a> Marker<'a> {
         Some(Self { family, closes: slash || ended.is_some(), after: &after[1..] })
     }
 
+    /// A code fence whose language is `thinking` or the like.
+    fn fence(text: &'a str) -> Option<Self> {
+        let text = text.strip_prefix(FENCE)?;
+        let (name, after) = text.split_at(head(text).find(['\r', '\n'])?);
+        NAMES.iter().any(|known| known.eq_ignore_ascii_case(name)).then_some(Self {
+            family: FENCE,
+            closes: false,
+            after,
+        })
+    }
+
     /// Whether this starts Harmony's final channel.
     pub(super) fn is_final_channel(&self) -> bool {
         self.family == HARMONY && self.closes
@@ -91,6 +103,16 @@ impl<'a> Marker<'a> {
 
     /// The marker that ends the block which this one opens.
     pub(super) fn end(&self) -> Option<Self> {
+        if self.family == FENCE {
+            // A fence with a language opens a block inside this one.
+            let mut open = 1;
+            let mut rests = self.after.match_indices(FENCE).map(|(at, _)| &self.after[at + FENCE.len()..]);
+            let after = rests.find(|rest| {
+                open += if rest.starts_with(char::is_alphabetic) { 1 } else { -1 };
+                open == 0
+            })?;
+            return Some(Self { family: FENCE, closes: true, after });
+        }
         self.after.match_indices(STARTS).find_map(|(at, _)| {
             let rest = &self.after[at..];
             match rest.strip_prefix("<|end|>").filter(|_| self.family == HARMONY) {

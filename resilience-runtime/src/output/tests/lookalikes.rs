@@ -32,6 +32,7 @@ fn an_echo_of_the_schema_is_no_answer() {
         &format!("{{\"schema\": {schema}}}"),
         &format!("[{schema}]"),
         r#"{"title": "Headline", "type": "object"}"#,
+        r#"{"title": "Headline", "additionalProperties": false}"#,
         r#"{"title": "Headline", "required": ["title"]}"#,
         r#"{"title": "News", "properties": {"title": {"type": "string"}}}"#,
         r#"{"title": "Headline", "type": "object", "properties": {"title": "Rain at last"}}"#,
@@ -75,6 +76,7 @@ fn a_draft_in_any_models_reasoning_is_no_answer() {
         ("<unused94>thought\n", "<unused95>"),
         ("◁think▷", "◁/think▷"),
         ("[THINK]", "[/THINK]"),
+        ("```thinking\n", "\n```\n"),
     ] {
         assert_reads::<Recipe>(&[(&format!("{open}{draft}{close}{TOAST}"), TOAST)]);
         assert_refuses::<Recipe>(&[

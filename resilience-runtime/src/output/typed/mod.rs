@@ -30,8 +30,14 @@ impl ValidJson {
         Self { json: value.to_string(), for_serde: None }
     }
 
-    /// A decimal whose digits a float would change is a string here.
+    /// The value with its numbers as floats and integers.
+    #[cfg(any(test, fuzzing))]
     pub(crate) fn to_value(&self) -> Value {
+        serde_json::from_str(&self.json).unwrap_or_default()
+    }
+
+    /// The value as serde sees it, in which a decimal whose digits a float would change is a string.
+    pub(crate) fn to_exact_value(&self) -> Value {
         serde_json::from_str(self.for_serde.as_ref().unwrap_or(&self.json)).unwrap_or_default()
     }
 
