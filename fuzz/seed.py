@@ -19,6 +19,11 @@ OTHER_TYPES = [
     '{"a": {"ok": "3"}, "b": {"ERR": "no"}}',
     "('a', 1, HARD)",
     '{"Name": "a", "name": "b", "rest": [1e3, null, {}]}',
+    '<|channel>thought\n{"title": "a"}<channel|>{"value" {"title" = """b""",,}}',
+    '{1: [, "a", null], "20": []}',
+    '{number: "1", time: 5, total: {"of": 1, "by": 2}, "x": [1]}',
+    "{Time: '5'}",
+    '{"of": {"of": [1, [2]], "by": 2}, "by": 3}',
 ]
 VECTORS = [
     '{"data":[{"index":1,"embedding":[3,4]},{"index":0,"embedding":[1.0,2.0]}],"usage":{"prompt_tokens":2}}',

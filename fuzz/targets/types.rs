@@ -1,15 +1,16 @@
-//! Types that between them use each kind of schema. Only their schemas are needed, so no field is read.
+//! Types that between them use each kind of schema. No field is read.
 
 #![expect(dead_code)]
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
 use schemars::{JsonSchema, Schema, schema_for};
+use serde::Deserialize;
 use serde_json::Value;
 
 /// `seed.py` counts on this order.
-pub fn schemas() -> [Schema; 10] {
+pub fn schemas() -> [Schema; 12] {
     [
         schema_for!(Recipe),
         schema_for!(Vec<Ingredient>),
@@ -21,7 +22,43 @@ pub fn schemas() -> [Schema; 10] {
         schema_for!(BTreeMap<String, Result<f32, String>>),
         schema_for!((String, u8, Difficulty)),
         schema_for!(Open),
+        schema_for!(Option<Headline>),
+        schema_for!(BTreeMap<u8, BTreeSet<Option<String>>>),
     ]
+}
+
+/// Its fields are optional and named like a schema's keywords.
+#[derive(JsonSchema)]
+struct Headline {
+    title: Option<String>,
+    description: Option<String>,
+}
+
+/// Read as a Rust type, after those of `schemas`.
+#[derive(Deserialize, JsonSchema)]
+pub struct Order {
+    #[serde(alias = "number")]
+    id: u8,
+    total: Option<Formula>,
+    #[serde(flatten)]
+    timer: Timer,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Timer {
+    #[serde(alias = "time")]
+    #[schemars(range(max = 60))]
+    minutes: Option<u8>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Formula {
+    Number(u8),
+    Sum { of: Box<Formula>, plus: u8 },
+    Scaled { of: Box<Formula>, by: u8 },
+    Pair(Box<Formula>, Box<Formula>),
+    Many(Vec<Formula>),
 }
 
 #[derive(JsonSchema)]

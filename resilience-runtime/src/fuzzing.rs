@@ -8,16 +8,21 @@ use crate::output;
 use crate::wire::{Ask, Endpoint, Phase, Shape, ToolSpec, Work};
 
 /// The output parser, for one schema.
-pub struct Reader(output::Reader);
+pub struct Reader(output::Reader, fn(&output::ValidJson));
 
 impl Reader {
     pub fn new(schema: &Value) -> Self {
-        Self(output::Reader::new(schema).expect("the schema compiles"))
+        Self(output::Reader::new(schema).expect("the schema compiles"), |_| {})
+    }
+
+    /// With the type's aliases. Each value is deserialized too, so that one which serde cannot finish is found.
+    pub fn of_type<T: serde::de::DeserializeOwned>(schema: &Value) -> Self {
+        Self(output::Reader::of_type::<T>(schema).expect("the schema compiles"), |json| _ = json.deserialize::<T>())
     }
 
     /// The value and how many kinds of repair it took, or the re-ask.
     pub fn read(&self, text: &str, local_repair: bool) -> Result<(Value, usize), String> {
-        match self.0.read(text, local_repair) {
+        match self.0.read(text, local_repair).inspect(|reading| self.1(&reading.json)) {
             Ok(reading) => Ok((reading.json.to_value(), reading.repairs.len())),
             Err(complaint) => Err(complaint.re_ask(true)),
         }
