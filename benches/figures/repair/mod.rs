@@ -1,5 +1,7 @@
 //! Local repair of 1 MB against 100 kB, on ordinary and awkward shapes.
 
+pub mod limits;
+
 use anyhow::{Result, ensure};
 use resilience_runtime::{Client, Error, ErrorKind, llm_call};
 use schemars::JsonSchema;
@@ -49,9 +51,9 @@ const REFUSED: [Shape; 6] = [
 pub fn run(figures: &mut Figures) -> Result<()> {
     on_one_thread(async {
         for (shapes, has_one_reading) in [(RECOVERED.as_slice(), true), (REFUSED.as_slice(), false)] {
-            for (name, [head, middle, tail]) in shapes {
+            for (name, parts) in shapes {
                 let [small, large] = SIZES.map(|size| {
-                    let answer = [*head, &middle.repeat(size / middle.len()), tail].concat();
+                    let answer = filled(parts, size);
                     client_saying(move || answer.clone())
                 });
                 let read = async |client: &Client| {
@@ -62,7 +64,12 @@ pub fn run(figures: &mut Figures) -> Result<()> {
             }
         }
         Ok(())
-    })
+    })?;
+    limits::run(figures)
+}
+
+fn filled([head, middle, tail]: &[&str; 3], size: usize) -> String {
+    [*head, &middle.repeat(size / middle.len()), tail].concat()
 }
 
 async fn is_recovered(client: &Client) -> Result<bool> {
