@@ -22,7 +22,7 @@ impl Complaint {
         Self { problems: vec![excerpt(&problem.to_string(), PROBLEM_CHARS)], unlisted: 0 }
     }
 
-    /// Adds a problem at a JSON path. Past the bound it is only counted, and never worded.
+    /// Adds a problem at a JSON path. Past the limit it is only counted.
     pub(super) fn add(&mut self, path_and_problem: impl FnOnce() -> (String, String)) {
         if self.problems.len() < MAX_PROBLEMS {
             let (path, problem) = path_and_problem();

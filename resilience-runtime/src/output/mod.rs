@@ -136,7 +136,7 @@ fn not_json(text: &str, fuel: &Fuel) -> Complaint {
     match (serde_json::from_str::<serde::de::IgnoredAny>(text), syntax::parse(Cursor { rest: text, fuel })) {
         (Err(error), _) => Complaint::new(format_args!("the answer is not valid JSON: {error}")),
         // Too deep, or with an escape that is in doubt.
-        (Ok(_), Err(broken)) => search::complain_of(&broken),
+        (Ok(_), Err(broken)) => search::syntax_error(&broken),
         (Ok(_), Ok(_)) => Complaint::new("the answer is not valid JSON"),
     }
 }

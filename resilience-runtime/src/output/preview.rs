@@ -4,9 +4,9 @@ use serde_json::{Map, Value};
 
 use super::Reader;
 use super::coerce::coerce;
-use super::search::candidates::{Piece, Pieces, Reasoning};
+use super::search::segments::{Reasoning, Segment, Segments};
 use super::shape::{Form, Kinds, OtherKeys, ShapeId, only};
-use super::syntax::{self, Broken, Cursor, Fault, Fuel, Member, Node};
+use super::syntax::{self, Cursor, Fuel, Malformed, Member, Node, SyntaxError};
 
 pub(super) fn preview(reader: &Reader, text: &str) -> Option<Value> {
     if text.len() > syntax::MAX_TEXT_BYTES {
@@ -18,12 +18,12 @@ pub(super) fn preview(reader: &Reader, text: &str) -> Option<Value> {
         return preview.root(parsed.map_or_else(|broken| broken.partial, |parsed| parsed.tree).root());
     }
     let mut latest = None;
-    for piece in Pieces::new(text, &reader.shapes, preview.fuel) {
-        let (tree, is_last) = match piece {
-            Piece::Value(candidate) if candidate.stands_alone => (candidate.tree, false),
-            Piece::Broken(Broken { fault: Fault::TooDeep, .. }, _) => break,
-            Piece::Broken(Broken { partial, fault, .. }, _) => (partial, fault == Fault::CutOff),
-            Piece::Reasoning(Reasoning::Unopened) => {
+    for segment in Segments::new(text, &reader.shapes, preview.fuel) {
+        let (tree, is_last) = match segment {
+            Segment::Value(candidate) if candidate.stands_alone => (candidate.tree, false),
+            Segment::Malformed(Malformed { error: SyntaxError::TooDeep, .. }, _) => break,
+            Segment::Malformed(Malformed { partial, error, .. }, _) => (partial, error == SyntaxError::CutOff),
+            Segment::Reasoning(Reasoning::Unopened) => {
                 latest = None;
                 continue;
             }

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::ops::Range;
 
-use super::{Coercer, Mode, is_echo, step_into, wording};
+use super::{Coercer, Mode, is_echo, messages, step_into};
 use crate::output::shape::{Form, Kinds, OtherKeys, Property, ShapeId};
 use crate::output::syntax::{self, Items, Members, Node, write_key, write_separator};
 use crate::types::Repair;
@@ -24,7 +24,7 @@ impl Written<'_> {
 impl<'s> Coercer<'s> {
     pub(super) fn list(&mut self, items: Items<'_>, form: &'s Form) {
         if !(form.min_items..=form.max_items).contains(&items.len()) {
-            self.error(|| wording::wrong_length(form, items.len()));
+            self.error(|| messages::wrong_length(form, items.len()));
         }
         if items.has_gap && self.shapes.takes(form.item(items.len()), Kinds::NULL) && form.max_items > items.len() {
             self.error(|| "has a comma with no item before it; write null, or remove the comma".to_owned());
@@ -39,10 +39,10 @@ impl<'s> Coercer<'s> {
 
     pub(super) fn object(&mut self, members: Members<'_>, form: &'s Form) {
         let (mut written, mut unknown) = (Vec::with_capacity(members.len()), 0);
-        let errors = self.tally.errors;
+        let errors = self.score.errors;
         self.write(|out| out.push('{'));
         for (index, (key, node)) in members.enumerate() {
-            let property = form.property(key).filter(|property| self.is_meant(property, key, form, members));
+            let property = form.property(key).filter(|property| self.belongs_to_field(property, key, form, members));
             unknown += usize::from(property.is_none());
             let start = self.out.len() as u32;
             self.below(index, |path| step_into(path, key), |this| this.member(key, node, property, form));
@@ -51,7 +51,7 @@ impl<'s> Coercer<'s> {
         }
         written.sort_unstable_by_key(|member| (member.name, member.start));
         if written.windows(2).any(|pair| pair[0].name == pair[1].name) {
-            self.repeated_keys(&written, self.tally.errors == errors);
+            self.repeated_keys(&written, self.score.errors == errors);
         }
         self.write(|out| out.push('}'));
         let may_be_aliases =
@@ -64,7 +64,7 @@ impl<'s> Coercer<'s> {
             self.needs_aliases |= may_be_aliases;
             if !may_be_aliases {
                 let forms = self.shapes.forms(property.shape);
-                self.error_at(&property.name, || format!("is missing; expected {}", wording::expected(forms)));
+                self.error_at(&property.name, || format!("is missing; expected {}", messages::expected(forms)));
             }
         }
         // Ignoring keys must not make a value out of an object that was never meant as one.
@@ -74,14 +74,14 @@ impl<'s> Coercer<'s> {
         } else if unknown > 0 && unknown == members.len() && form.other_keys == OtherKeys::Ignored && all_optional() {
             self.needs_aliases |= may_be_aliases;
             if !may_be_aliases {
-                self.error(|| wording::no_known_key(form));
+                self.error(|| messages::no_known_key(form));
             }
         }
     }
 
     /// A map keeps its keys as written. One that also has fields gives up a key only to a required field that
     /// would otherwise be missing.
-    fn is_meant(&self, property: &Property, key: &str, form: &Form, members: Members<'_>) -> bool {
+    fn belongs_to_field(&self, property: &Property, key: &str, form: &Form, members: Members<'_>) -> bool {
         let otherwise_missing = || {
             self.fuel.spend(members.len());
             !self.fuel.is_spent() && members.get(&property.name).is_none()
@@ -96,10 +96,10 @@ impl<'s> Coercer<'s> {
             (Some(property), _) => (property.name.as_str(), property.shape),
             (None, OtherKeys::Entries(shape)) => (key, shape),
             (None, OtherKeys::Ignored) => {
-                self.tally.ignored += 1;
+                self.score.ignored += 1;
                 (key, ShapeId::ANY)
             }
-            (None, OtherKeys::Forbidden) => return self.error(|| wording::unknown_key(form)),
+            (None, OtherKeys::Forbidden) => return self.error(|| messages::unknown_key(form)),
         };
         if let Some(property) = property.filter(|_| name != key) {
             self.respelled = true;
@@ -113,11 +113,11 @@ impl<'s> Coercer<'s> {
     }
 
     /// Keeps the first of each key, if the others have the same value. `written` is sorted by name.
-    fn repeated_keys(&mut self, written: &[Written<'_>], is_sound: bool) {
+    fn repeated_keys(&mut self, written: &[Written<'_>], has_no_errors: bool) {
         let mut surplus = Vec::new();
         for copies in written.chunk_by(|a, b| a.name == b.name).filter(|copies| copies.len() > 1) {
             // A trial writes no values to compare, and neither does a member with an error.
-            if self.mode != Mode::Trial && is_sound && !self.agree(copies) {
+            if self.mode != Mode::Trial && has_no_errors && !self.agree(copies) {
                 self.error_at(copies[0].name, || "is given twice, with different values; give it once".to_owned());
                 continue;
             }

@@ -2,9 +2,9 @@
 
 mod containers;
 mod echo;
+mod messages;
 mod scalars;
 mod unions;
-mod wording;
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -17,8 +17,8 @@ use super::syntax::{self, Fuel, MAX_DEPTH, Node, is_blank};
 use crate::types::Repair;
 
 pub(super) use echo::is_echo;
+pub(super) use messages::{describe, step_into};
 pub(super) use unions::Variants;
-pub(super) use wording::{describe, step_into};
 
 /// A value with the right types, which has yet to pass the full schema.
 pub(super) struct Coerced {
@@ -38,7 +38,7 @@ pub(super) struct Coerced {
 pub(super) fn coerce(shapes: &Shapes, fuel: &Fuel, node: Node<'_>, shape: ShapeId) -> Option<Coerced> {
     let mut coercer = Coercer::new(shapes, fuel, Mode::Build, String::new());
     coercer.value(node, shape);
-    let Coercer { out: json, tally: Tally { errors, repairs, .. }, respelled, may_have_aliases, needs_aliases, .. } =
+    let Coercer { out: json, score: Score { errors, repairs, .. }, respelled, may_have_aliases, needs_aliases, .. } =
         coercer;
     let is_verbatim = repairs.is_empty() && !respelled;
     (errors == 0).then_some(Coerced { json, repairs, is_verbatim, may_have_aliases, needs_aliases, had_aliases: false })
@@ -55,7 +55,7 @@ pub(super) fn explain(
 ) -> Result<String, Complaint> {
     let mut coercer = Coercer::new(shapes, fuel, Mode::Explain { strict }, path.to_owned());
     coercer.value(node, shapes.root);
-    if coercer.tally.errors == 0 { Ok(coercer.out) } else { Err(coercer.complaint) }
+    if coercer.score.errors == 0 { Ok(coercer.out) } else { Err(coercer.complaint) }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,13 +64,13 @@ enum Mode {
     Build,
     /// Only count how well a union's form would do.
     Trial,
-    /// Word every error.
+    /// Write a message for every error.
     Explain { strict: bool },
 }
 
-/// How well a node went into a shape.
+/// How well a node fits a shape.
 #[derive(Clone, Copy, Default)]
-struct Tally {
+struct Score {
     errors: usize,
     /// Keys that the type has no use for.
     ignored: usize,
@@ -81,7 +81,7 @@ struct Tally {
     changes: u64,
 }
 
-impl Tally {
+impl Score {
     fn merge(&mut self, other: Self) {
         self.errors += other.errors;
         self.ignored += other.ignored;
@@ -95,7 +95,7 @@ struct Coercer<'s> {
     shapes: &'s Shapes,
     fuel: &'s Fuel,
     mode: Mode,
-    tally: Tally,
+    score: Score,
     /// The JSON so far. A trial writes none, and after an error it is not valid.
     out: String,
     /// Something was written otherwise than it was read, although that was no repair: an alias, or `-0`.
@@ -120,7 +120,7 @@ impl<'s> Coercer<'s> {
             shapes,
             fuel,
             mode,
-            tally: Tally::default(),
+            score: Score::default(),
             out: String::new(),
             respelled: false,
             may_have_aliases: false,
@@ -146,7 +146,7 @@ impl<'s> Coercer<'s> {
             _ => self.as_union(node, shape),
         };
         if !fits {
-            self.error(|| format!("expected {}, found {}", wording::expected(forms), wording::found(node)));
+            self.error(|| format!("expected {}, found {}", messages::expected(forms), messages::found(node)));
         }
     }
 
@@ -170,7 +170,7 @@ impl<'s> Coercer<'s> {
         let outer = mem::take(&mut self.choices);
         self.value(decoded.tree.root(), shape);
         self.choices = outer;
-        self.tally.converted = true;
+        self.score.converted = true;
         self.note_change("decoded");
         self.repair(Repair::DoubleEncoding, || "must be written as JSON, not inside a string".to_owned());
         true
@@ -211,7 +211,7 @@ impl<'s> Coercer<'s> {
     }
 
     fn error(&mut self, problem: impl FnOnce() -> String) {
-        self.tally.errors += 1;
+        self.score.errors += 1;
         if let Mode::Explain { .. } = self.mode {
             self.complaint.add(|| (self.path.clone(), problem()));
         }
@@ -223,7 +223,7 @@ impl<'s> Coercer<'s> {
 
     /// Counts a repair, which is a problem where local repair is off.
     fn repair(&mut self, repair: Repair, problem: impl FnOnce() -> String) {
-        self.tally.repairs.add(repair);
+        self.score.repairs.add(repair);
         if self.mode == (Mode::Explain { strict: true }) {
             self.error(problem);
         }
@@ -233,7 +233,7 @@ impl<'s> Coercer<'s> {
         if self.mode == Mode::Trial {
             let mut hasher = DefaultHasher::new();
             (self.position, outcome).hash(&mut hasher);
-            self.tally.changes = self.tally.changes.wrapping_add(hasher.finish());
+            self.score.changes = self.score.changes.wrapping_add(hasher.finish());
         }
     }
 }

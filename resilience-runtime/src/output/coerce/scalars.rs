@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Coercer, Mode, describe, wording};
+use super::{Coercer, Mode, describe, messages};
 use crate::output::shape::{Form, Kinds};
 use crate::output::syntax::number::Decimal;
 use crate::output::syntax::{Node, is_blank, literal};
@@ -35,10 +35,10 @@ impl Coercer<'_> {
             };
             // `15.0` passes as an integer, and its value stays what it was.
             if !matches!(node, Node::Number(_)) && self.mode == Mode::Trial {
-                self.tally.converted = true;
+                self.score.converted = true;
                 self.note_change(json());
             }
-            self.repair(repair, || format!("must be written as {}", wording::short(&json())));
+            self.repair(repair, || format!("must be written as {}", messages::short(&json())));
         }
         // The schema's range applies to numbers alone, so a decimal in a string would escape it.
         let in_string = match value {

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::{Coercer, Mode, Tally, wording};
+use super::{Coercer, Mode, Score, messages};
 use crate::output::shape::{Form, Kinds, ShapeId, Shapes, fold, only};
 use crate::output::syntax::{Fuel, Node};
 
@@ -32,8 +32,8 @@ impl<'s> Variants<'s> {
         let mut possible = coercer.possible_forms(node, shape);
         let form = only(coercer.possible_forms(node, shape)).or_else(|| {
             possible.find(|form| {
-                coercer.tally = Tally::default();
-                coercer.as_form(node, form) && coercer.tally.errors == 0 && !coercer.tally.converted
+                coercer.score = Score::default();
+                coercer.as_form(node, form) && coercer.score.errors == 0 && !coercer.score.converted
             })
         })?;
         Some((form, &forms[..forms.iter().position(|other| std::ptr::eq(other, form))?]))
@@ -42,8 +42,8 @@ impl<'s> Variants<'s> {
 
 #[derive(Clone, Copy)]
 pub(super) enum Choice<'s> {
-    /// The form that the node is or, with errors in the tally, the one that it comes closest to.
-    Form(&'s Form, Tally),
+    /// The form that the node is or, with errors in the score, the one that it comes closest to.
+    Form(&'s Form, Score),
     /// Two forms do equally well and would repair the node differently.
     Ambiguous,
     NoForm,
@@ -58,13 +58,13 @@ impl<'s> Coercer<'s> {
             return self.as_form(node, form);
         }
         match self.choose(node, shape) {
-            Choice::Form(_, tally) if self.mode == Mode::Trial => self.tally.merge(tally),
-            Choice::Form(form, tally) if tally.errors == 0 || !is_foreign(node, form) => {
+            Choice::Form(_, score) if self.mode == Mode::Trial => self.score.merge(score),
+            Choice::Form(form, score) if score.errors == 0 || !shares_no_key(node, form) => {
                 return self.as_form(node, form);
             }
             Choice::Form(..) => {
                 let forms = self.shapes.forms(shape);
-                self.error(|| wording::no_variant(forms));
+                self.error(|| messages::no_variant(forms));
             }
             Choice::Ambiguous => self.error(|| "could mean two things; write it exactly as the schema asks".to_owned()),
             Choice::NoForm => return self.unknown_tag(node, shape).is_some(),
@@ -94,11 +94,11 @@ impl<'s> Coercer<'s> {
         if let Some(&settled) = key.and_then(|key| self.choices.get(&key)) {
             return settled;
         }
-        let (mode, tally) = (mem::replace(&mut self.mode, Mode::Trial), mem::take(&mut self.tally));
+        let (mode, score) = (mem::replace(&mut self.mode, Mode::Trial), mem::take(&mut self.score));
         let (mut choice, mut best) = (Choice::NoForm, None);
         for form in self.possible_forms(node, shape) {
             let is_of_that_sort = self.as_form(node, form);
-            let trial = mem::take(&mut self.tally);
+            let trial = mem::take(&mut self.score);
             if !is_of_that_sort {
                 continue;
             }
@@ -112,7 +112,7 @@ impl<'s> Coercer<'s> {
                 choice = Choice::Ambiguous;
             }
         }
-        (self.mode, self.tally) = (mode, tally);
+        (self.mode, self.score) = (mode, score);
         if let Some(key) = key.filter(|_| self.steps - steps >= STEPS_WORTH_A_MEMO) {
             self.choices.insert(key, choice);
             // Its steps will not be taken again, so they are no reason to remember the nodes above it.
@@ -129,7 +129,7 @@ impl<'s> Coercer<'s> {
             shapes.forms(shape).iter().flat_map(|form| &form.properties).filter(|known| shapes.tag(known).is_some());
         let (key, written) = members.find(|(key, _)| tags.clone().any(|tag| tag.name == *key))?;
         let allowed = tags.filter(|tag| tag.name == *key).flat_map(|tag| shapes.forms(tag.shape));
-        let problem = || format!("expected {}, found {}", wording::expected(allowed), wording::found(written));
+        let problem = || format!("expected {}, found {}", messages::expected(allowed), messages::found(written));
         self.error_at(key, problem);
         Some(())
     }
@@ -137,7 +137,7 @@ impl<'s> Coercer<'s> {
 
 /// Lower is better. A form that takes the node as written beats one that must convert it; then the one that
 /// loses the fewest keys wins. Among forms that fail, the closest is the one that knows most keys.
-fn rank(node: Node<'_>, form: &Form, trial: &Tally) -> (u8, usize, usize) {
+fn rank(node: Node<'_>, form: &Form, trial: &Score) -> (u8, usize, usize) {
     if trial.errors > 0 {
         (2, unknown_keys(node, form), trial.errors)
     } else if trial.converted {
@@ -155,6 +155,6 @@ fn unknown_keys(node: Node<'_>, form: &Form) -> usize {
 }
 
 /// An object with none of a form's keys is no attempt at that form, so its errors there would mislead.
-fn is_foreign(node: Node<'_>, form: &Form) -> bool {
+fn shares_no_key(node: Node<'_>, form: &Form) -> bool {
     matches!(node, Node::Object(members) if !form.properties.is_empty() && unknown_keys(node, form) == members.len())
 }

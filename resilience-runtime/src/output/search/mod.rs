@@ -1,19 +1,19 @@
 //! Finds the one answer in a messy text, or the reason why there is not exactly one.
 
 mod bare;
-pub(super) mod candidates;
-mod judge;
+mod evaluate;
 mod labels;
 mod reasoning;
 mod repetition;
-mod resemblance;
+pub(super) mod segments;
+mod similarity;
 
-use self::candidates::{Candidate, Piece, Pieces, Reasoning};
-use self::resemblance::{Resemblance, holds_fields};
+use self::segments::{Candidate, Reasoning, Segment, Segments};
+use self::similarity::{Similarity, holds_fields};
 use super::coerce::{self, Coerced};
 use super::repairs::Repairs;
 use super::shape::{Kinds, ShapeId};
-use super::syntax::{self, Broken, Fault, Fuel, MAX_DEPTH, Node};
+use super::syntax::{self, Fuel, MAX_DEPTH, Malformed, Node, SyntaxError};
 use super::{Complaint, Reader};
 use crate::types::{Repair, excerpt};
 
@@ -23,7 +23,7 @@ const TWO_ANSWERS: &str = "the answer holds two different values; give only the 
 const CUT_OFF: &str = "the JSON stops before it is complete; write all of it, and close every string and bracket";
 const PART_OF_MORE: &str = "the JSON is part of something larger; check its brackets, and write nothing around it";
 const ONLY_REASONING: &str = "the reasoning never ends, so there is no final answer";
-const TANGLED: &str = "the answer has too many unmatched quotes, brackets or comments to be read";
+const OUT_OF_FUEL: &str = "the answer has too many unmatched quotes, brackets or comments to be read";
 /// Stands for a bracketed value in the prose that is searched for bare scalars.
 const PLACEHOLDER: &str = "\u{fffc}";
 
@@ -38,33 +38,33 @@ pub(super) struct Search<'r> {
 }
 
 #[derive(Default)]
-enum Verdict {
+enum Outcome {
     Answer(Coerced),
-    /// An answer was attempted and cannot be had, so nothing beside it can be trusted either.
+    /// The model tried to answer and failed, so a valid value beside that may be a discarded draft.
     Refused(Complaint),
     #[default]
     Nothing,
 }
 
-/// What the pieces of one text have come to so far.
+/// The result of the segments that have been read so far.
 #[derive(Default)]
-struct Findings {
-    verdict: Verdict,
+struct SearchState {
+    outcome: Outcome,
     repairs: Repairs,
-    /// The prose, with a mark for each bracketed piece. Gathered only for a type that may be a bare scalar.
+    /// The prose, with a mark for each bracketed segment. Gathered only for a type that may be a bare scalar.
     prose: String,
 }
 
-impl Findings {
-    fn add(&mut self, search: &Search<'_>, next: Verdict) {
-        match (&mut self.verdict, next) {
-            (Verdict::Refused(_), _) | (_, Verdict::Nothing) => {}
-            (Verdict::Answer(first), Verdict::Answer(second)) => {
+impl SearchState {
+    fn add(&mut self, search: &Search<'_>, next: Outcome) {
+        match (&mut self.outcome, next) {
+            (Outcome::Refused(_), _) | (_, Outcome::Nothing) => {}
+            (Outcome::Answer(first), Outcome::Answer(second)) => {
                 if !repetition::merge(&search.reader.shapes, search.fuel, first, second) {
                     self.refuse(TWO_ANSWERS);
                 }
             }
-            (_, next) => self.verdict = next,
+            (_, next) => self.outcome = next,
         }
     }
 
@@ -73,8 +73,8 @@ impl Findings {
     }
 
     fn add_refusal(&mut self, complaint: Complaint) {
-        if !matches!(self.verdict, Verdict::Refused(_)) {
-            self.verdict = Verdict::Refused(complaint);
+        if !matches!(self.outcome, Outcome::Refused(_)) {
+            self.outcome = Outcome::Refused(complaint);
         }
     }
 }
@@ -86,92 +86,92 @@ impl<'r> Search<'r> {
 
     pub(super) fn find(&self, text: &str) -> Result<Coerced, Complaint> {
         match self.text(text) {
-            _ if self.fuel.is_spent() => Err(Complaint::new(TANGLED)),
-            Verdict::Answer(answer) => Ok(answer),
-            Verdict::Refused(complaint) => Err(complaint),
-            Verdict::Nothing => Err(self.explain_closest(text)),
+            _ if self.fuel.is_spent() => Err(Complaint::new(OUT_OF_FUEL)),
+            Outcome::Answer(answer) => Ok(answer),
+            Outcome::Refused(complaint) => Err(complaint),
+            Outcome::Nothing => Err(self.explain_closest(text)),
         }
     }
 
-    fn text(&self, text: &str) -> Verdict {
-        let mut findings = Findings::default();
+    fn text(&self, text: &str) -> Outcome {
+        let mut state = SearchState::default();
         if let Some(whole) =
             syntax::parse_whole(text, self.fuel).filter(|whole| !matches!(whole.tree.root(), Node::Word(_)))
         {
-            self.weigh(Candidate { tree: whole.tree, loose: whole.loose, stands_alone: true }, &mut findings);
-            return findings.verdict;
+            self.add_candidate(Candidate { tree: whole.tree, loose: whole.loose, stands_alone: true }, &mut state);
+            return state.outcome;
         }
         let may_be_bare = self.reader.shapes.takes(self.reader.shapes.root, Kinds::SCALAR);
-        for piece in Pieces::new(text, &self.reader.shapes, self.fuel) {
-            let trace = match piece {
-                Piece::Prose(prose) => prose,
-                Piece::Reasoning(_) => "\n",
-                Piece::Value(_) | Piece::Broken(..) => PLACEHOLDER,
+        for segment in Segments::new(text, &self.reader.shapes, self.fuel) {
+            let trace = match segment {
+                Segment::Prose(prose) => prose,
+                Segment::Reasoning(_) => "\n",
+                Segment::Value(_) | Segment::Malformed(..) => PLACEHOLDER,
             };
             if may_be_bare {
-                findings.prose.push_str(trace);
+                state.prose.push_str(trace);
             }
-            if let Piece::Broken(broken @ Broken { fault: Fault::TooDeep, .. }, _) = &piece {
-                findings.add_refusal(complain_of(broken));
+            if let Segment::Malformed(broken @ Malformed { error: SyntaxError::TooDeep, .. }, _) = &segment {
+                state.add_refusal(syntax_error(broken));
                 break;
             }
-            self.take(piece, &mut findings);
+            self.add_segment(segment, &mut state);
         }
-        self.weigh_bare_scalars(&mut findings);
-        if let Verdict::Answer(answer) = &mut findings.verdict {
-            answer.repairs.merge(findings.repairs);
+        self.add_bare_scalars(&mut state);
+        if let Outcome::Answer(answer) = &mut state.outcome {
+            answer.repairs.merge(state.repairs);
         }
-        findings.verdict
+        state.outcome
     }
 
-    fn take(&self, piece: Piece<'_>, findings: &mut Findings) {
-        match piece {
-            Piece::Prose(prose) if prose.trim_ascii().is_empty() => {}
-            Piece::Prose(_) => findings.repairs.add(Repair::Surroundings),
-            Piece::Reasoning(Reasoning::Unclosed) => findings.refuse(ONLY_REASONING),
-            Piece::Reasoning(reasoning) => {
+    fn add_segment(&self, segment: Segment<'_>, state: &mut SearchState) {
+        match segment {
+            Segment::Prose(prose) if prose.trim_ascii().is_empty() => {}
+            Segment::Prose(_) => state.repairs.add(Repair::Surroundings),
+            Segment::Reasoning(Reasoning::Unclosed) => state.refuse(ONLY_REASONING),
+            Segment::Reasoning(reasoning) => {
                 if reasoning == Reasoning::Unopened {
-                    *findings = Findings::default();
+                    *state = SearchState::default();
                 }
-                findings.repairs.add(Repair::Reasoning);
+                state.repairs.add(Repair::Reasoning);
             }
-            _ if matches!(findings.verdict, Verdict::Refused(_)) => {}
-            Piece::Value(candidate) => self.weigh(candidate, findings),
-            Piece::Broken(broken, unread) => {
+            _ if matches!(state.outcome, Outcome::Refused(_)) => {}
+            Segment::Value(candidate) => self.add_candidate(candidate, state),
+            Segment::Malformed(broken, unread) => {
                 // `{"title": "Soup", ...}` is an example.
                 let is_elided = unread.starts_with("...") || unread.starts_with('…');
                 let was_attempt = |partial: Node<'_>| {
-                    (!is_elided && self.resemblance(partial) == Resemblance::Fragment) || self.holds_attempt(partial)
+                    (!is_elided && self.similarity(partial) == Similarity::Fragment) || self.holds_attempt(partial)
                 };
-                if broken.fault == Fault::CutOff
-                    || candidates::is_list_of_text(&broken, &self.reader.shapes)
+                if broken.error == SyntaxError::CutOff
+                    || segments::is_list_of_text(&broken, &self.reader.shapes)
                     || was_attempt(broken.partial.root())
                     || holds_fields(&self.reader.shapes, self.fuel, unread)
                 {
-                    findings.add_refusal(complain_of(&broken));
+                    state.add_refusal(syntax_error(&broken));
                 }
-                findings.repairs.add(Repair::Surroundings);
+                state.repairs.add(Repair::Surroundings);
             }
         }
     }
 
-    fn weigh(&self, candidate: Candidate<'_>, findings: &mut Findings) {
-        match self.judge(candidate.tree.root(), ROOT) {
-            Verdict::Answer(_) if !candidate.stands_alone => findings.refuse(PART_OF_MORE),
-            Verdict::Answer(mut answer) => {
+    fn add_candidate(&self, candidate: Candidate<'_>, state: &mut SearchState) {
+        match self.evaluate(candidate.tree.root(), ROOT) {
+            Outcome::Answer(_) if !candidate.stands_alone => state.refuse(PART_OF_MORE),
+            Outcome::Answer(mut answer) => {
                 if candidate.loose {
                     answer.repairs.add(Repair::Syntax);
                 }
-                findings.add(self, Verdict::Answer(answer));
+                state.add(self, Outcome::Answer(answer));
             }
-            Verdict::Nothing => {
-                if matches!(&findings.verdict, Verdict::Answer(answer) if self.corrects(candidate.tree.root(), &answer.json))
+            Outcome::Nothing => {
+                if matches!(&state.outcome, Outcome::Answer(answer) if self.corrects(candidate.tree.root(), &answer.json))
                 {
-                    findings.refuse(TWO_ANSWERS);
+                    state.refuse(TWO_ANSWERS);
                 }
-                findings.repairs.add(Repair::Surroundings);
+                state.repairs.add(Repair::Surroundings);
             }
-            refused => findings.add(self, refused),
+            refused => state.add(self, refused),
         }
     }
 
@@ -185,45 +185,45 @@ impl<'r> Search<'r> {
             };
             fields.all(|(key, value)| value.same(answer.get(key).unwrap_or(Node::Null)))
         };
-        self.resemblance(node) == Resemblance::Fragment
+        self.similarity(node) == Similarity::Fragment
             && !coerce::coerce(&self.reader.shapes, self.fuel, node, ShapeId::ANY).is_some_and(agrees)
     }
 
-    fn weigh_bare_scalars(&self, findings: &mut Findings) {
-        let prose = std::mem::take(&mut findings.prose);
+    fn add_bare_scalars(&self, state: &mut SearchState) {
+        let prose = std::mem::take(&mut state.prose);
         let wants_number = self.reader.shapes.takes(self.reader.shapes.root, Kinds::NUMBER);
-        let mut fenced = matches!(findings.verdict, Verdict::Answer(_));
+        let mut fenced = matches!(state.outcome, Outcome::Answer(_));
         for line in bare::lines(self.reader, &prose) {
             // What stood in brackets has been evaluated already.
             let parsed = (!line.core.contains(PLACEHOLDER)).then(|| syntax::parse_whole(line.core, self.fuel));
             let Some(parsed) = parsed.flatten() else { continue };
             let node = parsed.tree.root();
-            if let Verdict::Answer(answer) = self.judge(node, ROOT) {
+            if let Outcome::Answer(answer) = self.evaluate(node, ROOT) {
                 fenced |= line.fenced;
-                findings.add(self, Verdict::Answer(answer));
+                state.add(self, Outcome::Answer(answer));
             } else if line.fenced || (wants_number && matches!(node, Node::Number(_))) {
-                findings.add_refusal(self.explain(node, ROOT, false));
+                state.add_refusal(self.explain(node, ROOT, false));
             }
-            if matches!(findings.verdict, Verdict::Refused(_)) {
+            if matches!(state.outcome, Outcome::Refused(_)) {
                 return;
             }
         }
         // Without a fence or brackets to mark the answer, any other value in the prose may be the one meant.
-        let Verdict::Answer(answer) = &findings.verdict else { return };
+        let Outcome::Answer(answer) = &state.outcome else { return };
         if fenced {
             return;
         }
         let answer = syntax::parse_own(&answer.json);
-        let is_rival = |word: &str| match self.reading(Node::Word(word)) {
+        let conflicts = |word: &str| match self.reading(Node::Word(word)) {
             Some(other) => !syntax::parse_own(&other.json).root().same(answer.root()),
             None => matches!(answer.root(), Node::Number(_)) && word.contains(|c: char| c.is_ascii_digit()),
         };
-        if bare::words(&prose).any(is_rival) {
-            findings.refuse(TWO_ANSWERS);
+        if bare::words(&prose).any(conflicts) {
+            state.refuse(TWO_ANSWERS);
         }
     }
 
-    /// With no attempt in sight, the model is told of the last thing that it wrote in brackets.
+    /// When nothing looks like an answer, the error is about the last bracketed value.
     fn explain_closest(&self, text: &str) -> Complaint {
         let lone_scalar = syntax::parse_whole(text, self.fuel).filter(|whole| match whole.tree.root() {
             Node::Word(_) => self.reader.shapes.takes(self.reader.shapes.root, Kinds::SCALAR),
@@ -232,21 +232,21 @@ impl<'r> Search<'r> {
         if let Some(whole) = lone_scalar {
             return self.explain(whole.tree.root(), ROOT, false);
         }
-        let pieces = Pieces::new(text, &self.reader.shapes, self.fuel);
-        match pieces.filter(|piece| matches!(piece, Piece::Value(_) | Piece::Broken(..))).last() {
-            Some(Piece::Value(candidate)) => self.explain(candidate.tree.root(), ROOT, false),
-            Some(Piece::Broken(broken, _)) => complain_of(&broken),
+        let segments = Segments::new(text, &self.reader.shapes, self.fuel);
+        match segments.filter(|segment| matches!(segment, Segment::Value(_) | Segment::Malformed(..))).last() {
+            Some(Segment::Value(candidate)) => self.explain(candidate.tree.root(), ROOT, false),
+            Some(Segment::Malformed(broken, _)) => syntax_error(&broken),
             _ => Complaint::new(NO_JSON),
         }
     }
 }
 
-pub(super) fn complain_of(broken: &Broken<'_>) -> Complaint {
-    match broken.fault {
-        Fault::TooDeep => Complaint::new(format_args!("the JSON is nested more than {MAX_DEPTH} levels deep")),
-        Fault::Expected(what) => {
+pub(super) fn syntax_error(broken: &Malformed<'_>) -> Complaint {
+    match broken.error {
+        SyntaxError::TooDeep => Complaint::new(format_args!("the JSON is nested more than {MAX_DEPTH} levels deep")),
+        SyntaxError::Expected(what) => {
             Complaint::new(format_args!("the JSON is not valid: expected {what} at `{}`", excerpt(broken.rest, 40)))
         }
-        Fault::CutOff => Complaint::new(CUT_OFF),
+        SyntaxError::CutOff => Complaint::new(CUT_OFF),
     }
 }

@@ -13,7 +13,7 @@ pub(super) use compact::parse_own;
 pub(super) use cursor::{Cursor, Fuel, is_blank};
 pub(super) use escapes::unescape;
 pub(super) use node::{Member, Node, literal, write_key, write_separator};
-pub(super) use parser::{Broken, Fault, Parsed, parse, parse_whole};
+pub(super) use parser::{Malformed, Parsed, SyntaxError, parse, parse_whole};
 pub(super) use strings::{member_follows, plain_string};
 pub(super) use tree::{Items, MAX_TEXT_BYTES, Members, Tree};
 

@@ -10,7 +10,7 @@ pub(in crate::output) enum Node<'t> {
     Bool(bool),
     Number(&'t str),
     Text(&'t str),
-    /// A string in which the text ends. Only ever part of a [`Broken`](super::Broken) value.
+    /// A string in which the text ends. Only ever part of a [`Malformed`](super::Malformed) value.
     OpenText(&'t str),
     /// Anything else without quotes, such as `None`, `easy`, `20-25` or `...`.
     Word(&'t str),

@@ -16,11 +16,11 @@ pub(in crate::output) struct Parsed<'a> {
 }
 
 /// A value that could not be read to its end.
-pub(in crate::output) struct Broken<'a> {
-    /// What was read before the fault.
+pub(in crate::output) struct Malformed<'a> {
+    /// What was read before the error.
     pub(in crate::output) partial: Tree<'a>,
-    pub(in crate::output) fault: Fault,
-    /// The text from the token at fault.
+    pub(in crate::output) error: SyntaxError,
+    /// The text from the token at error.
     pub(in crate::output) rest: &'a str,
     /// How many brackets were open there.
     pub(in crate::output) open: usize,
@@ -29,20 +29,20 @@ pub(in crate::output) struct Broken<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::output) enum Fault {
+pub(in crate::output) enum SyntaxError {
     CutOff,
     TooDeep,
     Expected(&'static str),
 }
 
-pub(in crate::output) fn parse(cursor: Cursor<'_>) -> Result<Parsed<'_>, Broken<'_>> {
+pub(in crate::output) fn parse(cursor: Cursor<'_>) -> Result<Parsed<'_>, Malformed<'_>> {
     let mut parser = Parser { cursor, tree: Tree::new(cursor.rest), loose: false, open: 0, saw_key: false };
     parser.skip_gap();
     let outcome = parser.value(Place::Alone);
     let Parser { cursor: Cursor { rest, .. }, tree, loose, open, saw_key } = parser;
     match outcome {
         Ok(()) => Ok(Parsed { tree, loose, rest }),
-        Err(fault) => Err(Broken { partial: tree, fault, rest, open, saw_key }),
+        Err(error) => Err(Malformed { partial: tree, error, rest, open, saw_key }),
     }
 }
 
@@ -56,7 +56,7 @@ pub(in crate::output) fn parse_whole<'a>(text: &'a str, fuel: &'a Fuel) -> Optio
     parse(Cursor { rest, fuel }).ok().filter(|parsed| parsed.rest.is_empty())
 }
 
-/// After a fault, the tree holds as much of the value as was read.
+/// After a error, the tree holds as much of the value as was read.
 struct Parser<'a> {
     cursor: Cursor<'a>,
     tree: Tree<'a>,
@@ -73,19 +73,19 @@ impl<'a> Parser<'a> {
         gap.line_break
     }
 
-    fn expected(&self, what: &'static str) -> Fault {
-        if self.cursor.rest.is_empty() { Fault::CutOff } else { Fault::Expected(what) }
+    fn expected(&self, what: &'static str) -> SyntaxError {
+        if self.cursor.rest.is_empty() { SyntaxError::CutOff } else { SyntaxError::Expected(what) }
     }
 
-    fn value(&mut self, place: Place) -> Result<(), Fault> {
+    fn value(&mut self, place: Place) -> Result<(), SyntaxError> {
         match self.cursor.peek() {
-            _ if self.cursor.fuel.is_spent() => Err(Fault::Expected("fewer unmatched quotes and brackets")),
-            Some('{' | '[') if self.open == MAX_DEPTH => Err(Fault::TooDeep),
+            _ if self.cursor.fuel.is_spent() => Err(SyntaxError::Expected("fewer unmatched quotes and brackets")),
+            Some('{' | '[') if self.open == MAX_DEPTH => Err(SyntaxError::TooDeep),
             Some('{') => self.container('}').map(drop),
             Some('[') => self.container(']').map(drop),
             Some('(') if self.attempt(Self::tuple) => Ok(()),
             Some(c) if Quote::opened_by(c).is_some() => match self.string(place) {
-                Err(Fault::Expected(_)) if place != Place::Alone && self.attempt(Self::unescaped_json) => Ok(()),
+                Err(SyntaxError::Expected(_)) if place != Place::Alone && self.attempt(Self::unescaped_json) => Ok(()),
                 outcome => outcome,
             },
             _ => self.unquoted(place),
@@ -123,7 +123,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Returns how many items or members it has.
-    fn container(&mut self, closer: char) -> Result<u32, Fault> {
+    fn container(&mut self, closer: char) -> Result<u32, SyntaxError> {
         let at = self.tree.len();
         self.tree.push(Token::Null);
         self.cursor.next();
@@ -131,7 +131,7 @@ impl<'a> Parser<'a> {
         self.skip_gap();
         let (mut len, mut has_gap, mut outcome) = (0, self.skip_stray_commas(), Ok(()));
         if has_gap && self.cursor.rest.starts_with(closer) {
-            outcome = Err(Fault::Expected("a value"));
+            outcome = Err(SyntaxError::Expected("a value"));
         }
         while outcome.is_ok() && !self.cursor.eat(closer) {
             let entry = self.tree.len();
@@ -148,7 +148,7 @@ impl<'a> Parser<'a> {
                 // `[1,,3]` is more likely a row that lacks a figure.
                 let follows_number = closer != '}' && matches!(self.tree.node(entry), Node::Number(_));
                 if follows_number && !self.cursor.rest.starts_with(closer) {
-                    (self.cursor, outcome) = (before, Err(Fault::Expected("a value")));
+                    (self.cursor, outcome) = (before, Err(SyntaxError::Expected("a value")));
                 }
             }
         }
@@ -170,7 +170,7 @@ impl<'a> Parser<'a> {
     }
 
     /// A missing comma is supplied only where nothing else can be meant: `[1 200]` may be one number.
-    fn separator(&mut self, closer: char) -> Result<(), Fault> {
+    fn separator(&mut self, closer: char) -> Result<(), SyntaxError> {
         let line_break = self.skip_gap();
         if self.cursor.eat(',') {
             self.skip_gap();
@@ -190,7 +190,7 @@ impl<'a> Parser<'a> {
     }
 
     /// A key of whose value nothing was read is left out of the tree.
-    fn member(&mut self) -> Result<(), Fault> {
+    fn member(&mut self) -> Result<(), SyntaxError> {
         let at = self.tree.len();
         let outcome = self.key().and_then(|()| self.value(Place::InObject));
         if self.tree.len() == at + 1 {
@@ -199,7 +199,7 @@ impl<'a> Parser<'a> {
         outcome
     }
 
-    fn key(&mut self) -> Result<(), Fault> {
+    fn key(&mut self) -> Result<(), SyntaxError> {
         let is_quoted = self.cursor.peek().and_then(Quote::opened_by).is_some();
         if is_quoted {
             self.string(Place::Key)?;
@@ -220,8 +220,8 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// On a fault the cursor stays before the string, whose end is not known.
-    fn string(&mut self, place: Place) -> Result<(), Fault> {
+    /// On a error the cursor stays before the string, whose end is not known.
+    fn string(&mut self, place: Place) -> Result<(), SyntaxError> {
         match strings::read(self.cursor, place) {
             Ok(string) => {
                 self.cursor = string.after;
@@ -233,25 +233,25 @@ impl<'a> Parser<'a> {
                 if let Some(so_far) = so_far {
                     self.tree.push_leaf(Leaf::OpenText, so_far);
                 }
-                Err(Fault::CutOff)
+                Err(SyntaxError::CutOff)
             }
-            Err(Unreadable::Unclear) => Err(Fault::Expected(ESCAPED_QUOTES)),
-            Err(Unreadable::DoubtfulEscape) => Err(Fault::Expected(ESCAPED_BACKSLASHES)),
+            Err(Unreadable::Unclear) => Err(SyntaxError::Expected(ESCAPED_QUOTES)),
+            Err(Unreadable::DoubtfulEscape) => Err(SyntaxError::Expected(ESCAPED_BACKSLASHES)),
         }
     }
 
     /// Takes all up to the next delimiter, so that `20-25` and `2 hours` are never read as their first number.
-    fn unquoted(&mut self, place: Place) -> Result<(), Fault> {
+    fn unquoted(&mut self, place: Place) -> Result<(), SyntaxError> {
         let mut after = self.cursor;
         let word = after.advance(word_length(after.rest, place)).trim_end_matches(is_blank);
         match word {
             "" => return Err(self.expected("a value")),
             "null" => self.tree.push(Token::Null),
             "true" | "false" => self.tree.push(Token::Bool(word == "true")),
-            _ if after.rest.is_empty() && place != Place::Alone => return Err(Fault::CutOff),
+            _ if after.rest.is_empty() && place != Place::Alone => return Err(SyntaxError::CutOff),
             _ if is_json_number(word) => self.tree.push_leaf(Leaf::Number, word.into()),
             // In `[see {...}` the bracket is prose, and must not swallow what follows.
-            _ if place == Place::InList && !ends_item(after, word) => return Err(Fault::Expected("a value")),
+            _ if place == Place::InList && !ends_item(after, word) => return Err(SyntaxError::Expected("a value")),
             _ => {
                 self.tree.push_leaf(Leaf::Word, word.into());
                 self.loose = true;

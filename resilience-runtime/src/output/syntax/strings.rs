@@ -167,7 +167,7 @@ fn role(raw: &str, cursor: Cursor<'_>, quote: Quote, place: Place, in_quotation:
         // key. In a list nothing would show it: `["B12" B6"]` may be two items that lost a comma and a quote.
         if matches!(place, Place::InList | Place::InTuple) { Role::Unclear } else { Role::Mark }
     } else if after == Some(',') {
-        // The fault lies in what follows, where the parser will find it.
+        // The error lies in what follows, where the parser will find it.
         Role::End
     } else {
         Role::Unclear

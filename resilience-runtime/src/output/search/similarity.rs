@@ -11,7 +11,7 @@ const TYPE_NAMES: [&str; 14] = [
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Resemblance {
+pub(super) enum Similarity {
     Unrelated,
     /// One field of a larger type: an example or a correction.
     Fragment,
@@ -19,13 +19,13 @@ pub(super) enum Resemblance {
 }
 
 /// How much this node itself, not what it holds, looks like a value of the root type.
-pub(super) fn resemblance(shapes: &Shapes, wrapped: bool, node: Node<'_>) -> Resemblance {
+pub(super) fn similarity(shapes: &Shapes, wrapped: bool, node: Node<'_>) -> Similarity {
     let of_form = |form: &Form| match node {
         Node::Object(members) if form.takes(Kinds::OBJECT) => of_object(shapes, members, form),
         Node::List(items) if form.takes(Kinds::LIST) => {
             attempt_if(items.enumerate().any(|(index, item)| is_data_for(shapes, item, form.item(index))))
         }
-        _ => Resemblance::Unrelated,
+        _ => Similarity::Unrelated,
     };
     let in_wrapper = |(key, value): Member<'_>| key.eq_ignore_ascii_case(wrapping::KEY) && !is_placeholder(value);
     let as_wrapper = attempt_if(wrapped && matches!(node, Node::Object(members) if { members }.any(in_wrapper)));
@@ -56,21 +56,21 @@ pub(super) fn holds_fields(shapes: &Shapes, fuel: &Fuel, text: &str) -> bool {
     })
 }
 
-fn attempt_if(condition: bool) -> Resemblance {
-    if condition { Resemblance::Attempt } else { Resemblance::Unrelated }
+fn attempt_if(condition: bool) -> Similarity {
+    if condition { Similarity::Attempt } else { Similarity::Unrelated }
 }
 
-fn of_object(shapes: &Shapes, members: Members<'_>, form: &Form) -> Resemblance {
+fn of_object(shapes: &Shapes, members: Members<'_>, form: &Form) -> Similarity {
     if let (OtherKeys::Entries(values), []) = (form.other_keys, &form.properties[..]) {
         return attempt_if({ members }.any(|(_, value)| is_data_for(shapes, value, values)));
     }
     let known = members.filter(|(key, _)| form.property(key).is_some());
     let placeholders = known.clone().filter(|&(_, value)| is_placeholder(value)).count();
     match known.count() - placeholders {
-        data if data <= placeholders => Resemblance::Unrelated,
-        1 if form.properties.len() > 2 && members.len() > 2 => Resemblance::Unrelated,
-        1 if form.properties.len() > 2 => Resemblance::Fragment,
-        _ => Resemblance::Attempt,
+        data if data <= placeholders => Similarity::Unrelated,
+        1 if form.properties.len() > 2 && members.len() > 2 => Similarity::Unrelated,
+        1 if form.properties.len() > 2 => Similarity::Fragment,
+        _ => Similarity::Attempt,
     }
 }
 

@@ -1,4 +1,4 @@
-//! The words in which a model is told what is wrong.
+//! The error messages that a model is sent.
 
 use std::fmt::Write;
 

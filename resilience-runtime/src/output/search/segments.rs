@@ -4,14 +4,14 @@ use std::mem;
 
 use super::reasoning::{self, Marker};
 use crate::output::shape::{Kinds, Shapes};
-use crate::output::syntax::{self, Broken, Cursor, Fault, Fuel, Node, Parsed, Tree, is_blank};
+use crate::output::syntax::{self, Cursor, Fuel, Malformed, Node, Parsed, SyntaxError, Tree, is_blank};
 
-pub(in crate::output) enum Piece<'a> {
+pub(in crate::output) enum Segment<'a> {
     Prose(&'a str),
     Reasoning(Reasoning),
     Value(Candidate<'a>),
-    /// What began as JSON and did not end as it, and the text from its fault to its last bracket.
-    Broken(Broken<'a>, &'a str),
+    /// What began as JSON and did not end as it, and the text from its error to its last bracket.
+    Malformed(Malformed<'a>, &'a str),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,7 +29,7 @@ pub(in crate::output) struct Candidate<'a> {
     pub(in crate::output) stands_alone: bool,
 }
 
-pub(in crate::output) struct Pieces<'a> {
+pub(in crate::output) struct Segments<'a> {
     text: &'a str,
     shapes: &'a Shapes,
     fuel: &'a Fuel,
@@ -38,16 +38,16 @@ pub(in crate::output) struct Pieces<'a> {
     broken_until: usize,
     tag_open_in_broken: bool,
     in_final_channel: bool,
-    after_prose: Option<(Piece<'a>, usize)>,
+    after_prose: Option<(Segment<'a>, usize)>,
 }
 
-impl<'a> Iterator for Pieces<'a> {
-    type Item = Piece<'a>;
+impl<'a> Iterator for Segments<'a> {
+    type Item = Segment<'a>;
 
-    fn next(&mut self) -> Option<Piece<'a>> {
-        if let Some((piece, end)) = self.after_prose.take() {
+    fn next(&mut self) -> Option<Segment<'a>> {
+        if let Some((segment, end)) = self.after_prose.take() {
             self.at = end;
-            return Some(piece);
+            return Some(segment);
         }
         let rest = self.text.get(self.at..).filter(|rest| !rest.is_empty())?;
         for (offset, mark) in rest.match_indices(['{', '[', '"', '<', '◁', '`']) {
@@ -61,19 +61,19 @@ impl<'a> Iterator for Pieces<'a> {
                 _ => self.reasoning(start).or_else(|| self.bracketed(start)),
             };
             if self.after_prose.is_some() {
-                return Some(Piece::Prose(&rest[..offset]));
+                return Some(Segment::Prose(&rest[..offset]));
             }
         }
         self.at = self.text.len();
-        Some(Piece::Prose(rest))
+        Some(Segment::Prose(rest))
     }
 }
 
-impl<'a> Pieces<'a> {
+impl<'a> Segments<'a> {
     pub(in crate::output) fn new(text: &'a str, shapes: &'a Shapes, fuel: &'a Fuel) -> Self {
         let after_prose = reasoning::stripped_harmony(text).map(|answer| match answer {
-            Some(answer) => (Piece::Reasoning(Reasoning::Block), text.len() - answer.len()),
-            None => (Piece::Reasoning(Reasoning::Unclosed), text.len()),
+            Some(answer) => (Segment::Reasoning(Reasoning::Block), text.len() - answer.len()),
+            None => (Segment::Reasoning(Reasoning::Unclosed), text.len()),
         });
         Self {
             text,
@@ -95,7 +95,7 @@ impl<'a> Pieces<'a> {
         self.text.len() - rest.len()
     }
 
-    fn reasoning(&mut self, start: usize) -> Option<(Piece<'a>, usize)> {
+    fn reasoning(&mut self, start: usize) -> Option<(Segment<'a>, usize)> {
         let (before, rest) = self.text.split_at(start);
         let marker @ Marker { closes, after, .. } = Marker::at(rest)?;
         if !closes && is_mentioned(before, after) {
@@ -119,11 +119,11 @@ impl<'a> Pieces<'a> {
             self.in_final_channel |= end.as_ref().is_some_and(Marker::is_final_channel);
             end.map_or((Reasoning::Unclosed, ""), |end| (Reasoning::Block, end.after))
         };
-        Some((Piece::Reasoning(reasoning), self.offset(after)))
+        Some((Segment::Reasoning(reasoning), self.offset(after)))
     }
 
     /// A string that holds JSON. Other quotes in prose need not pair up, and mean nothing.
-    fn encoded(&self, start: usize) -> Option<(Piece<'a>, usize)> {
+    fn encoded(&self, start: usize) -> Option<(Segment<'a>, usize)> {
         let (before, rest) = self.text.split_at(start);
         let starts_line = starts_line(before);
         if before.ends_with('\\') || !(starts_line || starts_like_json(&rest[1..])) {
@@ -139,22 +139,25 @@ impl<'a> Pieces<'a> {
         }
         let (content, loose) = syntax::unescape(raw)?;
         let stands_alone = start >= self.broken_until;
-        Some((Piece::Value(Candidate { tree: Tree::of_text(&content), loose, stands_alone }), self.offset(after.rest)))
+        Some((
+            Segment::Value(Candidate { tree: Tree::of_text(&content), loose, stands_alone }),
+            self.offset(after.rest),
+        ))
     }
 
     /// JSON that is escaped as for a string, with no complete string around it.
-    fn escaped(&self, start: usize) -> (Piece<'a>, usize) {
+    fn escaped(&self, start: usize) -> (Segment<'a>, usize) {
         let line = self.cursor(start).take_until(|c| c == '\n');
         let raw = line.rfind(['}', ']']).map_or(line, |last| &line[..=last]);
         let content = syntax::unescape(raw).map_or(raw.into(), |(content, _)| content);
         let in_unclosed_string = ["\"", "\\n"].iter().any(|opening| self.text[..start].ends_with(opening));
         let stands_alone = start >= self.broken_until && !in_unclosed_string;
-        (Piece::Value(Candidate { tree: Tree::of_text(&content), loose: true, stands_alone }), start + raw.len())
+        (Segment::Value(Candidate { tree: Tree::of_text(&content), loose: true, stands_alone }), start + raw.len())
     }
 
-    fn bracketed(&mut self, start: usize) -> Option<(Piece<'a>, usize)> {
+    fn bracketed(&mut self, start: usize) -> Option<(Segment<'a>, usize)> {
         let (before, rest) = self.text.split_at(start);
-        if is_figure_of_speech(before, &rest[1..]) {
+        if is_prose_bracket(before, &rest[1..]) {
             return None;
         }
         if starts_with_escape(rest.strip_prefix("[{").unwrap_or(&rest[1..])) {
@@ -165,28 +168,28 @@ impl<'a> Pieces<'a> {
                 let end = self.offset(parsed.rest);
                 let is_whole = !self.goes_on(end) && !self.string_goes_on(start, end);
                 let stands_alone = start >= self.broken_until && is_whole && !is_citation(before, &parsed);
-                Some((Piece::Value(Candidate { tree: parsed.tree, loose: parsed.loose, stands_alone }), end))
+                Some((Segment::Value(Candidate { tree: parsed.tree, loose: parsed.loose, stands_alone }), end))
             }
             Err(broken) if self.began_as_json(&broken, before) => Some(self.broken(broken)),
             Err(_) => None,
         }
     }
 
-    /// The search goes on from the fault, but what it finds before the brackets close is part of this value.
-    fn broken(&mut self, mut broken: Broken<'a>) -> (Piece<'a>, usize) {
+    /// The search goes on from the error, but what it finds before the brackets close is part of this value.
+    fn broken(&mut self, mut broken: Malformed<'a>) -> (Segment<'a>, usize) {
         let end = self.offset(broken.rest);
         if end < self.broken_until {
-            return (Piece::Broken(broken, ""), end);
+            return (Segment::Malformed(broken, ""), end);
         }
-        let closed = match broken.fault {
-            Fault::Expected(_) => self.close_brackets(end, broken.open),
-            Fault::CutOff | Fault::TooDeep => None,
+        let closed = match broken.error {
+            SyntaxError::Expected(_) => self.close_brackets(end, broken.open),
+            SyntaxError::CutOff | SyntaxError::TooDeep => None,
         };
-        if closed.is_none() && broken.fault != Fault::TooDeep {
-            broken.fault = Fault::CutOff;
+        if closed.is_none() && broken.error != SyntaxError::TooDeep {
+            broken.error = SyntaxError::CutOff;
         }
         self.broken_until = closed.unwrap_or(self.text.len());
-        (Piece::Broken(broken, &self.text[end..self.broken_until]), end)
+        (Segment::Malformed(broken, &self.text[end..self.broken_until]), end)
     }
 
     /// Whether more members or items follow a value, whose bracket was then closed too early.
@@ -210,7 +213,7 @@ impl<'a> Pieces<'a> {
         !is_quoted && (line.starts_with(quote) || line.split(quote).skip(1).any(ends_value))
     }
 
-    fn began_as_json(&self, broken: &Broken<'_>, before: &str) -> bool {
+    fn began_as_json(&self, broken: &Malformed<'_>, before: &str) -> bool {
         let wants_list = self.shapes.takes(self.shapes.root, Kinds::LIST);
         let is_data = |item: Node<'_>| match item {
             Node::Word(_) => false,
@@ -223,8 +226,8 @@ impl<'a> Pieces<'a> {
         broken.saw_key
             || has_data
             || is_list_of_text(broken, self.shapes)
-            || broken.fault == Fault::TooDeep
-            || (broken.fault == Fault::CutOff && just_begun)
+            || broken.error == SyntaxError::TooDeep
+            || (broken.error == SyntaxError::CutOff && just_begun)
     }
 
     /// Where `open` brackets are closed again, by a count that needs no grammar. A fence or a closing tag at the
@@ -254,7 +257,7 @@ impl<'a> Pieces<'a> {
 }
 
 /// A list that breaks in its first string, where a list is wanted. It shows no data, but was an attempt.
-pub(super) fn is_list_of_text(broken: &Broken<'_>, shapes: &Shapes) -> bool {
+pub(super) fn is_list_of_text(broken: &Malformed<'_>, shapes: &Shapes) -> bool {
     matches!(broken.partial.root(), Node::List(items) if items.len() == 0)
         && broken.rest.starts_with(['"', '\''])
         && shapes.takes(shapes.root, Kinds::LIST)
@@ -267,7 +270,7 @@ fn is_mentioned(before: &str, after: &str) -> bool {
 }
 
 /// A bracket in a face, such as `:-{`, in a reference such as `[#1]`, or named in quotes, as in `start with "{"`.
-fn is_figure_of_speech(before: &str, after: &str) -> bool {
+fn is_prose_bracket(before: &str, after: &str) -> bool {
     let is_face = before.strip_suffix(":-").is_some_and(|before| !before.ends_with(char::is_alphanumeric))
         && !after.starts_with(|c| !is_blank(c))
         && !after.trim_start().starts_with(['"', '\'', '“']);
@@ -281,12 +284,12 @@ fn is_figure_of_speech(before: &str, after: &str) -> bool {
 
 /// `[1]`, `[]` or `{}` in the middle of a sentence.
 fn is_citation(before: &str, parsed: &Parsed<'_>) -> bool {
-    let is_slight = match parsed.tree.root() {
+    let is_short = match parsed.tree.root() {
         Node::List(mut items) => items.len() < 2 && items.all(|item| matches!(item, Node::Number(_) | Node::Word(_))),
         Node::Object(members) => members.len() == 0,
         _ => false,
     };
-    is_slight && !(starts_line(before) || before.trim_end_matches(' ').ends_with([':', '=', '`', '>']))
+    is_short && !(starts_line(before) || before.trim_end_matches(' ').ends_with([':', '=', '`', '>']))
 }
 
 fn starts_line(before: &str) -> bool {

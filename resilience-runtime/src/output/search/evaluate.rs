@@ -1,7 +1,7 @@
 //! What one candidate is: the answer, perhaps in a wrapper; a failed attempt; or neither.
 
-use super::resemblance::{Resemblance, is_keyword, is_schema, resemblance};
-use super::{Search, Verdict, repetition};
+use super::similarity::{Similarity, is_keyword, is_schema, similarity};
+use super::{Outcome, Search, repetition};
 use crate::output::Complaint;
 use crate::output::coerce::{self, Coerced, describe, step_into};
 use crate::output::shape::{Kinds, OtherKeys, only};
@@ -65,25 +65,25 @@ impl Search<'_> {
         })
     }
 
-    pub(super) fn judge(&self, node: Node<'_>, path: &str) -> Verdict {
+    pub(super) fn evaluate(&self, node: Node<'_>, path: &str) -> Outcome {
         if let Some(answer) = self.reading(node) {
-            return Verdict::Answer(answer);
+            return Outcome::Answer(answer);
         }
         let deeper = self.deeper();
         let mut inner_path = path.to_owned();
-        let (verdict, repair) = match (node, deeper) {
+        let (outcome, repair) = match (node, deeper) {
             (Node::Text(text), Some(deeper)) if text.contains(['{', '[', '"']) => {
                 (deeper.text(text), Repair::DoubleEncoding)
             }
             (Node::List(items), Some(deeper))
                 if let Some(item) = only(items)
-                    && self.resemblance(node) != Resemblance::Attempt =>
+                    && self.similarity(node) != Similarity::Attempt =>
             {
                 inner_path.push_str("[0]");
-                (deeper.judge(item, &inner_path), Repair::Wrapper)
+                (deeper.evaluate(item, &inner_path), Repair::Wrapper)
             }
             (Node::List(items), _) if let Some(answer) = self.repeated(items) => {
-                (Verdict::Answer(answer), Repair::Wrapper)
+                (Outcome::Answer(answer), Repair::Wrapper)
             }
             (Node::Object(members), Some(deeper))
                 if let Some((key, content)) = only(members)
@@ -91,17 +91,17 @@ impl Search<'_> {
                     && !is_keyword((key, content)) =>
             {
                 step_into(&mut inner_path, key);
-                (deeper.judge(content, &inner_path), Repair::Wrapper)
+                (deeper.evaluate(content, &inner_path), Repair::Wrapper)
             }
             _ => (self.look_inside(node, path), Repair::Wrapper),
         };
-        match (verdict, self.resemblance(node)) {
-            (Verdict::Answer(mut answer), _) => {
+        match (outcome, self.similarity(node)) {
+            (Outcome::Answer(mut answer), _) => {
                 answer.repairs.add(repair);
-                Verdict::Answer(answer)
+                Outcome::Answer(answer)
             }
-            (_, Resemblance::Attempt) => Verdict::Refused(self.explain(node, path, false)),
-            (verdict, _) => verdict,
+            (_, Similarity::Attempt) => Outcome::Refused(self.explain(node, path, false)),
+            (outcome, _) => outcome,
         }
     }
 
@@ -122,11 +122,11 @@ impl Search<'_> {
         (self.layers < MAX_LAYERS).then_some(Self { layers: self.layers + 1, ..*self })
     }
 
-    pub(super) fn resemblance(&self, node: Node<'_>) -> Resemblance {
+    pub(super) fn similarity(&self, node: Node<'_>) -> Similarity {
         if self.is_schema(node) {
-            Resemblance::Unrelated
+            Similarity::Unrelated
         } else {
-            resemblance(&self.reader.shapes, self.reader.wrapped, node)
+            similarity(&self.reader.shapes, self.reader.wrapped, node)
         }
     }
 
@@ -139,23 +139,21 @@ impl Search<'_> {
                 && self.reader.shapes.root_forms().iter().any(|form| coerce::is_echo(members, form)))
     }
 
-    fn look_inside(&self, node: Node<'_>, path: &str) -> Verdict {
+    fn look_inside(&self, node: Node<'_>, path: &str) -> Outcome {
         if self.holds_attempt(node) {
-            Verdict::Refused(Complaint::at(path.to_owned(), SEVERAL_VALUES))
+            Outcome::Refused(Complaint::at(path.to_owned(), SEVERAL_VALUES))
         } else {
-            Verdict::Nothing
+            Outcome::Nothing
         }
     }
 
     pub(super) fn holds_attempt(&self, node: Node<'_>) -> bool {
         match node {
             Node::Text(text) if text.contains(['{', '[']) => {
-                self.deeper().is_none_or(|deeper| !matches!(deeper.text(text), Verdict::Nothing))
+                self.deeper().is_none_or(|deeper| !matches!(deeper.text(text), Outcome::Nothing))
             }
             _ if self.is_schema(node) => false,
-            _ => {
-                self.resemblance(node) == Resemblance::Attempt || node.children().any(|child| self.holds_attempt(child))
-            }
+            _ => self.similarity(node) == Similarity::Attempt || node.children().any(|child| self.holds_attempt(child)),
         }
     }
 
