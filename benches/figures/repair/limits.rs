@@ -73,7 +73,7 @@ pub fn run(figures: &mut Figures) -> Result<()> {
     })
 }
 
-async fn tenfold<T: DeserializeOwned + JsonSchema + 'static>(
+async fn tenfold<T: DeserializeOwned + JsonSchema + Send + 'static>(
     answers: [String; 2],
     is_right: impl Fn(&T) -> bool,
 ) -> Result<Tenfold> {
