@@ -13,12 +13,12 @@ const CALLS: u32 = 600;
 const SPAN: Duration = ms(3000);
 
 pub fn run(figures: &mut Figures) -> Result<()> {
-    let redis = Redis::start()?;
+    let redis = Redis::start();
     on_all_cores(async {
         let connected = client(&redis)?;
         connected.check().await?;
         let usual = measure(&connected, "before").await?.percentile(50);
-        redis.hang()?;
+        redis.signal("STOP");
         for (case, client) in [("connected before", connected), ("started during", client(&redis)?)] {
             let times = measure(&client, case).await?;
             let (median, slowest) = (times.percentile(50), times.percentile(100));

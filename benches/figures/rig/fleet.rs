@@ -33,7 +33,7 @@ pub struct Orders {
 
 /// Runs the fleet for `span` from its first request, and gives the time of each request since that one.
 pub fn arrivals(restraint: Restraint, reply: Reply, span: Duration) -> Result<Vec<Duration>> {
-    let redis = Redis::start()?;
+    let redis = Redis::start();
     on_all_cores(async {
         let provider = FakeModel::new([reply]);
         let server = provider.listen().await?;

@@ -4,6 +4,7 @@ pub mod canned;
 pub mod child;
 mod figures;
 pub mod fleet;
+#[path = "../../../resilience-runtime/src/store/tests/redis/server.rs"]
 mod redis;
 mod timing;
 
@@ -15,7 +16,7 @@ use resilience_runtime::{Client, Error, Model};
 use tokio::runtime::{Builder, Runtime};
 
 pub use figures::{Bound, Figures};
-pub use redis::Redis;
+pub(crate) use redis::Server as Redis;
 pub use timing::{Latencies, Tenfold, paced, timed};
 
 /// Sent in place of a real key, so that none is ever read from the environment.

@@ -231,7 +231,20 @@ impl Invocation {
         }
         let started = Instant::now();
         let deadline = Deadline::start(plan.policy.deadline, inherited.deadline, started);
-        let job = Job { client, client_was_named, plan, started, deadline, form, judge, sink, tools, key, trace };
+        let job = Job {
+            client,
+            client_was_named,
+            plan,
+            started,
+            deadline,
+            degrades: degrade,
+            form,
+            judge,
+            sink,
+            tools,
+            key,
+            trace,
+        };
         #[cfg(feature = "testing")]
         if let Some(rehearsal) = &inherited.rehearsal {
             return Ok(job.rehearsed(rehearsal));

@@ -11,7 +11,7 @@ use resilience_policy::ModelSpec;
 
 use super::Receipt;
 use crate::provider::{EmbedRequest, Embeddings, Piece, Provider, Request, ToolDefinition};
-use crate::types::{Digest, Failure, Part, ToolCall, excerpt, unique_id};
+use crate::types::{Digest, Failure, Origin, Part, ToolCall, excerpt, unique_id};
 use crate::wire::{Ask, BatchLimits, Fed, Phase, Reply, Stop, Work};
 use crate::{Error, ErrorKind};
 
@@ -167,7 +167,11 @@ impl Incoming {
 
     /// Says whether the piece was a token.
     fn take(&mut self, piece: Piece) -> Result<bool, Failure> {
-        let before = self.bytes;
+        let is_token = match &piece {
+            Piece::Text(text) | Piece::Reasoning(text) => !text.trim_ascii().is_empty(),
+            Piece::ToolCall(_) => true,
+            Piece::Usage(_) | Piece::RequestId(_) | Piece::End | Piece::Truncated => false,
+        };
         match piece {
             Piece::Text(text) => {
                 self.bytes += text.len();
@@ -195,7 +199,7 @@ impl Incoming {
                 self.limit
             )));
         }
-        Ok(self.bytes > before)
+        Ok(is_token)
     }
 
     pub(super) fn written(&self) -> (&str, &str) {
@@ -212,7 +216,9 @@ impl Incoming {
 
 fn into_failure(error: Error) -> Failure {
     let failure = error.into_failure();
-    Failure { expired: None, ..failure }
+    // The kind that a provider of the user's gives stands for its reply's code.
+    let is_conclusive = matches!(failure.kind, ErrorKind::Quota | ErrorKind::ModelNotFound);
+    Failure { expired: None, origin: if is_conclusive { Origin::Account } else { Origin::Request }, ..failure }
 }
 
 fn checked(vectors: Vec<Vec<f32>>, count: usize) -> Result<Vec<Vec<f32>>, Failure> {

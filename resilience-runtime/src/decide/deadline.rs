@@ -5,6 +5,13 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+/// A moment that moves later while a model is at work, but never past `limit`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Bound {
+    pub(crate) at: Instant,
+    pub(crate) limit: Instant,
+}
+
 /// A written deadline is fixed. A built-in one moves later while a model is at work, up to a limit.
 #[derive(Debug)]
 pub(crate) struct Deadline {
@@ -26,6 +33,15 @@ impl Deadline {
     /// When the call ends, unless a model starts to answer or think before then.
     pub(crate) fn at(&self) -> Instant {
         self.limit.min(self.started + Duration::from_nanos(self.due.load(Relaxed)))
+    }
+
+    pub(crate) fn bound(&self) -> Bound {
+        Bound { at: self.at(), limit: self.limit }
+    }
+
+    /// How much of the step's time has gone by `now`.
+    pub(crate) fn spent(&self, now: Instant) -> Duration {
+        self.step_length().saturating_sub(self.at() - now)
     }
 
     /// When the call ends in any case.

@@ -1,11 +1,11 @@
-//! What a failure means: for the call, and for the breaker.
+//! What a call does after a failure.
 
 use std::time::Duration;
 
-use resilience_policy::{Clocks, ErrorKind, Link, Policy, WhenBusy, ends_the_call, is_own_mistake, is_transient};
+use resilience_policy::{ErrorKind, Link, Policy, WhenBusy, ends_the_call, is_own_mistake, is_transient};
 
-use super::breaker::{Cause, Verdict};
-use crate::types::{Failure, WaitCause};
+use super::admission::Purpose;
+use crate::types::{Failure, Origin, WaitCause};
 
 /// What a call has used of its allowance on one model.
 #[derive(Clone, Copy, Debug, Default)]
@@ -16,9 +16,12 @@ pub(crate) struct Used {
 
 /// Where a call stands on the model that failed.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Standing {
+pub(crate) struct RetryContext {
     pub(crate) used: Used,
-    pub(crate) was_trial: bool,
+    /// The attempt was the breaker's trial, and its failure started another cooldown.
+    pub(crate) started_cooldown: bool,
+    /// Its connection broke in the same moment as others.
+    pub(crate) broke_with_others: bool,
     pub(crate) another_remains: bool,
     /// The longest wait after which an attempt still fits above the reserve; `None` if none fits even now.
     pub(crate) longest_wait: Option<Duration>,
@@ -31,6 +34,7 @@ pub(crate) enum Next {
         wait: Duration,
         cause: WaitCause,
         counts: bool,
+        purpose: Purpose,
     },
     ReAsk,
     /// This model has had its turn.
@@ -38,9 +42,9 @@ pub(crate) enum Next {
 }
 
 /// `jitter` is uniform in `0..1`.
-pub(crate) fn after(failure: &Failure, policy: &Policy, link: &Link, standing: Standing, jitter: f64) -> Next {
-    let Some(longest_wait) = standing.longest_wait else { return Next::Leave };
-    if failure.kind == ErrorKind::InvalidOutput && standing.used.repairs < policy.repairs {
+pub(crate) fn after(failure: &Failure, policy: &Policy, link: &Link, context: RetryContext, jitter: f64) -> Next {
+    let Some(longest_wait) = context.longest_wait else { return Next::Leave };
+    if failure.kind == ErrorKind::InvalidOutput && context.used.repairs < policy.repairs {
         return Next::ReAsk;
     }
     if !is_transient(failure.kind) || failure.no_retry {
@@ -48,28 +52,33 @@ pub(crate) fn after(failure: &Failure, policy: &Policy, link: &Link, standing: S
     }
     let patient = policy.when_busy == WhenBusy::Wait;
     let hint = failure.hint.unwrap_or_default();
-    let (wait, cause, counts) = if patient && standing.was_trial {
-        // The breaker is open again, and its cooldown paces the next attempt.
+    let was_never_answered = matches!(failure.origin, Origin::ClosingConnection | Origin::Unprocessed);
+    let (wait, cause, counts) = if patient && context.started_cooldown {
+        // The cooldown paces the next attempt.
         (hint, WaitCause::Hint, false)
-    } else if standing.used.retries < link.retries {
+    } else if context.used.retries < link.retries {
         match failure.hint {
-            Some(hint) if !sits_out(hint, policy, standing.another_remains) => return Next::Leave,
+            Some(hint) if !should_wait_for_hint(hint, policy, context.another_remains) => return Next::Leave,
             Some(hint) => (hint, WaitCause::Hint, true),
+            None if was_never_answered => (Duration::ZERO, WaitCause::Backoff, true),
             None => {
-                (backoff(policy.backoff, policy.backoff_max, standing.used.retries, jitter), WaitCause::Backoff, true)
+                (backoff(policy.backoff, policy.backoff_max, context.used.retries, jitter), WaitCause::Backoff, true)
             }
         }
-    } else if patient && !standing.another_remains {
+    } else if patient && !context.another_remains {
         // The first items of a batch spend their retries before the breaker opens, and must not be lost for that.
         (hint.max(link.breaker.cooldown), WaitCause::Breaker, false)
     } else {
         return Next::Leave;
     };
-    if wait > longest_wait { Next::Leave } else { Next::Retry { wait, cause, counts } }
+    // The retry budget is there for a provider that is struggling, and lost connections do not show that.
+    let is_free = cause != WaitCause::Backoff || was_never_answered || context.broke_with_others;
+    let purpose = if is_free { Purpose::Free } else { Purpose::Retry };
+    if wait > longest_wait { Next::Leave } else { Next::Retry { wait, cause, counts, purpose } }
 }
 
 /// Whether a provider's hint is worth waiting for, rather than trying the next model.
-pub(crate) fn sits_out(hint: Duration, policy: &Policy, another_remains: bool) -> bool {
+pub(crate) fn should_wait_for_hint(hint: Duration, policy: &Policy, another_remains: bool) -> bool {
     hint <= policy.backoff_max || !another_remains || policy.when_busy == WhenBusy::Wait
 }
 
@@ -86,17 +95,6 @@ pub(crate) fn stops(kind: ErrorKind, policy: &Policy, is_fallback: bool) -> bool
 /// Whether a stale answer or `degrade` may stand in for a failure of this kind.
 pub(crate) fn may_substitute(kind: ErrorKind, policy: &Policy) -> bool {
     !is_own_mistake(kind) || policy.fallback_on.contains(&kind)
-}
-
-pub(crate) fn verdict(failure: &Failure, clocks: &Clocks) -> Verdict {
-    match (failure.kind, failure.expired) {
-        (_, Some(clock)) => Verdict::Failure(Cause::clock(clock, clocks)),
-        (ErrorKind::RateLimited, _) if failure.hint.is_some() => Verdict::Nothing,
-        (kind, _) if is_transient(kind) => Verdict::Failure(Cause::Fault),
-        (ErrorKind::Quota | ErrorKind::ModelNotFound, _) => Verdict::Hopeless,
-        (ErrorKind::InvalidOutput, _) => Verdict::Success,
-        _ => Verdict::Nothing,
-    }
 }
 
 #[cfg(test)]

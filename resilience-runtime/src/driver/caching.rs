@@ -68,6 +68,7 @@ async fn ask_and_store(job: Job, mut prompt: Prompt, key: String, mut log: Log) 
         store(&job, &key, answer);
         log.stored = true;
     }
+    log.caller_objected |= job.is_committed_to_answer();
     (outcome, log)
 }
 

@@ -5,7 +5,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Instant;
 
 use super::accept::{self, Accepted};
-use super::chain::Chain;
+use super::chain::{Chain, TargetId};
 use super::journal::{self, Journal};
 use super::{Job, Log, tools, turn};
 use crate::ErrorKind;
@@ -24,7 +24,7 @@ struct Conversation<'a> {
     /// The journal's identity, from which the `Idempotency-Key` header derives.
     identity: Option<String>,
     /// The model that answered last, and so is asked first.
-    leader: usize,
+    leader: TargetId,
 }
 
 pub(super) async fn converse(
@@ -35,7 +35,8 @@ pub(super) async fn converse(
 ) -> Result<Accepted, Failure> {
     let _place = if enters_bulkhead_before_claim(job) { None } else { enter_bulkhead(job, log).await? };
     let identity = job.key.as_deref().map(|key| journal::identity(job, key));
-    let mut conversation = Conversation { job, tools: tools::specs(&job.tools)?, identity, leader: 0 };
+    let mut conversation =
+        Conversation { job, tools: tools::specs(&job.tools)?, identity, leader: TargetId::default() };
     // A journal can hold turns from when the function still had tools, and the model must hear of their effects.
     if !job.tools.is_empty() || journal.as_ref().is_some_and(|journal| !journal.history.turns.is_empty()) {
         return Box::pin(conversation.with_tools(prompt, journal, log)).await;
@@ -109,7 +110,7 @@ impl Conversation<'_> {
                 reply.text = reply.text.get(reply.answer_from..).unwrap_or_default().to_owned();
             }
             match accept::check(job, &reply.text, job.deadline.at(), log).await? {
-                Ok(()) => return Ok(Turn::Answer(answering(reply, &policy.chain[self.leader].label))),
+                Ok(()) => return Ok(Turn::Answer(answering(reply, &policy.chain[self.leader.0].label))),
                 Err(complaint) => chain.refuse(reply.text, &complaint, log),
             }
         }

@@ -33,7 +33,7 @@ async fn embed_all(job: &Job, texts: &[String], log: &mut Log) -> Result<(Vec<Ve
     let mut leader = None;
     while let Some(rest) = texts.get(vectors.len()..).filter(|rest| !rest.is_empty()) {
         let work = Work::Embed { texts: first_batch(rest, limits), dimensions };
-        let mut chain = Chain::new(job, work, None, leader.unwrap_or(0), log);
+        let mut chain = Chain::new(job, work, None, leader.unwrap_or_default(), log);
         let batch = loop {
             let batch = chain.next_reply(log).await?.vectors;
             let known = dimensions.map(|length| length as usize).or(vectors.first().or(batch.first()).map(Vec::len));
@@ -46,7 +46,7 @@ async fn embed_all(job: &Job, texts: &[String], log: &mut Log) -> Result<(Vec<Ve
         vectors.extend(batch);
         job.deadline.renew(Instant::now());
     }
-    Ok((vectors, leader.map(|leader| job.policy().chain[leader].label.clone())))
+    Ok((vectors, leader.map(|leader| job.policy().chain[leader.0].label.clone())))
 }
 
 /// Limits that suit every model of the chain, so that any of them can take over a batch.

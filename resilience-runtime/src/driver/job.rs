@@ -19,6 +19,8 @@ pub(crate) struct Job {
     pub(crate) plan: Arc<Plan>,
     pub(crate) started: Instant,
     pub(crate) deadline: Deadline,
+    /// The function has a `degrade`.
+    pub(crate) degrades: bool,
     /// `None` for plain text.
     pub(crate) form: Option<&'static Form>,
     /// `None` when any text will do.
@@ -39,6 +41,11 @@ impl Job {
         let Plan { name: function, policy, meters, .. } = &*self.plan;
         let (observer, tenant) = (&self.client.shared.observer, self.client.tenant_id());
         Observed { observer, function, tenant, policy, meters, trace: &self.trace }
+    }
+
+    /// Whether a stream has delivered text that its reader cannot take back, so that no other answer may follow.
+    pub(super) fn is_committed_to_answer(&self) -> bool {
+        self.sink.as_ref().is_some_and(|sink| self.form.is_none() && !self.policy().restart && sink.turn_has_text())
     }
 
     /// Waits for `future` until the deadline. `doing` completes "the deadline passed while ...".

@@ -23,7 +23,8 @@ pub(super) struct Log {
     first_aside: Option<Failure>,
     /// The text of the latest answer that was refused.
     pub(super) output: Option<String>,
-    /// The caller's type or `validate` refused an answer that had passed its schema.
+    /// The call failed for a reason of its own caller's: its type or `validate` refused an answer that had passed the
+    /// schema, or its stream could not start over.
     pub(super) caller_objected: bool,
     /// The answer has been put in the cache.
     pub(super) stored: bool,
@@ -51,6 +52,14 @@ impl Log {
 
     pub(super) fn may_have_effects(&self) -> bool {
         self.effects_unknown || !self.report.effects.is_empty()
+    }
+
+    /// Whether `degrade` or a stale answer would stand in if the call failed now.
+    pub(super) fn has_substitute(&self, job: &Job) -> bool {
+        let policy = job.policy();
+        let kept = policy.stale_if_error.map(|stale| stale + policy.cache.unwrap_or_default());
+        let has_stale = self.stale.as_ref().zip(kept).is_some_and(|(stale, kept)| stale.age() < kept);
+        (job.degrades || has_stale) && !self.may_have_effects()
     }
 
     /// Forgets the causes of an earlier step, which ended well.
@@ -155,7 +164,11 @@ impl Log {
     }
 
     fn into_error(mut self, job: &Job, failure: Failure) -> Error {
-        let message = self.explain(&failure);
+        let mut message = self.explain(&failure);
+        if job.is_committed_to_answer() {
+            message += "; the stream had delivered text, so no other answer was tried. If its reader discards the \
+                        text at `Event::Restart`, add `restart` to the policy";
+        }
         let output = self.output.take();
         Error::of_call(Failure { message, ..failure }, self.into_report(job, None, false), output)
     }

@@ -48,8 +48,9 @@ pub(crate) async fn call(job: &Job, mut prompt: Prompt) -> Result<Completed, Sto
         Some(key) => Box::pin(keyed::call(job, key, &mut prompt, &mut log)).await,
         None => fresh::answer(job, &mut prompt, None, &mut log).await,
     };
-    let substitutable =
-        outcome.as_ref().is_err_and(|failure| may_substitute(failure.kind, job.policy())) && !log.may_have_effects();
+    let substitutable = outcome.as_ref().is_err_and(|failure| may_substitute(failure.kind, job.policy()))
+        && !log.may_have_effects()
+        && !job.is_committed_to_answer();
     if substitutable && let Some(stale) = Box::pin(caching::stale(job, &mut log)).await {
         log.report.error = std::mem::replace(&mut outcome, Ok(stale)).err().map(|failure| failure.kind);
     }

@@ -33,6 +33,8 @@ struct Queue {
     has_text: bool,
     /// That text belongs to an attempt or turn that is over.
     is_outdated: bool,
+    /// The model's current turn has delivered text.
+    turn_has_text: bool,
 }
 
 impl Sink {
@@ -48,6 +50,15 @@ impl Sink {
     pub(super) fn begin_answer(&self) {
         let mut queue = lock(&self.0);
         queue.is_outdated = queue.has_text;
+    }
+
+    /// Marks the end of a turn that asked for tools. Its text was no answer, so another may follow it.
+    pub(super) fn end_turn(&self) {
+        lock(&self.0).turn_has_text = false;
+    }
+
+    pub(super) fn turn_has_text(&self) -> bool {
+        lock(&self.0).turn_has_text
     }
 
     pub(super) fn write(&self, text: &str, reasoning: &str) {
@@ -99,6 +110,7 @@ impl Queue {
         self.append(reasoning, true);
         self.append(text, false);
         self.has_text |= !text.is_empty();
+        self.turn_has_text |= !text.is_empty();
     }
 
     fn append(&mut self, more: &str, is_reasoning: bool) {

@@ -1,41 +1,50 @@
 //! What a client knows of one model under one credential: its breaker, its retry hint and its retry budget.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use resilience_policy::{BreakerSettings, Link};
+use resilience_policy::BreakerSettings;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::Idle;
-use super::sync::{FleetSync, Sharing};
-use crate::decide::breaker::{Breaker, Change, Refusal, Ticket, Verdict};
-use crate::decide::budget::Budget;
+use super::sharing::Sharing;
+use crate::decide::admission::{self, Candidate, Decision, ModelState};
+use crate::decide::breaker::{Breaker, Change, Recorded, Ticket, Verdict};
+use crate::decide::progress::{Progress, ProgressLog};
+use crate::decide::retry_budget::RetryCounter;
 use crate::observe::stats::BreakerState;
 use crate::observe::{AlertKind, Alerter};
 use crate::types::lock;
 
-const NOT_CALM: u64 = u64::MAX;
+/// After this long, what a breaker has learned belongs to a caller who has gone.
+const MEMORY: Duration = Duration::from_secs(3600);
 
 pub(crate) struct Health {
     pub(crate) id: String,
     alerter: Alerter,
-    pub(crate) budget: Budget,
+    pub(crate) retries: RetryCounter,
+    pub(super) progress: ProgressLog,
     /// Wakes the calls that wait for the breaker.
     pub(crate) changed: Notify,
     state: Mutex<State>,
-    /// The breaker's epoch while it is closed and no hint holds. With `clean`, it spares a healthy call the lock.
-    calm_epoch: AtomicU64,
-    clean: AtomicBool,
-    pub(super) sync: Option<Arc<FleetSync>>,
+    /// The breaker is closed and no hint holds. It spares a healthy call the lock.
+    is_clear: AtomicBool,
+    /// `None` without a fleet.
+    pub(super) sharing: Option<Sharing>,
 }
 
 #[derive(Default)]
 pub(super) struct State {
     pub(super) breaker: Breaker,
     pub(super) held_until: Option<Instant>,
-    pub(super) sharing: Sharing,
+    /// The version of the fleet's state that the breaker derives from.
+    pub(super) version: u64,
+    /// Changes of the breaker that the fleet has not been told of.
+    pub(super) unpublished: u64,
+    /// What the fleet knows this process's trial by.
+    pub(super) trial_token: Option<String>,
 }
 
 impl State {
@@ -46,47 +55,54 @@ impl State {
 
 impl Idle for Health {
     fn is_idle(&self) -> bool {
-        // An hour after its cooldown, a breaker that nobody has tried belongs to a caller who has gone.
-        let forgotten = |until: Instant| until.elapsed() > Duration::from_secs(3600);
-        let state = lock(&self.state);
-        state.breaker.open().is_none_or(|open| forgotten(open.until))
-            && state.held_until.is_none_or(|until| until <= Instant::now())
+        let (state, now) = (lock(&self.state), Instant::now());
+        state.breaker.remembers_from().is_none_or(|from| now > from + MEMORY)
+            && state.held_until.is_none_or(|until| until <= now)
+            && !self.retries.has_retries(now)
     }
 }
 
 impl Health {
-    pub(super) fn new(id: String, alerter: Alerter, sync: Option<Arc<FleetSync>>) -> Self {
+    pub(super) fn new(id: String, alerter: Alerter, sharing: Option<Sharing>) -> Self {
+        let now = Instant::now();
         Self {
             id,
             alerter,
-            budget: Budget::new(Instant::now()),
+            retries: RetryCounter::new(now),
+            progress: ProgressLog::new(now),
             changed: Notify::new(),
             state: Mutex::default(),
-            calm_epoch: AtomicU64::new(0),
-            clean: AtomicBool::new(true),
-            sync,
+            is_clear: AtomicBool::new(true),
+            sharing,
         }
     }
 
-    /// A pass without further ado, if the breaker is closed and no hint holds.
-    pub(crate) fn pass_if_calm(self: &Arc<Self>, link: &Link) -> Option<Pass> {
-        let epoch = self.calm_epoch.load(Ordering::Acquire);
-        (epoch != NOT_CALM).then(|| self.pass(Ticket { epoch, trial: false }, link))
+    /// The permit for a first attempt, if the breaker is closed and no hint holds.
+    pub(crate) fn permit_if_clear(self: &Arc<Self>, settings: BreakerSettings) -> Option<Permit> {
+        let ticket = || Ticket { number: self.progress.start(), trial: None };
+        self.is_clear.load(Ordering::Acquire).then(|| self.permit(ticket(), settings))
     }
 
-    /// How much longer a provider's hint holds calls back.
-    pub(crate) fn held_for(&self) -> Option<Duration> {
-        let now = Instant::now();
+    /// The ticket of a [`Decision::Go`] must go straight into [`Self::permit`], which hands it back when dropped.
+    pub(crate) fn decide(&self, candidate: &Candidate<'_>, now: Instant) -> Decision {
         self.update(|state| {
             state.held_until.take_if(|until| *until <= now);
-            state.held_until.map(|until| until - now)
+            let State { breaker, held_until, .. } = state;
+            let model =
+                ModelState { breaker, progress: &self.progress, retries: &self.retries, held_until: *held_until };
+            admission::decide(model, candidate, now, fastrand::f64())
         })
     }
 
+    pub(crate) fn permit(self: &Arc<Self>, ticket: Ticket, settings: BreakerSettings) -> Permit {
+        Permit { health: Arc::clone(self), ticket, settings, reached: Progress::SENT, is_recorded: false }
+    }
+
+    /// Holds every call to the model back, as the provider has asked.
     pub(crate) fn hold(&self, wait: Duration) {
         self.update(|state| state.hold(Instant::now() + wait));
-        if let Some(sync) = &self.sync {
-            sync.share_hold(&self.id, wait);
+        if let Some(sharing) = &self.sharing {
+            sharing.publish_hold(&self.id, wait);
         }
     }
 
@@ -98,46 +114,23 @@ impl Health {
         }
     }
 
-    /// Why the breaker would refuse an attempt now, if it would.
-    pub(crate) fn refusal(&self, link: &Link) -> Option<Refusal> {
-        lock(&self.state).breaker.refusal(&link.clocks, Instant::now()).filter(|_| link.breaker.enabled)
-    }
-
-    pub(crate) async fn admit(self: &Arc<Self>, link: &Link, deadline: Instant) -> Result<Pass, Refusal> {
-        if !link.breaker.enabled {
-            return Ok(self.pass(Ticket { epoch: NOT_CALM, trial: false }, link));
-        }
-        loop {
-            let ticket = self.update(|state| state.breaker.admit(&link.clocks, Instant::now(), deadline))?;
-            let pass = self.pass(ticket, link);
-            match &self.sync {
-                Some(sync) if ticket.trial && !sync.claim_trial(self).await => {}
-                _ => return Ok(pass),
-            }
-        }
-    }
-
-    fn pass(self: &Arc<Self>, ticket: Ticket, link: &Link) -> Pass {
-        Pass { health: Arc::clone(self), ticket, settings: link.breaker, verdict: Verdict::Nothing }
-    }
-
-    fn record(&self, ticket: Ticket, verdict: Verdict, settings: &BreakerSettings) {
-        let changes_nothing =
-            verdict == Verdict::Nothing || (verdict == Verdict::Success && self.clean.load(Ordering::Acquire));
-        if !settings.enabled || (changes_nothing && !ticket.trial) {
-            return;
-        }
-        let (change, trial_token) = self.update(|state| {
-            let own_trial = ticket.trial && ticket.epoch == state.breaker.epoch();
-            let change = state.breaker.record(ticket, verdict, settings, Instant::now());
-            (change, state.sharing.note(change, own_trial))
+    /// Changes the breaker, and tells the fleet, the waiting calls and the alert hooks.
+    fn record(self: &Arc<Self>, record: impl FnOnce(&mut Breaker) -> Recorded) -> Recorded {
+        let (recorded, trial_token) = self.update(|state| {
+            let recorded = record(&mut state.breaker);
+            state.unpublished += u64::from(recorded.change.is_some());
+            (recorded, state.trial_token.take_if(|_| recorded.ends_trial || recorded.change == Some(Change::Closed)))
         });
-        if let Some(sync) = &self.sync {
-            sync.share_result(&self.id, change, trial_token);
+        match (&self.sharing, recorded.change, trial_token) {
+            // Publishing a change frees the trial too.
+            (Some(sharing), Some(_), _) => sharing.publish_change(self),
+            (Some(sharing), None, Some(token)) => sharing.release_trial(&self.id, token),
+            _ => {}
         }
-        if change.is_some() || ticket.trial {
-            self.announce(change);
+        if recorded.change.is_some() || recorded.ends_trial {
+            self.announce(recorded.change);
         }
+        recorded
     }
 
     pub(super) fn announce(&self, change: Option<Change>) {
@@ -152,29 +145,81 @@ impl Health {
     pub(super) fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = lock(&self.state);
         let result = change(&mut state);
-        let calm = state.breaker.open().is_none() && state.held_until.is_none();
-        self.calm_epoch.store(if calm { state.breaker.epoch() } else { NOT_CALM }, Ordering::Release);
-        self.clean.store(state.breaker.is_clean(), Ordering::Release);
+        self.is_clear.store(state.breaker.open().is_none() && state.held_until.is_none(), Ordering::Release);
         result
     }
 }
 
-/// Leave to make one attempt. Dropping it gives the breaker its verdict, which is none unless one was set.
-pub(crate) struct Pass {
+/// Permission for one attempt. Dropped without a verdict, it counts as if the attempt had never been made.
+pub(crate) struct Permit {
     health: Arc<Health>,
     ticket: Ticket,
     settings: BreakerSettings,
-    pub(crate) verdict: Verdict,
+    reached: Progress,
+    is_recorded: bool,
 }
 
-impl Pass {
+impl Permit {
+    /// Whether the attempt may go ahead. A trial must also be granted by the fleet, if there is one.
+    pub(crate) async fn is_confirmed(&self) -> bool {
+        match (&self.health.sharing, self.ticket.trial) {
+            (Some(sharing), Some(trial)) => sharing.claim_trial(&self.health, trial).await,
+            _ => true,
+        }
+    }
+
     pub(crate) fn is_trial(&self) -> bool {
-        self.ticket.trial
+        self.ticket.trial.is_some()
+    }
+
+    pub(crate) fn reached(&self) -> Progress {
+        self.reached
+    }
+
+    /// Notes that the attempt has got this far, which closes the breaker if it is a trial and that is far enough.
+    pub(crate) fn advance(&mut self, to: Progress, now: Instant) {
+        if to <= self.reached {
+            return;
+        }
+        self.health.progress.advance(self.ticket.number, self.reached, to, now);
+        self.reached = to;
+        self.prove(|breaker, ticket| breaker.advance(ticket, to));
+    }
+
+    /// Notes that the model is still thinking, `age` after the attempt began.
+    pub(crate) fn still_thinking(&mut self, age: Duration) {
+        self.prove(|breaker, ticket| breaker.outlast(ticket, age));
+    }
+
+    /// A trial stops being one once the breaker has closed.
+    fn prove(&mut self, close: impl FnOnce(&mut Breaker, Ticket) -> Option<Change>) {
+        if self.is_trial() {
+            self.health.record(|breaker| {
+                let change = close(breaker, self.ticket);
+                self.ticket.trial.take_if(|_| breaker.open().is_none());
+                Recorded { change, ..Recorded::default() }
+            });
+        }
+    }
+
+    pub(crate) fn record(&mut self, verdict: Verdict, now: Instant) -> Recorded {
+        if std::mem::replace(&mut self.is_recorded, true) {
+            return Recorded::default();
+        }
+        if verdict == Verdict::Success {
+            // To the breaker's window, an attempt that succeeded looks like one that is still running.
+            self.advance(Progress::COMPLETE, now);
+            return Recorded::default();
+        }
+        let Self { health, ticket, settings, .. } = self;
+        health.record(|breaker| breaker.record(*ticket, verdict, settings, &health.progress, now))
     }
 }
 
-impl Drop for Pass {
+impl Drop for Permit {
     fn drop(&mut self) {
-        self.health.record(self.ticket, self.verdict, &self.settings);
+        if !self.is_recorded {
+            self.record(Verdict::Nothing, Instant::now());
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Idle, in_background};
+use super::Idle;
 use crate::decide::bucket::Buckets;
 use crate::store::{Fleet, Rate};
 use crate::types::lock;
@@ -76,9 +76,9 @@ impl Drop for Reservation {
             return;
         }
         lock(&self.limiter.local).refund(requests, tokens, Instant::now());
-        if let Some(fleet) = self.limiter.fleet.clone().filter(|_| self.shared) {
-            let limiter = Arc::clone(&self.limiter);
-            in_background(async move { fleet.refund(&limiter.id, limiter.rate, requests, tokens).await });
+        if let Some(store) = self.limiter.fleet.as_ref().filter(|_| self.shared) {
+            let (fleet, limiter) = (Arc::clone(store), Arc::clone(&self.limiter));
+            store.spawn(Box::pin(async move { drop(fleet.refund(&limiter.id, limiter.rate, requests, tokens).await) }));
         }
     }
 }

@@ -9,7 +9,7 @@ mod limiter;
 mod registry;
 #[cfg(feature = "testing")]
 mod rehearsal;
-mod sync;
+mod sharing;
 
 use std::sync::Arc;
 
@@ -18,39 +18,44 @@ use resilience_policy::Config;
 pub(crate) use bulkhead::Bulkhead;
 pub(crate) use cache::{Cache, Cached};
 pub(crate) use flights::Flights;
-pub(crate) use health::{Health, Pass};
+pub(crate) use health::{Health, Permit};
 pub(crate) use limiter::{Limiter, Reservation};
 pub(crate) use registry::{Idle, Registry};
-use sync::FleetSync;
+use sharing::{Follower, Sharing};
 
 use crate::observe::Alerter;
 use crate::store::{Fleet, Rate};
 use crate::types::Digest;
 
 pub(crate) struct Guards {
-    healths: Arc<Registry<String, Health>>,
+    healths: Registry<String, Health>,
     limiters: Registry<String, Limiter>,
     bulkheads: Registry<(String, resilience_policy::Bulkhead), Bulkhead>,
     pub(crate) cache: Cache,
     pub(crate) flights: Flights,
-    sync: Option<Arc<FleetSync>>,
+    follower: Option<Arc<Follower>>,
 }
 
 impl Guards {
     pub(crate) fn new(config: &Config, fleet: Option<Arc<dyn Fleet>>) -> Self {
         Self {
-            healths: Arc::default(),
+            healths: Registry::default(),
             limiters: Registry::default(),
             bulkheads: Registry::default(),
             cache: Cache::new(config.limits.cache_bytes, fleet.clone()),
             flights: Flights::default(),
-            sync: fleet.map(|fleet| Arc::new(FleetSync::new(fleet))),
+            follower: fleet.map(|fleet| Arc::new(Follower::new(fleet))),
         }
     }
 
     /// `id` stands for an endpoint, a model and a credential.
     pub(crate) fn health(&self, id: &str, alerter: impl FnOnce() -> Alerter) -> Arc<Health> {
-        self.healths.get(id.to_owned(), || Health::new(id.to_owned(), alerter(), self.sync.clone()))
+        let new = || Health::new(id.to_owned(), alerter(), self.follower.as_ref().map(Sharing::new));
+        let health = self.healths.get(id.to_owned(), new);
+        if let Some(sharing) = &health.sharing {
+            sharing.mark_used(&health);
+        }
+        health
     }
 
     pub(crate) fn limiter(&self, id: &str, rate: Rate) -> Option<Arc<Limiter>> {
@@ -58,7 +63,7 @@ impl Guards {
         // Two aliases of one model may have different limits.
         let bytes = |limit: Option<u32>| limit.map(u32::to_be_bytes);
         let id = Digest::new("limit 1").part(id).optional(bytes(rate.requests)).optional(bytes(rate.tokens)).finish();
-        let fleet = self.sync.as_ref().map(|sync| Arc::clone(&sync.fleet));
+        let fleet = self.follower.as_ref().map(|follower| Arc::clone(&follower.fleet));
         Some(self.limiters.get(id.clone(), || Limiter::new(id, rate, fleet)))
     }
 
@@ -69,16 +74,16 @@ impl Guards {
 
     /// Learns the fleet's state now, so that the first calls already heed it.
     pub(crate) async fn meet_fleet(&self) {
-        if let Some(sync) = &self.sync {
-            _ = sync.exchange_news(&self.healths).await;
+        if let Some(follower) = &self.follower {
+            _ = follower.sync_once(&follower.followed()).await;
+            follower.start(|| ());
         }
-        self.follow_fleet(|| ());
     }
 
-    /// Starts following the fleet, unless that is under way. It takes a runtime, which building a client does not.
+    /// Starts following the fleet, unless that is under way.
     pub(crate) fn follow_fleet(&self, before_start: impl FnOnce()) {
-        if let Some(sync) = &self.sync {
-            sync.ensure_running(&self.healths, before_start);
+        if let Some(follower) = &self.follower {
+            follower.start(before_start);
         }
     }
 }

@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex};
 
 use crate::types::lock;
 
-const FEW: usize = 64;
 const SMALL: usize = 256;
 
 pub(crate) trait Idle {
@@ -18,8 +17,7 @@ pub(crate) trait Idle {
 pub(crate) struct Registry<K, V>(Mutex<Entries<K, V>>);
 
 struct Entries<K, V> {
-    /// Each with whether it has been asked for since [`Registry::forget_unused`] last ran.
-    map: BTreeMap<K, (Arc<V>, bool)>,
+    map: BTreeMap<K, Arc<V>>,
     sweep_at: usize,
 }
 
@@ -31,36 +29,18 @@ impl<K, V> Default for Registry<K, V> {
 
 impl<K: Ord, V: Idle> Registry<K, V> {
     pub(crate) fn find(&self, key: &K) -> Option<Arc<V>> {
-        lock(&self.0).map.get(key).map(|(value, _)| Arc::clone(value))
+        lock(&self.0).map.get(key).cloned()
     }
 
     pub(crate) fn get(&self, key: K, make: impl FnOnce() -> V) -> Arc<V> {
         let mut entries = lock(&self.0);
-        let (value, used) = entries.map.entry(key).or_insert_with(|| (Arc::new(make()), true));
-        *used = true;
-        let value = Arc::clone(value);
+        let value = Arc::clone(entries.map.entry(key).or_insert_with(|| Arc::new(make())));
         if entries.map.len() >= entries.sweep_at {
-            entries.map.retain(|_, (value, _)| is_needed(value));
+            entries.map.retain(|_, value| Arc::strong_count(value) > 1 || !value.is_idle());
             entries.sweep_at = SMALL.max(entries.map.len() * 2);
         }
         value
     }
-
-    pub(crate) fn all(&self) -> Vec<Arc<V>> {
-        lock(&self.0).map.values().map(|(value, _)| Arc::clone(value)).collect()
-    }
-
-    /// For values that cost something to keep even when no more are added. A few are always kept.
-    pub(crate) fn forget_unused(&self) {
-        let map = &mut lock(&self.0).map;
-        if map.len() > FEW {
-            map.retain(|_, (value, used)| std::mem::take(used) || is_needed(value));
-        }
-    }
-}
-
-fn is_needed<V: Idle>(value: &Arc<V>) -> bool {
-    Arc::strong_count(value) > 1 || !value.is_idle()
 }
 
 #[cfg(test)]
@@ -79,17 +59,7 @@ mod tests {
         let held = registry.get(0, || true);
         registry.get(1, || false);
         (2..10_000).for_each(|key| drop(registry.get(key, || true)));
-        assert!(registry.all().len() <= SMALL);
+        assert!(lock(&registry.0).map.len() <= SMALL);
         assert!(Arc::ptr_eq(&held, &registry.find(&0).unwrap()) && registry.find(&1).is_some());
-    }
-
-    #[test]
-    fn a_crowd_is_forgotten_once_it_goes_unused() {
-        let registry = Registry::default();
-        (0..200).for_each(|key| drop(registry.get(key, || true)));
-        registry.forget_unused();
-        registry.get(7, || true);
-        registry.forget_unused();
-        assert!(registry.all().len() == 1 && registry.find(&7).is_some());
     }
 }

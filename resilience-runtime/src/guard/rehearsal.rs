@@ -25,7 +25,8 @@ impl Health {
         self.update(|state| {
             state.held_until = None;
             if let Some(open) = state.breaker.open() {
-                state.breaker.set(Some((Instant::now(), open.cause)));
+                let now = Instant::now();
+                state.breaker.adopt(Some((now, open.reason)), &self.progress, now);
             }
         });
     }

@@ -3,7 +3,7 @@
 use super::spans::Request;
 use super::{Observed, Trace, content, cost, names};
 use crate::ErrorKind;
-use crate::decide::watch::Watch;
+use crate::decide::timers::Timers;
 use crate::types::{Attempt, Failure, Message};
 use crate::wire::{Reply, Work};
 
@@ -35,7 +35,7 @@ impl Observed<'_> {
         self,
         tracked: &Tracked,
         attempt: &mut Attempt,
-        watch: &Watch,
+        timers: &Timers,
         ended: Ended<'_>,
         redact: impl Fn(&mut String),
     ) {
@@ -61,7 +61,7 @@ impl Observed<'_> {
             Some(first_token) => {
                 meter.first_token.add(first_token, false);
                 if was_cut {
-                    let silence = (watch.started + attempt.duration) - watch.last_token;
+                    let silence = (timers.started + attempt.duration) - timers.last_token;
                     meter.longest_gap.add(attempt.longest_gap.max(silence), true);
                 } else if error.is_none() {
                     meter.longest_gap.add(attempt.longest_gap, false);

@@ -15,6 +15,7 @@ mod hazard;
 mod seeds;
 mod shop;
 mod simulation;
+mod traffic;
 
 use std::time::Duration;
 

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
+
 use super::Fut;
 
 /// An unknown model has the default: version 0, closed.
@@ -17,7 +19,7 @@ pub(crate) struct SharedHealth {
 pub(crate) struct SharedOpen {
     pub(crate) cooldown_left: Duration,
     /// Opaque to the store.
-    pub(crate) cause: String,
+    pub(crate) reason: String,
 }
 
 /// Limits for one minute.
@@ -29,6 +31,9 @@ pub(crate) struct Rate {
 
 /// Every operation but `health` ends within 80 ms, and fails at once while the server is known to be down.
 pub(crate) trait Fleet: Send + Sync {
+    /// Runs `work` on the store's own thread, where it goes on though the caller's runtime idles or ends.
+    fn spawn(&self, work: BoxFuture<'static, ()>);
+
     /// For polling in the background: it may take a second, and a prompt reply shows that the server is back.
     fn health<'a>(&'a self, models: &'a [String]) -> Fut<'a, Vec<SharedHealth>>;
 
@@ -38,6 +43,9 @@ pub(crate) trait Fleet: Send + Sync {
 
     /// True if the breaker is open, has cooled down, and no other token's trial is live. The holder extends its own.
     fn claim_trial<'a>(&'a self, model: &'a str, token: &'a str, ttl: Duration) -> Fut<'a, (bool, SharedHealth)>;
+
+    /// True for one caller in each `interval`.
+    fn claim_early_trial<'a>(&'a self, model: &'a str, interval: Duration) -> Fut<'a, bool>;
 
     fn release_trial<'a>(&'a self, model: &'a str, token: &'a str) -> Fut<'a, ()>;
 

@@ -9,7 +9,7 @@ use super::playback::{Dropped, Head};
 use super::{FakeModel, Request};
 use crate::ErrorKind;
 use crate::transport::{self, Body, Response, Transport};
-use crate::types::Failure;
+use crate::types::{Failure, Origin};
 
 struct InMemory(FakeModel);
 
@@ -39,5 +39,8 @@ impl Transport for InMemory {
 }
 
 fn dropped(what: &str) -> Failure {
-    Failure::new(ErrorKind::Connection, format!("{what}: the fake model closed the connection"))
+    Failure {
+        origin: Origin::BrokenConnection,
+        ..Failure::new(ErrorKind::Connection, format!("{what}: the fake model closed the connection"))
+    }
 }

@@ -100,3 +100,69 @@ async fn a_flood_ends_at_the_limit() {
     rig.a.script([Reply::text("x").endless()]);
     assert_eq!(story(&rig.ask(&clocks()).await.unwrap().report), ["a:server", "b:ok"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn with_no_deadline_written_a_long_answer_finishes_and_an_endless_one_ends_after_ten_minutes() {
+    let rig = Rig::new();
+    rig.a.script([Reply::text("x".repeat(20)).chunks(20).gap(secs(10)), Reply::text("on").gap(secs(10)).endless()]);
+    assert_eq!(rig.ask(&Policy::new()).await.unwrap().report.duration, secs(190));
+    let error = rig.ask(&Policy::new()).await.unwrap_err();
+    assert_eq!((error.kind(), error.report().duration), (ErrorKind::Deadline, secs(600)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn with_no_deadline_written_a_hang_ends_within_a_minute() {
+    for reply in [Reply::hang(), Reply::text("half an answer").stall()] {
+        let rig = Rig::new();
+        rig.a.script([reply]);
+        assert!(rig.ask(&Policy::new().retries(9)).await.unwrap_err().report().duration <= secs(60));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_long_answer_that_breaks_leaves_its_retry_and_those_who_share_it_their_time() {
+    let rig = Rig::new();
+    let long = || Reply::text("x".repeat(20)).chunks(20).gap(secs(10));
+    rig.a.script([long().cut(), long()]);
+    let results = rig.many(2, &Policy::new().cache(secs(1))).await;
+    assert!(results.iter().all(Result::is_ok) && rig.a.hits() == 2, "{results:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_model_that_thinks_with_no_sign_has_five_minutes_and_its_fallback_still_gets_a_turn() {
+    let rig = Rig::with(|builder, a| builder.model("a", a.thinks(true)));
+    rig.a.script([Reply::text("thought through").after(secs(250)), Reply::hang()]);
+    assert_eq!(rig.value(&Policy::new()).await, "thought through");
+    let report = rig.ask(&Policy::new().fallback(["b"])).await.unwrap().report;
+    assert_eq!((story(&report).join(" "), report.duration), ("a:timeout a:timeout b:ok".to_owned(), secs(400)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn silence_in_an_open_tool_call_is_bounded_by_the_thinking_timeout() {
+    let rig = Rig::new();
+    let opening = r#"data: {"choices":[{"delta":{"tool_calls":[{"index":0,"id":"1","function":{"name":"f"}}]}}]}"#;
+    rig.a.script([Reply::raw(200, "text/event-stream", format!("{opening}\n\n{}", ":\n".repeat(100))).stall()]);
+    let report = rig.ask(&clocks().timeout_thinking(secs(7))).await.unwrap().report;
+    assert_eq!(report.duration, secs(7));
+    assert!(report.attempts[0].message.as_ref().unwrap().contains("timeout_thinking"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn white_space_alone_is_no_progress() {
+    let rig = Rig::new();
+    rig.a.script([Reply::text(" \n \n").gap(secs(1)).endless()]);
+    let report = rig.ask(&clocks()).await.unwrap().report;
+    assert_eq!((story(&report)[0].as_str(), report.duration), ("a:timeout", secs(3)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn after_a_pause_of_the_process_what_is_on_its_way_is_read_before_a_timeout_is_judged() {
+    let rig = Rig::new();
+    rig.a.script([Reply::text("in the socket").after(ms(5_010))]);
+    let policy = clocks();
+    let pause = async {
+        tokio::time::sleep(secs(1)).await;
+        tokio::time::advance(secs(4)).await;
+    };
+    assert_eq!(tokio::join!(rig.value(&policy), pause).0, "in the socket");
+}

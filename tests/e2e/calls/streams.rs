@@ -41,7 +41,7 @@ async fn text_arrives_as_it_is_written_and_reasoning_apart() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn only_a_failure_after_text_restarts() {
+async fn with_restart_only_a_failure_after_text_starts_over() {
     let half = || Reply::text("abcd").gap(ms(1));
     for (reply, seen) in [
         (Reply::status(503), ""),
@@ -51,15 +51,49 @@ async fn only_a_failure_after_text_restarts() {
     ] {
         let rig = Rig::new();
         rig.a.script([reply]);
-        assert_eq!(events(stream(&rig, once()).await).await, format!(r#"{seen}from b<done "from b">"#));
+        assert_eq!(events(stream(&rig, once().restart(true)).await).await, format!(r#"{seen}from b<done "from b">"#));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reader_that_only_appends_never_sees_two_answers() {
+    let text = || Reply::text("abcd").gap(ms(1));
+    for (reply, seen) in [
+        (text().cut(), "ab<connection>"),
+        (text().truncated(), "abcd<truncated>"),
+        (text(), "abcd<invalid_output>"),
+        (Reply::status(503), r#"from b<done "from b">"#),
+        (Reply::text(" \n"), r#"from b<done "from b">"#),
+    ] {
+        let rig = Rig::new();
+        rig.a.script([reply]);
+        let call =
+            rig.client.call::<String>("hi").policy(Policy::new().fallback(["b"])).degrade(|_| "canned".to_owned());
+        let call = call.validate(|text| if text == "abcd" { Err("not that") } else { Ok(()) });
+        assert_eq!(events(call.stream().await.unwrap()).await, seen);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stream_that_cannot_start_over_names_the_key_and_fails_nobody_who_shared_its_request() {
+    let rig = Rig::new();
+    rig.a.script([Reply::text("abcd").gap(ms(10)).cut(), Reply::text("whole")]);
+    let cached = Policy::new().cache(secs(60));
+    let mut live = stream(&rig, cached.clone()).await;
+    assert_eq!(rig.value(&cached).await, "whole");
+    let error = loop {
+        if let Err(error) = live.next_event().await.unwrap() {
+            break error;
+        }
+    };
+    assert!(error.to_string().contains("`restart`"), "{error}");
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_failure_is_the_functions_error_before_the_first_event_and_an_item_after_it() {
     let rig = Rig::new();
     rig.a.script([Reply::status(500), Reply::text("abcd").cut()]);
-    let call = || rig.client.call::<String>("hi").policy(Policy::new().retries(0));
+    let call = || rig.client.call::<String>("hi").policy(Policy::new().retries(0).restart(true));
     assert_eq!(call().stream().await.unwrap_err().kind(), ErrorKind::Server);
     assert_eq!(events(call().stream().await.unwrap()).await, "ab<connection>");
     let degraded = call().degrade(|_| "canned".to_owned()).stream().await.unwrap();
@@ -70,7 +104,7 @@ async fn a_failure_is_the_functions_error_before_the_first_event_and_an_item_aft
 async fn cached_and_replayed_text_comes_as_one_event() {
     let rig = Rig::new();
     let cached = || rig.client.call::<String>("hi").policy(Policy::new().cache(secs(60)));
-    let keyed = || rig.client.call::<String>("hi").idempotency_key("k");
+    let keyed = || rig.client.call::<String>("hi").policy(Policy::new().name("story")).idempotency_key("k");
     for (first, second) in [(cached(), cached()), (keyed(), keyed())] {
         assert_eq!(events(first.stream().await.unwrap()).await, r#"from a<done "from a">"#);
         let event = second.stream().await.unwrap().next_event().await;

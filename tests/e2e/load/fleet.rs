@@ -1,41 +1,21 @@
 //! Clients that share nothing but a real Redis, as processes do.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 
 use resilience_runtime::testing::Reply;
 use resilience_runtime::{Breaker, ErrorKind, Policy, Source};
 use tokio::time::sleep;
 
 use crate::rig::{Rig, count, ms, once, secs};
-
-struct Redis {
-    port: u16,
-    server: Child,
-}
+use crate::tools::redis_server::Server as Redis;
 
 impl Redis {
-    fn start() -> Self {
-        let free = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-        Self::on(free.port())
-    }
-
-    fn on(port: u16) -> Self {
-        let arguments = ["--bind", "127.0.0.1", "--save", "", "--port", &port.to_string()];
-        let mut server = Command::new("redis-server").args(arguments).stdout(Stdio::piped()).spawn().unwrap();
-        let mut log = BufReader::new(server.stdout.as_mut().unwrap()).lines();
-        assert!(log.any(|line| line.unwrap().contains("Ready to accept")));
-        Self { port, server }
-    }
-
     /// Members whose model `a` is limited to `requests` a minute, and who have all met the store.
     async fn members<const N: usize>(&self, requests: u32) -> [Rig; N] {
         let members = [(); N].map(|()| {
             Rig::with(|builder, a| {
                 let builder = builder.model("a", a.requests_per_minute(requests));
-                builder
-                    .store(format!("redis://127.0.0.1:{}", self.port))
-                    .breaker(Breaker::new().consecutive(2).cooldown(secs(2)))
+                builder.store(&self.url).breaker(Breaker::new().consecutive(2).cooldown(secs(2)))
             })
         });
         for member in &members {
@@ -43,13 +23,6 @@ impl Redis {
             member.value(&Policy::new().model("c")).await;
         }
         members
-    }
-}
-
-impl Drop for Redis {
-    fn drop(&mut self) {
-        _ = self.server.kill();
-        _ = self.server.wait();
     }
 }
 
@@ -77,13 +50,13 @@ async fn redis_shares_the_breaker_and_its_single_trial() {
 #[ignore = "needs redis-server"]
 async fn an_open_breaker_survives_redis_losing_its_data_and_stops_a_newcomers_first_call() {
     let member = |port: u16| Rig::with(|builder, _| builder.store(format!("redis://127.0.0.1:{port}")));
-    let redis = Redis::start();
+    let mut redis = Redis::start();
     let (port, veteran) = (redis.port, member(redis.port));
     veteran.a.script([Reply::quota()]);
     veteran.value(&once()).await;
     sleep(ms(700)).await;
-    drop(redis);
-    let _redis = Redis::on(port);
+    redis.kill();
+    redis.revive();
     sleep(secs(2)).await;
     let newcomer = member(port);
     newcomer.client.check().await.unwrap();
@@ -115,14 +88,36 @@ async fn redis_shares_hints_limits_and_the_cache() {
 #[tokio::test]
 #[ignore = "needs redis-server"]
 async fn without_redis_calls_carry_on_and_journals_wait_for_its_return() {
-    let redis = Redis::start();
+    let mut redis = Redis::start();
     let [member] = redis.members(10_000).await;
-    let keyed = || member.client.call::<String>("hi").idempotency_key("k").send();
-    let port = redis.port;
-    drop(redis);
+    let keyed = || member.client.call::<String>("hi").policy(Policy::new().name("story")).idempotency_key("k").send();
+    redis.kill();
     assert_eq!(member.value(&Policy::new().cache(secs(60))).await, "from a");
     assert_eq!(keyed().await.unwrap_err().kind(), ErrorKind::Store);
-    let _redis = Redis::on(port);
+    redis.revive();
     sleep(secs(1)).await;
     assert_eq!(keyed().await.unwrap().report.source, Source::Model);
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn redis_hears_of_every_tenants_breaker_and_is_not_asked_about_idle_ones() {
+    let redis = Redis::start();
+    let [member] = redis.members(10_000).await;
+    let ask = |arguments: &[&str]| {
+        let reply = Command::new("redis-cli").args(["-p", &redis.port.to_string()]).args(arguments).output().unwrap();
+        String::from_utf8(reply.stdout).unwrap()
+    };
+    member.b.script([Reply::quota()]);
+    for tenant in 0..500 {
+        let client = member.client.tenant(tenant).with_api_key("b", format!("key-{tenant}")).unwrap();
+        client.call::<String>("hi").policy(Policy::new().model("b")).send().await.unwrap_err();
+    }
+    sleep(secs(7)).await;
+    assert_eq!(ask(&["keys", "*:circuit"]).lines().count(), 500);
+    ask(&["config", "resetstat"]);
+    sleep(secs(1)).await;
+    let stats = ask(&["info", "commandstats"]);
+    let polls = stats.split("cmdstat_hmget:calls=").nth(1).and_then(|rest| rest.split(',').next());
+    assert!(polls.unwrap().parse::<u32>().unwrap() <= 3 * 6, "only the three configured models are followed: {stats}");
 }

@@ -5,3 +5,4 @@ mod caching;
 mod fleet;
 mod hedging;
 mod limits;
+mod traffic;

@@ -63,6 +63,7 @@ async fn degrade_runs_only_when_needed_and_its_failure_leaves_the_original_error
 
 #[llm_call(
     repairs = 0,
+    restart,
     validate = |text| if text.contains(&hero) { Ok(()) } else { Err("the hero is missing") },
     degrade = |error| format!("{hero} met {}", error.kind()),
 )]

@@ -4,27 +4,28 @@ use std::time::Duration;
 
 use tokio::time::{Instant, timeout};
 
-use super::gate::Purpose;
-use super::{Chain, Exchange};
-use crate::decide::next::stops;
+use super::Chain;
+use super::attempt::InFlight;
+use super::target::NextAttempt;
+use crate::decide::admission::Purpose;
 use crate::driver::Log;
 
 impl<'a> Chain<'a> {
-    /// The exchange to go on with, whose model now has the turn; `None` if that model's failure is waiting in its lane.
+    /// The attempt to go on with, whose model now has the turn; `None` if that model's attempt has failed.
     pub(super) async fn race(
         &mut self,
-        mut first: Exchange<'a>,
+        mut first: InFlight<'a>,
         after: Duration,
         log: &mut Log,
-    ) -> Option<Exchange<'a>> {
+    ) -> Option<InFlight<'a>> {
         if let Ok(has_token) = timeout(after, first.first_token()).await {
             if has_token {
                 self.earn_hedges();
             }
             return Some(first);
         }
-        let Some((position, mut second)) = self.begin_hedge(log).await else { return Some(first) };
-        self.hedged = true;
+        let Some(mut second) = self.begin_hedge(log).await else { return Some(first) };
+        self.has_hedged = true;
         let (is_first, has_token) = tokio::select! {
             biased;
             has_token = first.first_token() => (true, has_token),
@@ -36,44 +37,44 @@ impl<'a> Chain<'a> {
                 return Some(first);
             }
             (false, false) => {
-                self.conclude(position, second, log);
+                self.conclude(second, log);
                 return Some(first);
             }
             (false, true) => first.abandon(log),
             (true, false) => {
-                self.conclude(self.at, first, log);
-                let lane = &self.lanes[self.at];
-                let policy = self.job.policy();
-                if lane.failed.as_ref().is_some_and(|failed| stops(failed.failure.kind, policy, lane.is_fallback())) {
+                let id = first.target;
+                self.conclude(first, log);
+                if self.selector[id].failed.as_ref().is_some_and(|failed| self.stops(id, &failed.failure)) {
                     second.abandon(log);
                     return None;
                 }
                 if !second.first_token().await {
-                    self.conclude(position, second, log);
+                    self.conclude(second, log);
                     return None;
                 }
             }
         }
-        // The model that was overtaken comes next, in case the winner fails later.
-        self.lanes[self.at..=position].rotate_right(1);
+        self.selector.overtake_with(second.target);
         Some(second)
     }
 
     /// A spare model has no first attempts to fill its budget, so a call that needed no hedge counts as one. Hedges
     /// then keep up with the traffic, yet dry up when the leading model is slow for everyone.
     fn earn_hedges(&self) {
-        if let Some(spare) = self.lanes[self.at + 1..].iter().find_map(|lane| lane.route.ok()) {
-            spare.health.budget.count_first_attempt(Instant::now());
+        if let Some(spare) = self.selector.later().iter().find_map(|target| target.route.ok()) {
+            spare.health.retries.count_first_attempt(Instant::now());
         }
     }
 
     /// Starts the first later model that can start at once. One that cannot is reported when its own turn comes.
-    async fn begin_hedge(&mut self, log: &mut Log) -> Option<(usize, Exchange<'a>)> {
-        for position in self.at + 1..self.lanes.len() {
-            if self.lanes[position].failed.is_none()
-                && let Ok(exchange) = self.begin(position, Purpose::Hedge, log).await
-            {
-                return Some((position, exchange));
+    async fn begin_hedge(&mut self, log: &mut Log) -> Option<InFlight<'a>> {
+        let later = self.selector.later().iter().filter(|target| target.failed.is_none());
+        for id in later.map(|target| target.id).collect::<Vec<_>>() {
+            self.selector[id].next = NextAttempt::new(Purpose::Hedge);
+            let begun = self.begin(id, log).await;
+            self.selector[id].next = NextAttempt::new(Purpose::First);
+            if let Ok(attempt) = begun {
+                return Some(attempt);
             }
         }
         None

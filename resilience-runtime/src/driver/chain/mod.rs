@@ -1,238 +1,232 @@
 //! One step of a call: each model in turn, with its retries and re-asks, until one replies.
 
-mod exchange;
-mod gate;
+mod admit;
+mod attempt;
+mod begin;
+mod estimate;
 mod hedge;
-mod lane;
+mod last_resort;
+mod selector;
+mod target;
 #[cfg(all(test, feature = "testing"))]
 mod tests;
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
-use self::exchange::Exchange;
-use self::gate::{Gate, Purpose, Refused};
-use self::lane::{Failed, Lane};
+use self::admit::Refusal;
+use self::attempt::InFlight;
+use self::selector::Selector;
+pub(super) use self::target::TargetId;
+use self::target::{Failed, NextAttempt};
 use super::{Job, Log};
 use crate::ErrorKind;
-use crate::decide::next::{self, Next, Standing};
+use crate::decide::admission::{LAST_RESORT_WAIT, Purpose};
+use crate::decide::deadline::Bound;
+use crate::decide::next::{self, Next, RetryContext};
 use crate::decide::reserve;
 use crate::output::Complaint;
-use crate::types::{Failure, Message, WaitCause};
+use crate::types::{Failure, Message};
 use crate::wire::{Reply, Work};
 
 pub(super) struct Chain<'a> {
     job: &'a Job,
     work: Work<'a>,
+    /// The journal's identity, from which the `Idempotency-Key` header derives.
     identity: Option<&'a str>,
-    /// The models, in the order in which they get their turn.
-    lanes: Vec<Lane<'a>>,
-    /// Whose turn it is. It is always a valid index.
-    at: usize,
-    /// Whether this turn has had its hedge.
-    hedged: bool,
+    selector: Selector<'a>,
+    /// The step began so late, after a queue or earlier steps, that its first attempts could eat the fallbacks' time.
+    is_late: bool,
+    /// The current model's turn has had its hedge.
+    has_hedged: bool,
+    /// How much longer the step may wait for a last resort.
+    patience: Duration,
     /// Where in the report the latest reply's attempt stands.
     replied: usize,
 }
 
-/// Why a model's turn is over.
-enum Left {
-    Because(Failure),
-    /// It cannot take this request, which never stops the call.
-    Unable,
-}
-
 impl<'a> Chain<'a> {
-    /// Starts at the model `leader`, and comes round to those before it last.
-    pub(super) fn new(job: &'a Job, work: Work<'a>, identity: Option<&'a str>, leader: usize, log: &mut Log) -> Self {
+    /// Starts at the model `first`, and comes round to those before it last.
+    pub(super) fn new(job: &'a Job, work: Work<'a>, identity: Option<&'a str>, first: TargetId, log: &mut Log) -> Self {
         log.begin_step();
-        let links = job.policy().chain.iter().zip(&job.plan.routes).enumerate();
-        let mut lanes: Vec<_> = links.map(|(index, (link, route))| Lane::new(index, link, route.as_ref())).collect();
-        lanes.rotate_left(leader);
-        Self { job, work, identity, lanes, at: 0, hedged: false, replied: 0 }
+        let selector = Selector::new(&job.plan, first);
+        let is_late = !selector.later().is_empty() && {
+            let (now, deadline) = (Instant::now(), &job.deadline);
+            deadline.spent(now) >= reserve::least_useful(&selector[first].link.clocks, deadline)
+        };
+        Self { job, work, identity, selector, is_late, has_hedged: false, patience: LAST_RESORT_WAIT, replied: 0 }
     }
 
-    /// The place in the policy's chain of the model whose turn it is.
-    pub(super) fn current(&self) -> usize {
-        self.lanes[self.at].index
+    /// The model whose turn it is.
+    pub(super) fn current(&self) -> TargetId {
+        self.selector.current()
     }
 
     pub(super) async fn next_reply(&mut self, log: &mut Log) -> Result<Reply, Failure> {
         loop {
-            match self.take_turn(log).await {
-                Ok(reply) => return Ok(reply),
-                Err(Left::Because(failure)) if self.stops(&failure) => return Err(failure),
-                Err(_) if !self.another_remains() => return Err(log.cause()),
-                Err(_) => (self.at, self.hedged) = (self.at + 1, false),
+            let mut attempt = self.next_attempt(log).await?;
+            if let Some(after) = self.job.policy().hedge_after.filter(|_| !self.has_hedged && self.another_remains()) {
+                let Some(winner) = Box::pin(self.race(attempt, after, log)).await else { continue };
+                attempt = winner;
+            }
+            attempt.read_to_end().await;
+            if let Some(reply) = self.conclude(attempt, log) {
+                return Ok(reply);
             }
         }
     }
 
     /// Turns down the latest reply. The next comes from a re-ask, or from the next model.
     pub(super) fn refuse(&mut self, mut output: String, complaint: &Complaint, log: &mut Log) {
-        let lane = &mut self.lanes[self.at];
+        let id = self.current();
+        let target = &mut self.selector[id];
         if !output.trim().is_empty() {
-            lane.corrections.push(Message::assistant(output.clone()));
+            target.corrections.push(Message::assistant(output.clone()));
         }
-        lane.corrections.push(Message::user(complaint.re_ask(self.job.form.is_some())));
-        lane.request = None;
+        target.corrections.push(Message::user(complaint.re_ask(self.job.form.is_some())));
+        target.encoded = None;
         let mut summary = complaint.summary();
-        lane.redact(&mut summary);
-        lane.redact(&mut output);
+        target.redact(&mut summary);
+        target.redact(&mut output);
         log.output = Some(output);
         self.fail_reply(Failure::new(ErrorKind::InvalidOutput, summary), log);
     }
 
     pub(super) fn fail_reply(&mut self, failure: Failure, log: &mut Log) {
-        let lane = &mut self.lanes[self.at];
-        log.fail(self.job, self.replied, &failure, lane.is_fallback());
-        lane.failed = Some(Failed { failure, was_trial: false });
+        let id = self.current();
+        let target = &mut self.selector[id];
+        log.fail(self.job, self.replied, &failure, target.is_fallback());
+        target.failed = Some(Box::new(Failed { failure, started_cooldown: false, broke_with_others: false }));
     }
 
-    async fn take_turn(&mut self, log: &mut Log) -> Result<Reply, Left> {
+    /// Starts an attempt on the current model or, when its turn is over, on the next that admits one.
+    async fn next_attempt(&mut self, log: &mut Log) -> Result<InFlight<'a>, Failure> {
         loop {
-            let mut exchange = match self.lanes[self.at].failed.take() {
-                None => {
-                    self.begin(self.at, Purpose::First, log).await.map_err(|refused| self.pass_over(refused, log))?
+            let id = self.current();
+            let failed = self.selector[id].failed.take();
+            let goes_on = failed.as_deref().is_none_or(|failed| self.plan_retry(id, failed));
+            let mut refusal = None;
+            if goes_on && self.selector.is_exhausted() {
+                self.selector[id].is_last_resort = true;
+            } else if goes_on {
+                match self.begin(id, log).await {
+                    Ok(attempt) => return Ok(attempt),
+                    Err(refused) => refusal = self.report_refusal(id, refused, log),
                 }
-                Some(failed) => Box::pin(self.try_again(failed, log)).await?,
-            };
-            if let Some(after) = self.job.policy().hedge_after.filter(|_| !self.hedged && self.another_remains()) {
-                let Some(winner) = Box::pin(self.race(exchange, after, log)).await else { continue };
-                exchange = winner;
             }
-            exchange.run().await;
-            if let Some(reply) = self.conclude(self.at, exchange, log) {
-                return Ok(reply);
+            let failure = failed.filter(|_| !(goes_on && self.selector.is_exhausted())).map(|failed| failed.failure);
+            if let Some(failure) = [refusal, failure].into_iter().flatten().find(|failure| self.stops(id, failure)) {
+                self.report_skip(id, log);
+                return Err(failure);
+            }
+            if !self.selector.later().is_empty() {
+                self.report_skip(id, log);
+            }
+            self.selector.advance();
+            self.has_hedged = false;
+            if self.selector.is_exhausted() {
+                return Box::pin(self.last_resort(log)).await;
             }
         }
     }
 
-    /// Sends a request to the model at `position`, once its guards let it through.
-    async fn begin(&mut self, position: usize, purpose: Purpose, log: &mut Log) -> Result<Exchange<'a>, Refused> {
-        let (job, lane) = (self.job, &mut self.lanes[position]);
-        let (link, route) = (lane.link, lane.route.map_err(|failure| Refused::Skip(failure.clone()))?);
-        lane.prepare(route, self.work, self.identity).map_err(Refused::Unable)?;
-        let admission = match gate::admit_at_once(link, route, purpose) {
-            Some(admission) => admission,
-            None => {
-                let gate = Gate {
-                    job,
-                    link,
-                    route,
-                    purpose,
-                    tokens: self.lanes[position].estimate(self.work, job),
-                    another_remains: self.another_remains(),
-                    latest_start: self.latest_start(),
-                };
-                Box::pin(gate.admit(log)).await?
-            }
-        };
+    /// Sets up a retry or a re-ask on the same model, and says whether the policy and the time allow one.
+    fn plan_retry(&mut self, id: TargetId, failed: &Failed) -> bool {
+        if self.job.is_committed_to_answer() {
+            return false;
+        }
         let now = Instant::now();
-        job.check_time("moving on to another attempt", now).map_err(Refused::Late)?;
-        if purpose == Purpose::First {
-            route.health.budget.count_first_attempt(now);
-        }
-        let is_extra = admission.waited || !matches!(purpose, Purpose::First | Purpose::Hedge);
-        let reserve = is_extra.then(|| self.reserve_begins());
-        Exchange::start(job, &self.lanes[position], self.work, admission, reserve, now, log).map_err(Refused::Skip)
-    }
-
-    /// After a failure: a retry or a re-ask on the same model, if the policy and the time allow one.
-    async fn try_again(&mut self, failed: Failed, log: &mut Log) -> Result<Exchange<'a>, Left> {
-        let Failed { failure, was_trial } = failed;
-        let longest_wait = self.latest_start().checked_duration_since(Instant::now());
-        let another_remains = self.another_remains();
-        let (job, lane) = (self.job, &mut self.lanes[self.at]);
-        let standing = Standing { used: lane.used, was_trial, another_remains, longest_wait };
-        let purpose = match next::after(&failure, job.policy(), lane.link, standing, fastrand::f64()) {
-            Next::Leave => return Err(Left::Because(failure)),
-            Next::ReAsk => {
-                lane.used.repairs += 1;
-                Purpose::Free
-            }
-            Next::Retry { wait, cause, counts } => {
-                lane.used.retries += u32::from(counts);
-                let purpose = if cause == WaitCause::Backoff { Purpose::Retry } else { Purpose::Free };
-                // A wait that could only end in a refusal is better spent on the next model.
-                if let Some(refused) =
-                    lane.route.ok().and_then(|route| gate::foresee(job, lane.link, route, purpose, wait))
-                {
-                    return Err(self.give_up(failure, refused, log));
-                }
-                if !wait.is_zero() {
-                    log.wait(cause, Some(&lane.link.label), sleep(wait)).await;
-                }
-                purpose
-            }
+        let context = RetryContext {
+            used: self.selector[id].used,
+            started_cooldown: failed.started_cooldown,
+            broke_with_others: failed.broke_with_others,
+            another_remains: self.another_remains(),
+            longest_wait: self.latest_start(id).checked_duration_since(now),
         };
-        self.begin(self.at, purpose, log).await.map_err(|refused| self.give_up(failure, refused, log))
+        let target = &mut self.selector[id];
+        match next::after(&failed.failure, self.job.policy(), target.link, context, fastrand::f64()) {
+            Next::Leave => return false,
+            Next::ReAsk => {
+                target.used.repairs += 1;
+                target.next = NextAttempt::new(Purpose::Free);
+            }
+            Next::Retry { wait, cause, counts, purpose } => {
+                target.used.retries += u32::from(counts);
+                target.next = NextAttempt { not_before: Some((now + wait, cause)), ..NextAttempt::new(purpose) };
+            }
+        }
+        true
     }
 
-    /// Leaves a model whose further attempt was refused. Its failure is the reason, unless the refusal stops the call.
-    fn give_up(&self, failure: Failure, refused: Refused, log: &mut Log) -> Left {
-        match self.pass_over(refused, log) {
-            Left::Because(refusal) if self.stops(&refusal) => Left::Because(refusal),
-            _ => Left::Because(failure),
+    /// Notes that an attempt was not sent, and gives the reason unless it is one that can never stop the call.
+    fn report_refusal(&mut self, id: TargetId, refusal: Refusal, log: &mut Log) -> Option<Failure> {
+        let target = &mut self.selector[id];
+        match refusal {
+            Refusal::Skipped(skip) => {
+                (target.is_last_resort, target.unreported_skip) = (skip.is_last_resort, Some(skip.reason));
+                if !skip.is_last_resort {
+                    self.report_skip(id, log);
+                }
+                admit::explain(skip.reason)
+            }
+            Refusal::Unavailable(failure) => {
+                log.skip(self.job, &target.link.label, &failure, target.is_fallback());
+                Some(failure)
+            }
+            Refusal::Unsupported(failure) => {
+                log.skip(self.job, &target.link.label, &failure, false);
+                None
+            }
+            Refusal::OutOfTime(failure) => Some(failure),
         }
     }
 
-    fn pass_over(&self, refused: Refused, log: &mut Log) -> Left {
-        let lane = &self.lanes[self.at];
-        match refused {
-            Refused::Skip(failure) => {
-                log.skip(self.job, &lane.link.label, &failure, lane.is_fallback());
-                Left::Because(failure)
-            }
-            Refused::Unable(failure) => {
-                log.skip(self.job, &lane.link.label, &failure, false);
-                Left::Unable
-            }
-            Refused::NoBudget => {
-                log.remark(&lane.link.label, "not retried: the retry budget is spent");
-                Left::Unable
-            }
-            Refused::Late(failure) => Left::Because(failure),
+    /// A last resort's skip enters the report only once the call has moved on from it or given it up.
+    fn report_skip(&mut self, id: TargetId, log: &mut Log) {
+        let target = &mut self.selector[id];
+        match target.unreported_skip.take().map(admit::explain) {
+            Some(Some(failure)) => log.skip(self.job, &target.link.label, &failure, target.is_fallback()),
+            Some(None) => log.remark(&target.link.label, "not retried: the retry budget is spent"),
+            None => {}
         }
     }
 
-    /// Books an exchange that is over. Its failure waits in its lane until the chain decides what to do about it.
-    fn conclude(&mut self, position: usize, exchange: Exchange<'a>, log: &mut Log) -> Option<Reply> {
-        let (slot, lane) = (exchange.slot, &mut self.lanes[position]);
-        match exchange.conclude(log) {
+    /// Ends an attempt that is over. Its failure stays with its target until the chain decides what to do about it.
+    fn conclude(&mut self, attempt: InFlight<'a>, log: &mut Log) -> Option<Reply> {
+        let (slot, target) = (attempt.slot, &mut self.selector[attempt.target]);
+        match attempt.conclude(log) {
             Ok(reply) => {
                 self.replied = slot;
                 return Some(reply);
             }
             Err(failed) => {
-                log.fail(self.job, slot, &failed.failure, lane.is_fallback());
-                lane.failed = Some(failed);
+                log.fail(self.job, slot, &failed.failure, target.is_fallback());
+                target.failed = Some(failed);
             }
         }
         None
     }
 
-    fn stops(&self, failure: &Failure) -> bool {
-        next::stops(failure.kind, self.job.policy(), self.lanes[self.at].is_fallback())
+    /// Whether leaving this model for this reason ends the call.
+    fn stops(&self, id: TargetId, failure: &Failure) -> bool {
+        next::stops(failure.kind, self.job.policy(), self.selector[id].is_fallback())
+            || self.job.is_committed_to_answer()
     }
 
+    /// Whether a later model could be asked. One that is not set up gets its turn only to say so.
     fn another_remains(&self) -> bool {
-        self.at + 1 < self.lanes.len()
-    }
-
-    fn whole_time(&self) -> Duration {
-        self.job.deadline.at() - self.job.started
+        self.selector.later().iter().any(|target| target.route.is_ok())
     }
 
     /// From here on, the time belongs to the later models.
-    fn reserve_begins(&self) -> Instant {
-        let later = self.lanes[self.at + 1..].iter().filter(|lane| lane.route.is_ok()).map(|lane| &lane.link.clocks);
-        self.job.deadline.at() - reserve::owed(later, self.whole_time())
+    fn reserve_begins(&self) -> Bound {
+        let later = self.selector.later().iter().filter(|target| target.route.is_ok());
+        reserve::begins(later.map(|target| &target.link.clocks), &self.job.deadline)
     }
 
     /// The last moment at which a retry, a re-ask or an attempt that has waited is worth starting.
-    fn latest_start(&self) -> Instant {
-        self.reserve_begins() - reserve::least_useful(&self.lanes[self.at].link.clocks, self.whole_time())
+    fn latest_start(&self, id: TargetId) -> Instant {
+        self.reserve_begins().at - reserve::least_useful(&self.selector[id].link.clocks, &self.job.deadline)
     }
 }

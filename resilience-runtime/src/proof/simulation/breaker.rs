@@ -5,23 +5,26 @@
 
 use std::time::Duration;
 
-use resilience_policy::{BreakerSettings, Clocks};
+use resilience_policy::{BreakerSettings, Clocks, Deadline};
 
 use super::checks::Evidence;
 use super::provider::{Edge, Sighting};
-use super::scenario::{ALIASES, PAYING_TENANT};
-use crate::proof::Checked;
+use super::scenario::{ALIASES, Function, PAYING_TENANT};
+use crate::proof::{Checked, ms};
 use crate::{ErrorKind, Outcome};
 
 const MOST_STATES: usize = 200_000;
+/// Stands for any request that is over.
+const ENDED: usize = usize::MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Verdict {
     Success,
     Fault,
-    Hopeless,
+    Conclusive,
     NoFirstToken(Duration),
     Idle(Duration),
+    Thinking(Duration),
     Unfinished(Duration),
     Nothing,
 }
@@ -37,6 +40,7 @@ impl Verdict {
         match self {
             Self::NoFirstToken(expired) => clocks.first_token.min(whole) > expired * 2,
             Self::Idle(expired) => clocks.idle.min(whole) > expired * 2,
+            Self::Thinking(expired) => clocks.thinking.min(whole) > expired * 2,
             Self::Unfinished(expired) => whole > expired * 2,
             _ => false,
         }
@@ -45,28 +49,32 @@ impl Verdict {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct State {
-    /// While it is closed, the counted attempts. While it is open, the failures that keep it so.
-    verdicts: Vec<Verdict>,
+    /// The requests since the last change of state, in the order of their start. One that is running counts as a
+    /// success, and one that ended with no verdict has been taken out.
+    counted: Vec<(usize, Verdict)>,
     open_until: Option<Duration>,
+    /// While it is open, the failures that keep it so.
+    causes: Vec<Verdict>,
     trial: Option<usize>,
-    /// The requests that began since the last change of state, whose results alone count.
-    current: Vec<usize>,
 }
 
 impl State {
-    fn opened(until: Duration, failures: Vec<Verdict>) -> Self {
-        Self { verdicts: failures, open_until: Some(until), ..Self::default() }
+    fn opened(until: Duration, causes: Vec<Verdict>) -> Self {
+        Self { causes, open_until: Some(until), ..Self::default() }
     }
 
     /// Forgets what can make no difference, or the states would double with each verdict that is unsure.
-    fn simplified(mut self, settings: &BreakerSettings) -> Self {
-        if self.open_until.is_none() {
-            let old = self.verdicts.len().saturating_sub(settings.window.max(settings.consecutive) as usize);
-            self.verdicts = self.verdicts.into_iter().skip(old).skip_while(|verdict| !verdict.is_failure()).collect();
-        } else {
-            self.verdicts.sort();
-            self.verdicts.dedup();
+    fn simplified(mut self, settings: &BreakerSettings, is_running: impl Fn(usize) -> bool) -> Self {
+        self.causes.sort();
+        self.causes.dedup();
+        let reach = settings.window.max(settings.consecutive) as usize;
+        let first_running = self.counted.iter().position(|(request, _)| is_running(*request));
+        self.counted.drain(..first_running.unwrap_or(self.counted.len()).saturating_sub(reach));
+        for (request, _) in self.counted.iter_mut().filter(|(request, _)| !is_running(*request)) {
+            *request = ENDED;
         }
+        let idle = self.counted.iter().take_while(|entry| **entry == (ENDED, Verdict::Success)).count();
+        self.counted.drain(..idle);
         self
     }
 
@@ -75,66 +83,82 @@ impl State {
     }
 
     fn lets_anyone_with(&self, clocks: &Clocks) -> bool {
-        self.open_until.is_none() || self.verdicts.iter().all(|failure| failure.spares(clocks))
+        self.open_until.is_none() || self.causes.iter().all(|failure| failure.spares(clocks))
     }
 
     fn may_refuse(&self, clocks: &Clocks, now: Duration) -> bool {
         !self.lets_anyone_with(clocks) && (!self.has_cooled(now) || self.trial.is_some())
     }
 
+    /// The state once its trial has closed it. The trial, and what started after it, may still fail and count.
+    fn closed_by_trial(&self) -> Self {
+        let from_trial = self.counted.iter().skip_while(|(request, _)| Some(*request) != self.trial);
+        Self { counted: from_trial.copied().collect(), ..Self::default() }
+    }
+
     /// `trial_may_be_over` says that the running trial has reached its deadline, though it has not yet hung up.
     fn send(&self, request: usize, clocks: &Clocks, now: Duration, trial_may_be_over: bool) -> Vec<Self> {
-        let trial = Self { trial: Some(request), current: vec![request], ..self.clone() };
+        let mut ordinary = self.clone();
+        ordinary.counted.push((request, Verdict::Success));
+        let trial = Self { trial: Some(request), ..ordinary.clone() };
         if self.has_cooled(now) && self.trial.is_none() {
             return vec![trial];
         }
-        let mut ordinary = self.clone();
-        ordinary.current.push(request);
         let as_trial = (self.trial.is_some() && trial_may_be_over).then_some(trial);
         self.lets_anyone_with(clocks).then_some(ordinary).into_iter().chain(as_trial).collect()
     }
 
-    fn close(&self, request: usize, verdict: Verdict, settings: &BreakerSettings, now: Duration) -> Vec<Self> {
+    fn close(
+        &self,
+        request: usize,
+        verdict: Verdict,
+        settings: &BreakerSettings,
+        now: Duration,
+        may_be_old: bool,
+    ) -> Vec<Self> {
         let mut next = self.clone();
-        next.current.retain(|other| *other != request);
+        let Some(at) = self.counted.iter().position(|(other, _)| *other == request) else { return vec![next] };
         let (is_trial, until) = (self.trial == Some(request), now + settings.cooldown);
+        next.trial.take_if(|_| is_trial);
         match verdict {
-            _ if !self.current.contains(&request) => vec![next],
-            Verdict::Success if is_trial => vec![Self::default()],
-            Verdict::Nothing if is_trial => vec![Self { trial: None, ..next }],
-            Verdict::Nothing => vec![next],
+            Verdict::Success if is_trial => return vec![self.closed_by_trial()],
+            Verdict::Success => {}
+            Verdict::Nothing if self.open_until.is_some() => {}
+            Verdict::Nothing => drop(next.counted.remove(at)),
             _ if is_trial => {
-                // Faults from before the cooldown are forgotten, and expired clocks are not.
-                if next.verdicts.iter().any(|old| matches!(old, Verdict::Fault | Verdict::Hopeless)) {
-                    next.verdicts.clear();
+                // Faults from before the cooldown are forgotten, and expired timeouts are not.
+                if next.causes.iter().any(|old| matches!(old, Verdict::Fault | Verdict::Conclusive)) {
+                    next.causes.clear();
                 }
-                next.verdicts.push(verdict);
-                vec![Self::opened(until, next.verdicts)]
+                next.causes.push(verdict);
+                next.open_until = Some(until);
             }
-            Verdict::Success if self.open_until.is_some() => vec![next],
-            _ if self.open_until.is_some() => {
-                // A trial that a rate limit turned back is a change of state that no provider sees.
-                let ignored = self.has_cooled(now).then(|| next.clone());
-                next.verdicts.push(verdict);
-                ignored.into_iter().chain([next]).collect()
-            }
-            Verdict::Hopeless => vec![Self::opened(until, vec![verdict])],
+            _ if self.open_until.is_some() => next.causes.push(verdict),
+            Verdict::Conclusive => return vec![Self::opened(until, vec![verdict])],
             _ => {
-                next.verdicts.push(verdict);
-                vec![next.failures_that_open(settings).map_or(next, |failures| Self::opened(until, failures))]
+                next.counted[at].1 = verdict;
+                return next.after_failure(at, settings, until, may_be_old);
             }
         }
+        vec![next]
     }
 
-    fn failures_that_open(&self, settings: &BreakerSettings) -> Option<Vec<Verdict>> {
-        let among_last = |count: u32| -> Vec<_> {
-            self.verdicts.iter().rev().take(count as usize).copied().filter(|verdict| verdict.is_failure()).collect()
+    /// It opens on a streak or a rate near the failure at `at`, unless some of the failures `may_be_old` news.
+    fn after_failure(self, at: usize, settings: &BreakerSettings, until: Duration, may_be_old: bool) -> Vec<Self> {
+        let (window, consecutive) = (settings.window as usize, settings.consecutive as usize);
+        let over_the_rate = (settings.failure_rate * window as f64) as usize + 1;
+        let reach = window.max(consecutive);
+        let failures: Vec<_> = (self.counted.iter().enumerate())
+            .filter(|(other, (_, verdict))| verdict.is_failure() && other.abs_diff(at) < reach)
+            .map(|(other, (_, verdict))| (other, *verdict))
+            .collect();
+        let dense = |count: usize, within: usize| {
+            failures.windows(count).filter(move |run| run[count - 1].0 - run[0].0 < within)
         };
-        let (streak, window) = (among_last(settings.consecutive), among_last(settings.window));
-        if streak.len() == settings.consecutive as usize {
-            return Some(streak);
-        }
-        (window.len() as f64 > settings.failure_rate * f64::from(settings.window)).then_some(window)
+        let runs: Vec<_> = dense(consecutive, consecutive).chain(dense(over_the_rate, window)).collect();
+        let is_certain = !may_be_old && runs.iter().any(|run| run.iter().any(|(other, _)| *other == at));
+        let opened = runs.iter().map(|run| Self::opened(until, run.iter().map(|(_, verdict)| *verdict).collect()));
+        opened.chain((!is_certain).then(|| self.clone())).collect()
     }
 }
 
@@ -153,27 +177,39 @@ pub(super) fn check(evidence: &Evidence<'_>) -> Checked {
 
 fn replay(evidence: &Evidence<'_>, model: usize, with_own_key: bool) -> Checked<Timeline> {
     let mut timeline = vec![(Duration::ZERO, vec![State::default()])];
+    let (mut sent, mut running) = (Vec::new(), Vec::new());
     for &edge in evidence.edges {
         let (Edge::Sent(number) | Edge::Closed(number)) = edge;
         let request = &evidence.requests[number];
-        let link = evidence.scenario.functions[request.function].link(request.model);
-        if (request.model, request.with_own_key) != (model, with_own_key) || !link.breaker.enabled {
+        let function = &evidence.scenario.functions[request.function];
+        let settings = &function.link(request.model).breaker;
+        if (request.model, request.with_own_key) != (model, with_own_key) || !settings.enabled {
             continue;
         }
+        let now = if let (Edge::Closed(_), Some(closed)) = (edge, request.closed) { closed } else { request.sent };
+        let is_accepted = |request: &usize| evidence.requests[*request].accepted.is_some_and(|at| at <= now);
+        // The provider cannot tell at which point of its answer a trial has got further than the failures.
         let before = &timeline.last().unwrap().1;
-        let (now, successors): (_, Vec<State>) = match (edge, request.closed) {
-            (Edge::Closed(_), Some(now)) => {
-                let verdicts = possible_verdicts(evidence, request, now);
-                let cases = before.iter().flat_map(|state| verdicts.iter().map(move |verdict| (state, *verdict)));
-                (now, cases.flat_map(|(state, verdict)| state.close(number, verdict, &link.breaker, now)).collect())
-            }
-            _ => {
-                let (now, at_deadline) = (request.sent, is_a_deadline(evidence, request.sent));
-                (now, before.iter().flat_map(|state| state.send(number, &link.clocks, now, at_deadline)).collect())
-            }
+        let closed =
+            before.iter().filter(|state| state.trial.as_ref().is_some_and(is_accepted)).map(State::closed_by_trial);
+        let before: Vec<_> = closed.chain(before.iter().cloned()).collect();
+        let successors: Vec<State> = if let Edge::Closed(_) = edge {
+            running.retain(|other| *other != number);
+            let (verdicts, may_be_old) = (
+                possible_verdicts(evidence, request, now),
+                sent.iter().skip(settings.window as usize).any(is_accepted),
+            );
+            let cases = before.iter().flat_map(|state| verdicts.iter().map(move |verdict| (state, *verdict)));
+            cases.flat_map(|(state, verdict)| state.close(number, verdict, settings, now, may_be_old)).collect()
+        } else {
+            sent.push(number);
+            running.push(number);
+            let (clocks, at_deadline) = (clocks_of(function, model), is_a_deadline(evidence, now));
+            before.iter().flat_map(|state| state.send(number, &clocks, now, at_deadline)).collect()
         };
         ensure!(!successors.is_empty(), "request {number} went through an open breaker at {now:?}: {before:?}");
-        let mut states: Vec<_> = successors.into_iter().map(|state| state.simplified(&link.breaker)).collect();
+        let is_running = |request| running.contains(&request);
+        let mut states: Vec<_> = successors.into_iter().map(|state| state.simplified(settings, is_running)).collect();
         states.sort();
         states.dedup();
         ensure!(
@@ -186,20 +222,50 @@ fn replay(evidence: &Evidence<'_>, model: usize, with_own_key: bool) -> Checked<
     Ok(timeline)
 }
 
+/// The function's timeouts on the model, with its deadline as a bound on the whole attempt.
+fn clocks_of(function: &Function, model: usize) -> Clocks {
+    let (clocks, deadline) = (function.link(model).clocks, function.policy.deadline.limit());
+    Clocks { attempt: Some(clocks.attempt.unwrap_or(deadline).min(deadline)), ..clocks }
+}
+
 fn possible_verdicts(evidence: &Evidence<'_>, request: &Sighting, closed: Duration) -> Vec<Verdict> {
     let function = &evidence.scenario.functions[request.function];
-    let Clocks { first_token, idle, attempt, .. } = function.link(request.model).clocks;
-    let silence = match request.last_token {
-        None => (closed == request.sent + first_token).then_some(Verdict::NoFirstToken(first_token)),
-        Some(token) => (closed == token + idle).then_some(Verdict::Idle(idle)),
-    };
-    let unfinished = attempt.filter(|whole| closed == request.sent + *whole).map(Verdict::Unfinished);
-    let delivered = request.delivered.then_some(request.intent.verdict);
-    let mut verdicts: Vec<_> = [delivered, silence, unfinished].into_iter().flatten().collect();
+    let Clocks { first_token, idle, thinking, attempt, .. } = function.link(request.model).clocks;
+    let (deadline, had) = (function.policy.deadline, closed - request.sent);
+    let silent_for = |length: Duration| request.last_token.is_some_and(|token| closed == token + length);
+    // A built-in deadline moves, so it may fall at any time.
+    let at_deadline = is_a_deadline(evidence, closed) || matches!(deadline, Deadline::BuiltIn { .. });
+    let had_no_token = request.last_token.is_none();
+    let cases = [
+        (request.delivered, request.intent.verdict),
+        // Some protocols have no code for a spent quota or a missing model.
+        (request.delivered && request.intent.verdict == Verdict::Conclusive, Verdict::Fault),
+        (had_no_token && had == first_token, Verdict::NoFirstToken(first_token)),
+        (silent_for(idle), Verdict::Idle(idle)),
+        (request.intent.may_think && silent_for(thinking), Verdict::Thinking(thinking)),
+        (attempt == Some(had), Verdict::Unfinished(had)),
+        (at_deadline && had * 2 >= deadline.limit(), Verdict::Unfinished(deadline.limit())),
+        (
+            at_deadline && had_no_token && had * 2 >= deadline.waiting(),
+            Verdict::NoFirstToken(first_token.min(deadline.waiting())),
+        ),
+    ];
+    let mut verdicts: Vec<_> = cases.into_iter().filter_map(|(may_be, verdict)| may_be.then_some(verdict)).collect();
 
     let cancelled = evidence.records.iter().any(|record| record.outcome.is_none() && record.waited_until == closed);
     let may_have_lost = function.policy.hedge_after.is_some() && request.contested && !request.delivered;
-    if verdicts.is_empty() || cancelled || may_have_lost || is_a_deadline(evidence, closed) {
+    let broke_just_before = |other: &Sighting| {
+        let is_near = other.closed.is_some_and(|at| at <= closed && closed < at + ms(50));
+        !std::ptr::eq(other, request) && other.model == request.model && other.intent.weather.breaks() && is_near
+    };
+    let broke_with_others = request.intent.weather.breaks() && evidence.requests.iter().any(broke_just_before);
+    if verdicts.is_empty()
+        || cancelled
+        || may_have_lost
+        || broke_with_others
+        || (at_deadline && !request.delivered)
+        || is_a_deadline(evidence, closed)
+    {
         verdicts.push(Verdict::Nothing);
     }
     verdicts
@@ -219,7 +285,7 @@ fn check_skips(evidence: &Evidence<'_>, model: usize, with_own_key: bool, timeli
                 && with_own_key == (model == 0 && record.caller.tenant == PAYING_TENANT)
         });
         for skip in skips {
-            let (now, clocks) = (record.caller.start + skip.start, evidence.function(record).link(model).clocks);
+            let (now, clocks) = (record.caller.start + skip.start, clocks_of(evidence.function(record), model));
             let from = timeline.partition_point(|(time, _)| *time < now).saturating_sub(1);
             let mut states =
                 timeline[from..].iter().take_while(|(time, _)| *time <= now).flat_map(|(_, states)| states);

@@ -84,7 +84,8 @@ impl Evidence<'_> {
         ensure!(!request.with_own_key || self.senders(request).any(is_paying), "it has another tenant's key");
 
         let clocks = self.scenario.functions[request.function].link(request.model).clocks;
-        let due = request.last_token.map_or(request.sent + clocks.first_token, |token| token + clocks.idle);
+        let gap = if request.intent.may_think { clocks.idle.max(clocks.thinking) } else { clocks.idle };
+        let due = request.last_token.map_or(request.sent + clocks.first_token, |token| token + gap);
         let due = clocks.attempt.map_or(due, |whole| due.min(request.sent + whole));
         ensure!(closed <= due, "it was open until {closed:?}, and a clock ran out at {due:?}");
         Ok(())

@@ -28,6 +28,8 @@ pub(super) struct Sighting {
     pub(super) call: Option<usize>,
     pub(super) intent: Intent,
     pub(super) sent: Duration,
+    /// When its status came, if that was a success.
+    pub(super) accepted: Option<Duration>,
     pub(super) last_token: Option<Duration>,
     /// The client read enough to know the outcome.
     pub(super) delivered: bool,
@@ -77,6 +79,7 @@ impl Tap {
             call: marked("call#"),
             intent,
             sent: now,
+            accepted: None,
             last_token: None,
             delivered: false,
             closed: None,
@@ -93,7 +96,8 @@ impl Transport for Tap {
         Box::pin(async move {
             fake.script([reply]);
             let head = fake.transport().send(request).await;
-            line.note(|seen, _| seen.delivered = !head.as_ref().is_ok_and(|head| head.status == 200));
+            let is_accepted = head.as_ref().is_ok_and(|head| head.status == 200);
+            line.note(|seen, now| (seen.delivered, seen.accepted) = (!is_accepted, is_accepted.then_some(now)));
             let Response { status, headers, mut body } = head?;
             let streams = headers.get("content-type").is_some_and(|kind| kind == "text/event-stream");
             let tapped = stream::poll_fn(move |cx| {

@@ -78,7 +78,7 @@ impl Dice for Rng {
 impl Scenario {
     pub(super) fn draw(rng: &mut Rng) -> Self {
         let aliases = &ALIASES[..rng.usize(1..=ALIASES.len())];
-        let mut builder = Client::builder().breaker(breaker(rng)).store_lease(rng.time(1_000..=10_000));
+        let mut builder = Client::builder().store("memory").breaker(breaker(rng)).store_lease(rng.time(1_000..=10_000));
         builder = builder.bulkhead("shared", rng.u32(1..=3), rng.u32(..3)).policy("named", Policy::new().retries(1));
         builder = rng.maybe(3, builder, |builder, rng| builder.retry_budget(rng.u32(1..4), 0.2));
         for alias in aliases {
@@ -129,7 +129,7 @@ impl Function {
         let context =
             Context { config: Some(&client.config), workspace_rules: None, stage: Stage::Run { env_model: None } };
         loop {
-            let written = Policy::new().name(format!("f{number}"));
+            let written = Policy::new().name(format!("f{number}")).exempt("require_idempotency_key", "simulated");
             let written = chain(rng, written, aliases);
             let written = clocks(rng, written);
             let written = protections(rng, written, traits);
@@ -188,6 +188,7 @@ fn clocks(rng: &mut Rng, mut policy: Policy) -> Policy {
         policy = policy.timeout_first_token(rng.time(200..=longest));
     }
     policy = rng.maybe(2, policy, |policy, rng| policy.timeout_idle(rng.time(100..=1_500)));
+    policy = rng.maybe(4, policy, |policy, rng| policy.timeout_thinking(rng.time(400..=3_000)));
     policy = rng.maybe(5, policy, |policy, rng| policy.timeout_attempt(rng.time(600..=4_000)));
     policy = rng.maybe(8, policy, |policy, rng| policy.timeout_connect(rng.time(100..=200)));
     policy = rng.maybe(2, policy, |policy, rng| policy.backoff(rng.time(20..=600)));
@@ -206,6 +207,9 @@ fn protections(rng: &mut Rng, mut policy: Policy, traits: Traits) -> Policy {
         1 => policy.max_concurrency(rng.u32(1..=3)).max_queue(rng.u32(..3)),
         _ => policy,
     };
+    if traits.mode == Mode::Stream {
+        policy = policy.restart(rng.bool());
+    }
     if !traits.structured {
         policy = rng.maybe(3, policy, |policy, _| policy.allow_truncated(true));
     }

@@ -47,6 +47,10 @@ pub(super) enum Weather {
 }
 
 impl Weather {
+    pub(super) fn breaks(self) -> bool {
+        matches!(self, Self::Disconnect | Self::Cut)
+    }
+
     fn draw(rng: &mut Rng) -> Self {
         use Weather::*;
         let common = [Slow, Hang, Hang, Status(500), Status(503), Status(429), Hinted(429), Hinted(429), Stall, Sour];
@@ -95,6 +99,8 @@ pub(super) struct Intent {
     pub(super) verdict: Verdict,
     /// When its first token is due, if a stream of it has any.
     pub(super) speaks_after: Option<Duration>,
+    /// It has reasoning or a tool call, inside which a silence may count as thinking.
+    pub(super) may_think: bool,
     /// As JSON, the value that a caller may be given from it.
     pub(super) value: Option<String>,
 }
@@ -113,8 +119,8 @@ impl Question<'_> {
         let after = if weather == Weather::Slow { rng.time(200..=3_000) } else { self.after };
         let (reply, verdict) = match weather {
             Weather::Status(status @ (400 | 401)) => (Reply::status(status), Verdict::Nothing),
-            Weather::Status(404) => (Reply::status(404), Verdict::Hopeless),
-            Weather::Quota => (Reply::quota(), Verdict::Hopeless),
+            Weather::Status(404) => (Reply::status(404), Verdict::Conclusive),
+            Weather::Quota => (Reply::quota(), Verdict::Conclusive),
             Weather::Status(status) => (Reply::status(status), Verdict::Fault),
             Weather::Hinted(status) => {
                 let longest = rng.choice([200, 4_000]).unwrap();
@@ -129,17 +135,19 @@ impl Question<'_> {
             Weather::Empty => (Reply::text(""), Verdict::Success),
             _ => return self.speech(weather, after, rng),
         };
-        (reply.after(after), Intent { weather, verdict, speaks_after: None, value: None })
+        (reply.after(after), Intent { weather, verdict, speaks_after: None, may_think: false, value: None })
     }
 
     fn speech(mut self, weather: Weather, after: Duration, rng: &mut Rng) -> (Reply, Intent) {
+        let reasons = rng.one_in(6);
+        let may_think = reasons || self.turn.is_some();
         let (said, value) = match self.turn.take() {
             Some(_) if weather == Weather::Malformed => (Reply::raw_tool_call("charge", r#"{"step": 0}"#), None),
             Some(_) if weather == Weather::Messy => (Reply::raw_tool_call("no_such_tool", "{}"), None),
             Some(turn) => (turn, None),
             None => self.answer(weather),
         };
-        let said = rng.maybe(6, said.after(after).chunks(2), |said, _| said.reasoning("Let me see."));
+        let said = if reasons { said.reasoning("Let me see.") } else { said }.after(after).chunks(2);
         let (reply, verdict, value) = match weather {
             Weather::Slow => (said.gap(rng.time(0..=800)), Verdict::Success, value),
             Weather::Truncated if self.function.policy.allow_truncated && value.is_some() => {
@@ -152,7 +160,7 @@ impl Question<'_> {
             Weather::Endless => (said.endless().gap(self.trickle()), Verdict::Nothing, None),
             _ => (said, Verdict::Success, value),
         };
-        (reply, Intent { weather, verdict, speaks_after: Some(after), value })
+        (reply, Intent { weather, verdict, speaks_after: Some(after), may_think, value })
     }
 
     fn answer(&self, weather: Weather) -> (Reply, Option<String>) {

@@ -6,7 +6,7 @@ local CENTURY = 100 * 365 * 24 * HOUR
 local breaker, trial, hold = KEYS[1], KEYS[2], KEYS[3]
 
 local function health()
-  local state = call('HMGET', breaker, 'version', 'cause', 'open_until')
+  local state = call('HMGET', breaker, 'version', 'reason', 'open_until')
   local cooldown_left = math.max((tonumber(state[3]) or 0) - now, 0)
   return { tonumber(state[1]) or 0, state[2], cooldown_left, math.max(call('PTTL', hold), 0) }
 end
@@ -14,13 +14,13 @@ end
 operations.health = health
 
 function operations.set_breaker()
-  local seen, cooldown, cause = tonumber(ARGV[2]), tonumber(ARGV[3]) or 0, ARGV[4]
+  local seen, cooldown, reason = tonumber(ARGV[2]), tonumber(ARGV[3]) or 0, ARGV[4]
   if health()[1] == seen then
     call('HSET', breaker, 'version', whole(seen + 1))
-    if cause then
-      call('HSET', breaker, 'cause', cause, 'open_until', whole(now + cooldown))
+    if reason then
+      call('HSET', breaker, 'reason', reason, 'open_until', whole(now + cooldown))
     else
-      call('HDEL', breaker, 'cause', 'open_until')
+      call('HDEL', breaker, 'reason', 'open_until')
     end
     call('PEXPIRE', breaker, whole(cooldown + HOUR))
     call('DEL', trial)
@@ -37,6 +37,10 @@ function operations.claim_trial()
     call('PEXPIRE', breaker, whole(ttl + HOUR))
   end
   return { granted and 1 or 0, state }
+end
+
+function operations.claim_early_trial()
+  return call('SET', KEYS[1], 1, 'NX', 'PX', ARGV[2]) and 1 or 0
 end
 
 function operations.release_trial()

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use futures_util::future::try_join_all;
+use futures_util::future::{BoxFuture, try_join_all};
 use redis::FromRedisValue;
 
 use super::Redis;
@@ -11,17 +11,17 @@ use super::script::{Call, FLEET};
 use crate::store::rules::millis;
 use crate::store::{Fleet, Fut, Rate, SharedHealth, SharedOpen};
 
-/// The version, the cause if open, and what is left of the cooldown and of the hold.
+/// The version, the reason if open, and what is left of the cooldown and of the hold.
 type Health = (u64, Option<String>, u64, u64);
 
-fn health((version, cause, cooldown_left, hold): Health) -> SharedHealth {
-    let open = cause.map(|cause| SharedOpen { cooldown_left: Duration::from_millis(cooldown_left), cause });
+fn health((version, reason, cooldown_left, hold): Health) -> SharedHealth {
+    let open = reason.map(|reason| SharedOpen { cooldown_left: Duration::from_millis(cooldown_left), reason });
     SharedHealth { version, open, hold: Duration::from_millis(hold) }
 }
 
 impl Redis {
     fn health_call(&self, operation: &str, model: &str) -> Call {
-        Call::new(&FLEET, operation, ["breaker", "trial", "hold"].map(|name| self.key(model, name)))
+        Call::new(&FLEET, operation, ["circuit", "circuit-trial", "hold"].map(|name| self.key(model, name)))
     }
 
     fn rate_call(&self, operation: &str, model: &str, rate: Rate) -> Call {
@@ -38,6 +38,10 @@ impl Redis {
 }
 
 impl Fleet for Redis {
+    fn spawn(&self, work: BoxFuture<'static, ()>) {
+        self.io.spawn(work);
+    }
+
     fn health<'a>(&'a self, models: &'a [String]) -> Fut<'a, Vec<SharedHealth>> {
         let calls: Vec<_> = models.iter().map(|model| self.health_call("health", model)).collect();
         Box::pin(self.run(|link| async move {
@@ -50,7 +54,7 @@ impl Fleet for Redis {
     }
 
     fn set_breaker<'a>(&'a self, model: &'a str, seen: u64, open: Option<SharedOpen>) -> Fut<'a, SharedHealth> {
-        let open = open.map(|open| (millis(open.cooldown_left), open.cause));
+        let open = open.map(|open| (millis(open.cooldown_left), open.reason));
         let call = self.health_call("set_breaker", model).with((seen, open));
         Box::pin(async move { self.quickly(call).await.map(health) })
     }
@@ -58,6 +62,11 @@ impl Fleet for Redis {
     fn claim_trial<'a>(&'a self, model: &'a str, token: &'a str, ttl: Duration) -> Fut<'a, (bool, SharedHealth)> {
         let call = self.health_call("claim_trial", model).with((token, millis(ttl).max(1)));
         Box::pin(async move { self.quickly(call).await.map(|(granted, state)| (granted, health(state))) })
+    }
+
+    fn claim_early_trial<'a>(&'a self, model: &'a str, interval: Duration) -> Fut<'a, bool> {
+        let key = self.key(model, "circuit-early-trial");
+        self.quickly(Call::new(&FLEET, "claim_early_trial", [key]).with(millis(interval).max(1)))
     }
 
     fn release_trial<'a>(&'a self, model: &'a str, token: &'a str) -> Fut<'a, ()> {

@@ -19,11 +19,11 @@ impl IoThread {
     /// `None` if the thread or its runtime could not be started. The next use tries again.
     pub(super) async fn run<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Option<T> {
         let (reply, outcome) = oneshot::channel();
-        self.send(Box::pin(async move { drop(reply.send(work.await)) }));
+        self.spawn(Box::pin(async move { drop(reply.send(work.await)) }));
         outcome.await.ok()
     }
 
-    fn send(&self, task: Task) {
+    pub(super) fn spawn(&self, task: Task) {
         let mut queue = lock(&self.0);
         if queue.as_ref().is_none_or(UnboundedSender::is_closed) {
             let (sender, tasks) = unbounded_channel();

@@ -36,6 +36,17 @@ impl Sqlite {
         Box::pin(self.worker.run(work))
     }
 
+    fn claim_or_peek(&self, claimant: Claimant<'_>, writes: bool) -> Fut<'_, Claim> {
+        let Claimant { id, token, label, fingerprint, reopen } = claimant;
+        let (id, token, label) = (id.to_owned(), token.to_owned(), label.clone());
+        let fingerprint = fingerprint.map(str::to_owned);
+        self.run(move |ledger| {
+            let fingerprint = fingerprint.as_deref();
+            let claimant = Claimant { id: &id, token: &token, label: &label, fingerprint, reopen };
+            if writes { ledger.claim(claimant) } else { ledger.peek(claimant) }
+        })
+    }
+
     fn keep_lease(&self, id: &str, token: &str, keep: bool) -> Fut<'_, bool> {
         let (id, token) = (id.to_owned(), token.to_owned());
         self.run(move |ledger| ledger.keep_lease(&id, &token, keep))
@@ -47,19 +58,12 @@ impl Journals for Sqlite {
         self.run(|_| Ok(()))
     }
 
+    fn peek<'a>(&'a self, claimant: Claimant<'a>) -> Fut<'a, Claim> {
+        self.claim_or_peek(claimant, false)
+    }
+
     fn claim<'a>(&'a self, claimant: Claimant<'a>) -> Fut<'a, Claim> {
-        let Claimant { id, token, label, fingerprint, reopen } = claimant;
-        let (id, token, label) = (id.to_owned(), token.to_owned(), label.clone());
-        let fingerprint = fingerprint.map(str::to_owned);
-        self.run(move |ledger| {
-            ledger.claim(Claimant {
-                id: &id,
-                token: &token,
-                label: &label,
-                fingerprint: fingerprint.as_deref(),
-                reopen,
-            })
-        })
+        self.claim_or_peek(claimant, true)
     }
 
     fn append<'a>(

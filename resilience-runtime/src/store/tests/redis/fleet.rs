@@ -4,7 +4,7 @@ use super::*;
 use crate::store::{Rate, SharedHealth, SharedOpen};
 
 fn open(cooldown_left: Duration) -> Option<SharedOpen> {
-    Some(SharedOpen { cooldown_left, cause: "quota: \"é\"\0".into() })
+    Some(SharedOpen { cooldown_left, reason: "quota: \"é\"\0".into() })
 }
 
 /// Allows for the time that the test itself has taken.
@@ -21,9 +21,9 @@ async fn a_breaker_changes_only_from_the_version_seen() {
     let (one, two) = (fleet(&server.url).await, fleet(&server.url).await);
     assert_eq!(one.set_breaker(ID, 0, open(LONG)).await.unwrap().version, 1);
     let state = two.set_breaker(ID, 0, None).await.unwrap().open.unwrap();
-    assert_eq!(state.cause, open(LONG).unwrap().cause);
+    assert_eq!(state.reason, open(LONG).unwrap().reason);
     assert_nearly(state.cooldown_left, 600);
-    assert_nearly(Duration::from_millis(server.ask(&format!("PTTL resilience:{{{ID}}}:breaker"))), 4200);
+    assert_nearly(Duration::from_millis(server.ask(&format!("PTTL resilience:{{{ID}}}:circuit"))), 4200);
 
     let closed = SharedHealth { version: 2, ..SharedHealth::default() };
     assert_eq!(two.set_breaker(ID, 1, None).await, Ok(closed.clone()));
@@ -51,6 +51,19 @@ async fn one_token_holds_the_trial_of_a_cooled_breaker() {
     assert!(trial("c", LONG).await, "lapsed");
     fleet.set_breaker(ID, 2, open(Duration::ZERO)).await.unwrap();
     assert!(trial("d", LONG).await, "freed by the change");
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn one_caller_in_each_interval_gets_an_early_trial() {
+    let server = Server::start();
+    let fleet = fleet(&server.url).await;
+    assert_eq!(fleet.claim_early_trial(ID, BRIEF).await, Ok(true));
+    sleep(A_WHILE).await;
+    assert_eq!(
+        (fleet.claim_early_trial(ID, LONG).await, fleet.claim_early_trial(ID, LONG).await),
+        (Ok(true), Ok(false))
+    );
 }
 
 #[tokio::test]

@@ -13,7 +13,7 @@ use crate::types::lock;
 const WINDOW_SECONDS: u64 = 10;
 
 #[derive(Debug)]
-pub(crate) struct Budget {
+pub(crate) struct RetryCounter {
     origin: Instant,
     /// A slot for each second of the window: the second in the high half, its first attempts in the low half.
     /// These are atomic so that a healthy call takes no lock.
@@ -21,7 +21,7 @@ pub(crate) struct Budget {
     retries: Mutex<VecDeque<Instant>>,
 }
 
-impl Budget {
+impl RetryCounter {
     pub(crate) fn new(now: Instant) -> Self {
         Self { origin: now, first_attempts: Default::default(), retries: Mutex::default() }
     }
@@ -32,21 +32,18 @@ impl Budget {
         self.first_attempts[(second % WINDOW_SECONDS) as usize].update(Relaxed, Relaxed, count);
     }
 
+    pub(crate) fn count_retry(&self, now: Instant) {
+        lock(&self.retries).push_back(now);
+    }
+
+    /// Whether a retry within the window is still counted.
+    pub(crate) fn has_retries(&self, now: Instant) -> bool {
+        lock(&self.retries).back().is_some_and(|at| now - *at < Duration::from_secs(WINDOW_SECONDS))
+    }
+
+    /// Admission checks and counts under the model's lock, so that concurrent callers cannot overdraw.
     pub(crate) fn has_room(&self, settings: RetryBudget, now: Instant) -> bool {
-        self.fits_another(&mut lock(&self.retries), settings, now)
-    }
-
-    /// Checks and withdraws in one step, so that concurrent callers cannot overdraw.
-    pub(crate) fn withdraw(&self, settings: RetryBudget, now: Instant) -> bool {
         let mut retries = lock(&self.retries);
-        let fits = self.fits_another(&mut retries, settings, now);
-        if fits {
-            retries.push_back(now);
-        }
-        fits
-    }
-
-    fn fits_another(&self, retries: &mut VecDeque<Instant>, settings: RetryBudget, now: Instant) -> bool {
         while retries.front().is_some_and(|at| now - *at >= Duration::from_secs(WINDOW_SECONDS)) {
             retries.pop_front();
         }
@@ -66,14 +63,14 @@ impl Budget {
 mod tests {
     use super::*;
 
-    fn drain(budget: &Budget, now: Instant) -> usize {
-        (0..1000).take_while(|_| budget.withdraw(RetryBudget::default(), now)).count()
+    fn drain(budget: &RetryCounter, now: Instant) -> usize {
+        (0..1000).take_while(|_| budget.has_room(RetryBudget::default(), now)).map(|_| budget.count_retry(now)).count()
     }
 
     #[test]
     fn it_allows_the_base_plus_a_share_of_recent_first_attempts() {
         let now = Instant::now();
-        let budget = Budget::new(now);
+        let budget = RetryCounter::new(now);
         (0..500).for_each(|_| budget.count_first_attempt(now));
         assert_eq!(drain(&budget, now), 120);
         assert_eq!(drain(&budget, now + Duration::from_secs(9)), 0);

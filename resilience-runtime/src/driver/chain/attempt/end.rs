@@ -1,0 +1,133 @@
+//! The one end of an attempt. However it goes, and also when it is dropped, one outcome reaches the breaker, the rate
+//! limit and telemetry.
+
+use resilience_policy::is_transient;
+use tokio::time::Instant;
+
+use super::{Ending, InFlight, State};
+use crate::ErrorKind;
+use crate::decide::breaker::{Recorded, Verdict};
+use crate::decide::progress::Progress;
+use crate::decide::timers::Alarm;
+use crate::driver::Log;
+use crate::driver::chain::target::Failed;
+use crate::types::{Attempt, Clock, Failure, Outcome, Usage};
+use crate::wire::{Reply, Stop};
+
+impl InFlight<'_> {
+    /// Ends an attempt whose reply has been read.
+    pub(in crate::driver::chain) fn conclude(mut self, log: &mut Log) -> Result<Reply, Box<Failed>> {
+        let state = &mut *self.state;
+        let Ending { result, at, alarm, .. } =
+            state.ending.take().unwrap_or_else(|| Ending::now(Err(Failure::server("no reply"))));
+        state.job.deadline.extend(state.timers.time_at_work(at));
+        let unusable = result.as_ref().ok().and_then(|reply| state.why_unusable(reply));
+        let verdict = unusable.as_ref().or(result.as_ref().err()).map(|failure| state.verdict(failure, alarm, at));
+        let entry = log.report.attempts.get_mut(self.slot);
+        let recorded = state.end(Some(&result), verdict.unwrap_or(Verdict::Success), at, entry);
+        let mut failure = match (result, unusable) {
+            (Ok(reply), None) => {
+                state.show(Some(&reply));
+                if let Some(sink) = state.job.sink.as_ref().filter(|_| state.asks_for_tools(&reply)) {
+                    sink.end_turn();
+                }
+                return Ok(reply);
+            }
+            (Ok(Reply { mut text, .. }), Some(failure)) => {
+                state.incoming.redact(&mut text);
+                log.output = Some(text);
+                failure
+            }
+            (Err(failure), _) => failure,
+        };
+        state.incoming.redact(&mut failure.message);
+        if let Some(hint) = failure.hint.filter(|_| is_transient(failure.kind)) {
+            state.route.health.hold(hint.min(state.longest_hold));
+        }
+        // A trial without a verdict starts no cooldown, so nothing would pace its retry if that were free.
+        let started_cooldown = recorded.ends_trial && matches!(verdict, Some(Verdict::Failure(_)));
+        Err(Box::new(Failed { failure, started_cooldown, broke_with_others: recorded.broke_with_others }))
+    }
+
+    /// Hangs up on the loser of a race, which gives no verdict.
+    pub(in crate::driver::chain) fn abandon(mut self, log: &mut Log) {
+        self.state.end(None, Verdict::Nothing, Instant::now(), log.report.attempts.get_mut(self.slot));
+    }
+}
+
+impl Drop for State<'_> {
+    /// The caller has gone.
+    fn drop(&mut self) {
+        if !self.has_ended {
+            self.end(None, Verdict::Nothing, Instant::now(), None);
+        }
+    }
+}
+
+impl State<'_> {
+    /// `result` is `None` if we hung up. `entry` is the attempt's place in the report, if that is still being kept.
+    fn end(
+        &mut self,
+        result: Option<&Result<Reply, Failure>>,
+        verdict: Verdict,
+        now: Instant,
+        entry: Option<&mut Attempt>,
+    ) -> Recorded {
+        self.has_ended = true;
+        let State { job, incoming, timers, permits, tracked, .. } = self;
+        let mut receipt = incoming.receipt();
+        if let Some(reservation) = &mut permits.rate {
+            let Usage { input_tokens, output_tokens, .. } = receipt.usage;
+            let was_turned_away = receipt.status.is_some_and(|status| status >= 400);
+            if output_tokens > 0 || (input_tokens > 0 && timers.first_token.is_none()) || was_turned_away {
+                reservation.used(input_tokens.saturating_add(output_tokens));
+            }
+        }
+        if let Some(id) = &mut receipt.request_id {
+            incoming.redact(id);
+        }
+        let mut unreported = None;
+        let attempt = entry.unwrap_or_else(|| unreported.insert(Attempt::default()));
+        attempt.outcome = if result.is_some() { Outcome::Answered } else { Outcome::Abandoned };
+        (attempt.status, attempt.request_id, attempt.usage) = (receipt.status, receipt.request_id, receipt.usage);
+        (attempt.first_token, attempt.longest_gap) = (timers.first_token, timers.longest_gap);
+        attempt.duration = now - timers.started;
+        job.observed().attempt_ended(tracked, attempt, timers, result, |text| incoming.redact(text));
+        permits.breaker.record(verdict, now)
+    }
+
+    fn verdict(&self, failure: &Failure, alarm: Option<Alarm>, now: Instant) -> Verdict {
+        // A trial's status may not have counted yet, but a failure after it is still no refusal.
+        let reached =
+            self.permits.breaker.reached().max(self.accepted_from.map_or(Progress::SENT, |_| Progress::ACCEPTED));
+        let (deadline, clocks, had) = (&self.job.deadline, &self.timers.clocks, now - self.timers.started);
+        match alarm {
+            None | Some(Alarm::Expired(..)) => Verdict::of_failure(failure, clocks, reached, had),
+            // With half of the deadline or more, the model was too slow for this function.
+            Some(Alarm::Deadline) if now >= deadline.limit() && had * 2 >= deadline.whole_length() => {
+                Verdict::of_timeout(Clock::Attempt, deadline.whole_length(), reached)
+            }
+            Some(Alarm::Deadline) if reached < Progress::FIRST_TOKEN && had * 2 >= deadline.step_length() => {
+                Verdict::of_timeout(Clock::FirstToken, clocks.first_token.min(deadline.step_length()), reached)
+            }
+            Some(Alarm::Deadline | Alarm::Cut(_)) => Verdict::Nothing,
+        }
+    }
+
+    /// The failure that a reply amounts to, if the model did not finish it.
+    fn why_unusable(&self, reply: &Reply) -> Option<Failure> {
+        let is_text = || self.job.form.is_none() && reply.calls.is_empty() && !reply.text.trim().is_empty();
+        match &reply.stop {
+            Stop::Done => None,
+            Stop::Length if is_text() && self.job.policy().allow_truncated => None,
+            Stop::Length => {
+                Some(Failure::new(ErrorKind::Truncated, "the token limit cut the answer off; raise `max_tokens`"))
+            }
+            Stop::Filtered(reason) => Some(Failure::new(ErrorKind::ContentFilter, reason)),
+        }
+    }
+
+    fn asks_for_tools(&self, reply: &Reply) -> bool {
+        !reply.calls.is_empty() && !self.job.tools.is_empty()
+    }
+}

@@ -1,0 +1,42 @@
+//! The tokens that a request is expected to use, for the rate limit.
+
+use crate::driver::Job;
+use crate::types::{Message, Part};
+use crate::wire::Work;
+
+const BYTES_PER_TOKEN: usize = 4;
+/// About what one image or one page costs.
+const ATTACHMENT_BYTES: usize = 1500 * BYTES_PER_TOKEN;
+/// The output to reserve when `max_tokens` does not say.
+const USUAL_OUTPUT_TOKENS: u32 = 256;
+
+#[derive(Clone, Copy)]
+pub(super) struct Estimate {
+    pub(super) input: u64,
+    pub(super) output: u64,
+}
+
+impl Estimate {
+    /// `corrections` follow the work's own messages in a re-ask.
+    pub(super) fn of(work: Work<'_>, corrections: &[Message], job: &Job) -> Self {
+        let (bytes, output) = match work {
+            Work::Embed { texts, .. } => (texts.iter().map(String::len).sum(), 0),
+            Work::Generate(ask) => {
+                let parts = ask.messages.iter().chain(corrections).flat_map(|message| &message.parts);
+                let said = parts.map(|part| match part {
+                    Part::Text(text) => text.len(),
+                    Part::Attachment(_) => ATTACHMENT_BYTES,
+                    Part::ToolCall(call) => call.arguments.len(),
+                    Part::ToolResult(result) => result.content.len(),
+                });
+                let schemas =
+                    job.tools.iter().filter_map(|tool| tool.form().ok()).chain(job.form).map(|form| form.bytes);
+                (
+                    said.chain(schemas).sum::<usize>() + ask.system.map_or(0, str::len),
+                    ask.max_tokens.unwrap_or(USUAL_OUTPUT_TOKENS),
+                )
+            }
+        };
+        Self { input: bytes.div_ceil(BYTES_PER_TOKEN) as u64, output: output.into() }
+    }
+}

@@ -1,0 +1,66 @@
+//! When every model has had its turn, the call goes back to those that its own protections kept it from.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep_until};
+
+use super::Chain;
+use super::admit::{Admission, Refusal};
+use super::attempt::InFlight;
+use super::target::TargetId;
+use crate::decide::admission::Alternatives;
+use crate::driver::Log;
+use crate::types::{Failure, WaitCause};
+
+impl<'a> Chain<'a> {
+    /// An attempt on the first of them that admits one. It fails once none of them is worth waiting for.
+    pub(super) async fn last_resort(&mut self, log: &mut Log) -> Result<InFlight<'a>, Failure> {
+        let has_substitute = log.has_substitute(self.job);
+        loop {
+            let alternatives =
+                if has_substitute { Alternatives::Substitute } else { Alternatives::None(self.patience) };
+            let mut soonest: Option<(Instant, WaitCause, TargetId)> = None;
+            for id in self.selector.last_resorts() {
+                match self.try_last_resort(id, alternatives, log).await {
+                    Ok(Ok(attempt)) => return Ok(attempt),
+                    Ok(Err((until, cause))) if soonest.is_none_or(|(soonest, ..)| until < soonest) => {
+                        soonest = Some((until, cause, id));
+                    }
+                    Ok(Err(_)) => {}
+                    Err(Refusal::OutOfTime(failure)) => return Err(failure),
+                    Err(refusal) => {
+                        self.selector[id].is_last_resort = false;
+                        if !matches!(refusal, Refusal::Skipped(_)) {
+                            self.report_refusal(id, refusal, log);
+                        }
+                        self.report_skip(id, log);
+                    }
+                }
+            }
+            let Some((until, cause, id)) = soonest else { return Err(log.cause()) };
+            if matches!(cause, WaitCause::Breaker | WaitCause::RetryBudget) {
+                self.patience = self.patience.saturating_sub((until - Instant::now()).max(Duration::from_millis(1)));
+            }
+            log.wait(cause, Some(&self.selector[id].link.label), sleep_until(until)).await;
+        }
+    }
+
+    /// The attempt, or else until when to wait and why.
+    async fn try_last_resort(
+        &mut self,
+        id: TargetId,
+        alternatives: Alternatives,
+        log: &mut Log,
+    ) -> Result<Result<InFlight<'a>, (Instant, WaitCause)>, Refusal> {
+        let route = self.encode(id)?;
+        match self.try_admit(id, route, alternatives).await? {
+            Admission::WaitUntil(until, cause) => Ok(Err((until, cause))),
+            Admission::Granted(permits) => {
+                self.selector.return_to(id);
+                let target = &mut self.selector[id];
+                (target.is_last_resort, target.unreported_skip) = (false, None);
+                self.send(id, route, permits, log).map(Ok)
+            }
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! What one step of a call knows about one model.
+
+use resilience_policy::Link;
+use tokio::time::Instant;
+
+use crate::backend::{Credential, Encoded};
+use crate::client::Route;
+use crate::decide::admission::{Purpose, SkipReason};
+use crate::decide::next::Used;
+use crate::guard::Reservation;
+use crate::types::{Failure, Message, WaitCause};
+
+/// Names a model of a plan, whatever the order in which the models get their turns.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(in crate::driver) struct TargetId(pub(in crate::driver) usize);
+
+pub(super) struct Target<'a> {
+    pub(super) id: TargetId,
+    pub(super) link: &'a Link,
+    pub(super) route: Result<&'a Route, &'a Failure>,
+    /// The encoded request and its `Idempotency-Key`, kept for retries.
+    pub(super) encoded: Option<(Encoded, String)>,
+    /// The model's invalid answers, each followed by what was wrong with it.
+    pub(super) corrections: Vec<Message>,
+    pub(super) used: Used,
+    /// A failure that the chain has not yet acted on.
+    pub(super) failed: Option<Box<Failed>>,
+    pub(super) next: NextAttempt,
+    /// It was passed over, and the call comes back to it if no other model answers.
+    pub(super) is_last_resort: bool,
+    /// Why it was passed over, until the report has been told.
+    pub(super) unreported_skip: Option<SkipReason>,
+}
+
+/// The attempt that the model gets next, once it is admitted.
+pub(super) struct NextAttempt {
+    pub(super) purpose: Purpose,
+    pub(super) not_before: Option<(Instant, WaitCause)>,
+    /// Room under the rate limit, and from when it may be used.
+    pub(super) reservation: Option<(Reservation, Instant)>,
+    pub(super) has_waited: bool,
+}
+
+pub(super) struct Failed {
+    pub(super) failure: Failure,
+    /// It was the breaker's trial, and its failure started another cooldown.
+    pub(super) started_cooldown: bool,
+    pub(super) broke_with_others: bool,
+}
+
+impl NextAttempt {
+    pub(super) fn new(purpose: Purpose) -> Self {
+        Self { purpose, not_before: None, reservation: None, has_waited: false }
+    }
+}
+
+impl<'a> Target<'a> {
+    pub(super) fn new(id: TargetId, link: &'a Link, route: Result<&'a Route, &'a Failure>) -> Self {
+        Self {
+            id,
+            link,
+            route,
+            encoded: None,
+            corrections: Vec::new(),
+            used: Used::default(),
+            failed: None,
+            next: NextAttempt::new(Purpose::First),
+            is_last_resort: false,
+            unreported_skip: None,
+        }
+    }
+
+    pub(super) fn is_fallback(&self) -> bool {
+        self.id != TargetId::default()
+    }
+
+    /// A gateway that fails can echo the key as if it were the model's answer.
+    pub(super) fn redact(&self, text: &mut String) {
+        if let Ok(Route { credential: Credential::Fixed { key: Some(key), .. }, .. }) = self.route {
+            key.redact(text);
+        }
+    }
+}
