@@ -1,7 +1,8 @@
 //! The fake on a loopback port.
 
-mod reading;
-mod writing;
+mod answer;
+#[cfg(test)]
+mod tests;
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -9,14 +10,20 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use tokio::io::AsyncWriteExt as _;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::{JoinHandle, JoinSet};
 
-use self::reading::Incoming;
+use self::answer::answer;
 use super::FakeModel;
 
 /// Room for a burst of connects. The system lowers it to its own limit.
 const BACKLOG: u32 = 16_384;
+const LONGEST_HEAD: usize = 64 << 10;
+const MOST_HEADERS: usize = 1000;
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(10);
 
 /// A [`FakeModel`] serving HTTP/1.1 on a loopback port. Dropping it closes the port and every connection.
@@ -79,21 +86,13 @@ async fn accept(listener: TcpListener, fake: FakeModel, connections: Arc<AtomicU
 /// Serves one connection until either side ends it.
 async fn serve(mut socket: TcpStream, fake: FakeModel) -> io::Result<()> {
     socket.set_nodelay(true)?;
-    let mut unread = bytes::BytesMut::new();
-    loop {
-        let request = match reading::next_request(&mut socket, &mut unread).await? {
-            Incoming::Request(request) => request,
-            Incoming::Refused(status, why) => return writing::refuse(&mut socket, status, why).await,
-        };
-        let is_last = request.header("connection").is_some_and(|value| value.eq_ignore_ascii_case("close"));
-        let (mut reader, mut writer) = socket.split();
-        tokio::select! {
-            biased;
-            played = writing::play(&mut writer, fake.receive(request)) => played?,
-            () = reading::hang_up(&mut reader) => return Ok(()),
-        }
-        if is_last {
-            return Ok(());
-        }
-    }
+    let mut http = http1::Builder::new();
+    // Without vectored writes hyper would copy each chunk, and drop it before it is written.
+    http.writev(true).auto_date_header(false).max_header_size(LONGEST_HEAD).max_headers(MOST_HEADERS);
+    let service = service_fn(|request| answer(fake.clone(), request));
+    // Most errors are scripted, and hyper has answered a request that it could not read.
+    let _ = http.serve_connection(TokioIo::new(&mut socket), service).await;
+    // Closing with bytes unread resets the connection, which could lose a refusal.
+    let _ = socket.shutdown().await;
+    tokio::io::copy(&mut socket, &mut tokio::io::sink()).await.map(drop)
 }
