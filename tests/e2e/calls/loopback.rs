@@ -51,3 +51,19 @@ async fn dropping_a_call_closes_its_connection() {
     }
     tokio::time::timeout(secs(10), until_open(0)).await.unwrap();
 }
+
+#[tokio::test]
+async fn the_retry_after_a_timeout_leaves_the_idle_connections() {
+    let fake = FakeModel::new([Reply::text("fine").after(ms(50))]);
+    let server = fake.listen().await.unwrap();
+    let model = Model::new("openai", "m").base_url(server.base_url());
+    let client = Client::builder().model("a", model).default_model("a").build().unwrap();
+    futures_util::future::try_join_all((0..4).map(|_| client.call::<String>("hi").send())).await.unwrap();
+    let opened = server.connections();
+
+    fake.script([Reply::hang(), Reply::text("fine")]);
+    let policy = Policy::new().timeout_first_token(secs(1));
+    let answer = client.call::<String>("hi").policy(policy).send().await.unwrap();
+    assert_eq!(story(&answer.report), ["a:timeout", "a:ok"]);
+    assert_eq!((opened, server.connections()), (4, 5));
+}
