@@ -11,6 +11,7 @@ macro_rules! compile_pages {
 compile_pages! {
     readme = "../README.md",
     clients = "../docs/clients.md",
+    libraries = "../docs/libraries.md",
     load = "../docs/load.md",
     streaming = "../docs/streaming.md",
     tools = "../docs/tools.md",

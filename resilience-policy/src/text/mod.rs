@@ -9,14 +9,18 @@ const QUOTED_CHARS: usize = 60;
 
 /// A user's text as a message may show it: short, on one line, and never a credential.
 pub(crate) fn shown(text: &str) -> String {
-    if secret::may_hold_key(text) {
-        return "<hidden>".to_owned();
+    if secret::may_hold_key(text) { "<hidden>".to_owned() } else { excerpt(text, QUOTED_CHARS) }
+}
+
+/// At most `limit` characters of a text that someone else wrote, on one line.
+#[must_use]
+pub fn excerpt(text: &str, limit: usize) -> String {
+    let mut rest = text.trim().chars();
+    let mut kept: String = rest.by_ref().take(limit).map(|c| if c.is_control() { ' ' } else { c }).collect();
+    if rest.next().is_some() {
+        kept.push('…');
     }
-    let mut short: String = text.chars().take(QUOTED_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect();
-    if text.chars().nth(QUOTED_CHARS).is_some() {
-        short.push_str("...");
-    }
-    short
+    kept
 }
 
 /// Names in backticks, separated by commas.

@@ -20,7 +20,7 @@ use crate::types::{Answer, Error, Failure, Message, Prompt, Report, Source};
 type Vectors = Vec<Vec<f32>>;
 
 /// The most bytes in an `idempotency_key`, which is stored with its journal.
-const LONGEST_KEY: usize = 1 << 20;
+const LONGEST_KEY: usize = 64 << 10;
 
 /// A call that is being put together.
 pub struct Invocation {
@@ -256,7 +256,7 @@ impl Invocation {
 fn check_key(key: &str) -> Result<(), Failure> {
     if key.len() > LONGEST_KEY {
         let message =
-            format!("the `idempotency_key` has {} bytes, over the limit of 1 MiB; use a hash of it", key.len());
+            format!("the `idempotency_key` has {} bytes, over the limit of 64 KiB; use a digest of it", key.len());
         return Err(Failure::config(message));
     }
     if key.trim().is_empty() {

@@ -1,7 +1,6 @@
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use resilience_policy::{BulkheadSpec, Config, RetryBudget};
@@ -229,7 +228,6 @@ impl ClientBuilder {
             http: Default::default(),
             backends: Default::default(),
             plans: Default::default(),
-            warned_of_memory_store: AtomicBool::new(false),
         };
         Ok(Client { shared: Arc::new(shared), tenant: None })
     }

@@ -16,7 +16,6 @@ mod tenant;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use resilience_policy::{Config, ModelSpec};
 
@@ -79,7 +78,6 @@ pub(crate) struct Shared {
     pub(crate) guards: Guards,
     pub(crate) store: Store,
     pub(crate) observer: Observer,
-    pub(crate) warned_of_memory_store: AtomicBool,
     /// This state stands in for a real client's during a game day or an eval.
     #[cfg(feature = "testing")]
     is_rehearsal: bool,

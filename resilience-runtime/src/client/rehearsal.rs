@@ -1,7 +1,6 @@
 //! Turns the calls made inside a rehearsal away from their client's state, and records what becomes of them.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use resilience_policy::{Link, Policy, WhenBusy};
@@ -197,7 +196,6 @@ fn twin(real: &Shared, observer: Observer) -> Shared {
         guards: Guards::new(&real.config, None),
         store: Store::memory(&real.config.store),
         observer,
-        warned_of_memory_store: AtomicBool::new(true),
         #[cfg(feature = "chaos")]
         chaos: Default::default(),
     }

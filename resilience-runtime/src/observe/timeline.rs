@@ -37,12 +37,15 @@ impl fmt::Display for Report {
         rows.sort_by_key(|row| row.start);
         let labels = rows.iter().map(|row| row.label.chars().count()).max().unwrap_or_default();
         for row in &rows {
-            let (bar, time) = (bar(row, self.duration), time(row.duration));
+            let (bar, time) = (bar(row, self.duration), rounded_time(row.duration));
             write!(f, "\n  {:labels$} |{bar}| {time:>6}  {}", row.label, row.cause)?;
         }
         for effect in &self.effects {
             let state = if effect.state == EffectState::Done { "done" } else { "in doubt" };
             write!(f, "\n  side effect `{}`: {state}", effect.tool)?;
+        }
+        for repeat in &self.repeats {
+            write!(f, "\n  side effect `{}`: asked for again, and not run", repeat.tool)?;
         }
         Ok(())
     }
@@ -66,7 +69,7 @@ fn headline(report: &Report, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         _ => {}
     }
     let (input, output) = (report.usage.input_tokens, report.usage.output_tokens);
-    write!(f, " in {}, {input} tokens in and {output} out, ", time(report.duration))?;
+    write!(f, " in {}, {input} tokens in and {output} out, ", rounded_time(report.duration))?;
     match report.cost {
         // Six places would show a cheap call as free.
         Some(cost) if cost > 0.0 && cost < 1e-6 => write!(f, "cost {cost:.1e}"),
@@ -120,7 +123,8 @@ fn bar(row: &Row<'_>, whole: Duration) -> String {
     (0..WIDTH).map(mark).collect()
 }
 
-fn time(duration: Duration) -> String {
+/// A measured time. Settings are printed exactly, by `show_duration`.
+pub(crate) fn rounded_time(duration: Duration) -> String {
     match duration.as_secs() {
         0 => format!("{}ms", duration.as_millis()),
         1..100 => format!("{:.2}s", duration.as_secs_f64()),

@@ -1,7 +1,6 @@
 //! Plain text tables.
 
 use std::fmt;
-use std::time::Duration;
 
 /// Writes the rows under their headings, each column as wide as its widest cell.
 pub(super) fn write<const N: usize>(
@@ -24,10 +23,6 @@ pub(super) fn percent(share: f64) -> String {
     let tenths = (share * 1000.0).round();
     let tenths = if share > 0.0 && share < 1.0 { tenths.clamp(1.0, 999.0) } else { tenths };
     format!("{}%", tenths / 10.0)
-}
-
-pub(super) fn time(time: Duration) -> String {
-    if time < Duration::from_secs(1) { format!("{}ms", time.as_millis()) } else { format!("{time:.2?}") }
 }
 
 /// The items with commas between them, or a dash.

@@ -13,14 +13,14 @@ async fn ids_names_and_keys_work_up_to_their_limits_and_are_refused_past_them() 
     assert_refused(ask(client.tenant(long(1025)), 1, 1).await, "tenant's id has 1025 bytes");
     assert_refused(ask(client.tenant(long(600)).tenant(long(600)), 1, 1).await, "limit of 1024");
     assert_refused(ask(client.clone(), 1025, 1).await, "`name` has 1025 bytes");
-    assert_refused(ask(client.clone(), 1, (1 << 20) + 1).await, "limit of 1 MiB");
+    assert_refused(ask(client.clone(), 1, (64 << 10) + 1).await, "limit of 64 KiB");
     assert!(ask(client.clone(), 1 << 20, 1).await.unwrap_err().to_string().len() < 2000);
     assert_refused(client.tenant("t").with_api_key("a", long((16 << 10) + 1)), "16 KiB");
     assert_refused(Client::builder().model("a", Model::from(&fake).api_key(long(1 << 20))).build(), "16 KiB");
     assert_eq!(fake.hits(), 0);
 
     let at_each_limit = client.tenant(long(1024)).with_api_key("a", long(16 << 10)).unwrap();
-    ask(at_each_limit, 1024, 1 << 20).await.unwrap();
+    ask(at_each_limit, 1024, 4096).await.unwrap();
 }
 
 #[test]

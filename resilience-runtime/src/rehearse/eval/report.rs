@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::Trial;
+use crate::observe::rounded_time;
 use crate::rehearse::figures::{percentiles, share};
 use crate::rehearse::table;
 use crate::rehearse::take::{Take, mistake, no_such_model};
@@ -128,8 +129,8 @@ impl ModelScore {
             table::percent(self.pass_rate),
             self.errors().count().to_string(),
             table::percent(self.repair_rate),
-            table::time(self.p50),
-            table::time(self.p99),
+            rounded_time(self.p50),
+            rounded_time(self.p99),
             self.usage.input_tokens.saturating_add(self.usage.output_tokens).to_string(),
             self.cost.map_or("unknown".to_owned(), |cost| format!("{cost:.6}")),
         ]

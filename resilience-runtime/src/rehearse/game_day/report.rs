@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::client::Met;
+use crate::observe::rounded_time;
 use crate::rehearse::figures::{percentiles, share};
 use crate::rehearse::take::Take;
 use crate::rehearse::{Fault, table};
@@ -112,8 +113,8 @@ impl FaultReport {
             table::percent(self.availability),
             table::percent(self.fallback_rate),
             table::percent(self.degraded_rate),
-            table::time(self.p50),
-            table::time(self.p99),
+            rounded_time(self.p50),
+            rounded_time(self.p99),
             if self.timeout_fired { "fired" } else { "-" }.to_owned(),
             breaker.to_owned(),
         ]
