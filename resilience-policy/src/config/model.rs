@@ -4,6 +4,8 @@ use crate::text::{shown, suggest};
 use crate::{Config, ModelSpec, provider_names};
 
 const CUSTOM: &str = "custom:";
+/// Room for any cloud's resource name, or the path of a local model's file.
+const MAX_NAME_BYTES: usize = 512;
 
 /// The provider as it is stored.
 pub(crate) fn normal_provider(text: &str) -> String {
@@ -21,12 +23,36 @@ pub(crate) fn unknown_provider(text: &str) -> Option<String> {
     }
 }
 
+/// A name may come from an expression, and goes into logs, errors and URLs. No message repeats it.
+fn check_name(text: &str) -> Result<(), String> {
+    if text.len() > MAX_NAME_BYTES {
+        return Err(format!("a model's name has at most {MAX_NAME_BYTES} bytes, and this one has {}", text.len()));
+    }
+    // Besides control characters, those that are invisible, break a line or turn its direction.
+    let is_hidden = |c: &char| {
+        c.is_control() || matches!(c, '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    match text.trim().chars().find(is_hidden) {
+        Some(c) => Err(format!("a model's name holds the control character U+{:04X}; remove it", u32::from(c))),
+        None => Ok(()),
+    }
+}
+
 impl ModelSpec {
+    /// Checks that `name` is fit to be shown and sent.
+    ///
+    /// # Errors
+    /// A message with the fix, when it is too long or holds a control character.
+    pub fn check_name(&self) -> Result<(), String> {
+        check_name(&self.name)
+    }
+
     /// Reads `"provider/name"` or `"custom:NAME/name"`. The model's name may hold further slashes.
     ///
     /// # Errors
-    /// A message with the fix, when either part is missing or the provider is unknown.
+    /// A message with the fix, when either part is missing, the provider is unknown or the text is no name.
     pub fn from_shorthand(text: &str) -> Result<Self, String> {
+        check_name(text)?;
         let parts = text.split_once('/').map(|(provider, name)| (provider.trim(), name.trim()));
         let Some((provider, name)) = parts.filter(|(provider, name)| !provider.is_empty() && !name.is_empty()) else {
             return Err(format!(

@@ -1,10 +1,15 @@
 //! The providers' protocols, as pure encoders and decoders: no I/O and no reads of the environment.
 //!
-//! An [`Endpoint`] is prepared once for each model. It encodes [`Work`] into a request body, and makes a [`Decoder`]
+//! `host` says where a request goes and how it is authenticated, `request` and `reply` how it is written and read, and
+//! `capabilities` what the model can do. An [`Endpoint`] joins the three, once for each model.
+//!
+//! It encodes [`Work`] into a request body, and makes a [`Decoder`]
 //! for each response, which turns bytes into a [`Reply`] or a classified failure.
 
+mod capabilities;
 mod endpoint;
 mod errors;
+mod host;
 mod native;
 mod nesting;
 mod reply;

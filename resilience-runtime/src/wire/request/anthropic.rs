@@ -2,23 +2,19 @@
 
 use super::format::{self, Format};
 use super::history::{History, Piece, Turn};
-use super::{Json, Model, refuse, require_user_content, user_message};
+use super::{Json, Model, require_user_content, user_message};
 use crate::types::{Failure, Message, Part, Role};
 use crate::wire::schema::Allowance;
 use crate::wire::{Ask, native};
 
 pub(super) const MAX_BODY: usize = 32_000_000;
 pub(super) const CACHE_CONTROL: &str = r#","cache_control":{"type":"ephemeral"}"#;
-/// The protocol requires a limit, and counts thinking towards it.
-pub(super) const DEFAULT_MAX_TOKENS: u32 = 8192;
-const FIRST_VERSION_WITHOUT_TEMPERATURE: &str = "2026-10-21";
 
 pub(super) fn encode(model: &Model, ask: &Ask<'_>, positions: &[usize], json: &mut Json) -> Result<(), Failure> {
     require_user_content(ask)?;
-    check_temperature(model, ask)?;
     let (format, system) = format::choose(model, ask);
     let schema = if let Format::Strict(form) = format { Some(form) } else { None };
-    json.raw(&model.opening).raw(r#","max_tokens":"#).value(&ask.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS));
+    json.raw(&model.opening).optional(r#""max_tokens":"#, model.max_tokens(ask));
     match system {
         // A breakpoint of its own lets different conversations share the tools and the system text.
         Some(system) if model.prompt_caching => {
@@ -55,18 +51,6 @@ pub(super) fn encode(model: &Model, ask: &Ask<'_>, positions: &[usize], json: &m
     }
     json.optional(r#""temperature":"#, ask.temperature).raw(r#","stream":"#).value(&model.stream).raw("}");
     Ok(())
-}
-
-fn check_temperature(model: &Model, ask: &Ask<'_>) -> Result<(), Failure> {
-    match ask.temperature.filter(|_| !model.extra.contains_key("temperature")) {
-        Some(_) if model.api_version.as_deref() >= Some(FIRST_VERSION_WITHOUT_TEMPERATURE) => {
-            Err(refuse("this `api_version` of Anthropic's takes no `temperature`; remove one of the two"))
-        }
-        Some(temperature) if temperature > 1.0 => {
-            Err(refuse(format!("Anthropic takes a `temperature` of at most 1, and this call has {temperature}")))
-        }
-        _ => Ok(()),
-    }
 }
 
 fn messages(model: &Model, ask: &Ask<'_>, positions: &[usize], json: &mut Json) {

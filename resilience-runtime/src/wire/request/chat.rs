@@ -7,7 +7,7 @@ use crate::types::{Message, Part, Role};
 use crate::wire::{Ask, ToolSpec};
 
 pub(super) fn encode(model: &Model, ask: &Ask<'_>, json: &mut Json) {
-    let quirks = &model.preset.chat;
+    let quirks = &model.capabilities.chat;
     let (format, system) = format::choose(model, ask);
     json.raw(&model.opening).raw(r#","messages":["#);
     if let Some(system) = system {
@@ -47,7 +47,7 @@ pub(super) fn encode(model: &Model, ask: &Ask<'_>, json: &mut Json) {
         }
     }
     let limit = if quirks.max_completion_tokens { r#""max_completion_tokens":"# } else { r#""max_tokens":"# };
-    json.optional(limit, ask.max_tokens).optional(r#""temperature":"#, ask.temperature);
+    json.optional(limit, model.max_tokens(ask)).optional(r#""temperature":"#, ask.temperature);
     json.optional(r#""reasoning_effort":"#, model.reasoning_effort.as_ref());
     if model.prompt_caching && quirks.cache_control {
         json.raw(super::anthropic::CACHE_CONTROL);
@@ -83,7 +83,7 @@ fn user(model: &Model, message: &Message, json: &mut Json) {
             Part::Attachment(image) if !image.is_pdf() => {
                 json.next(r#"{"type":"image_url","image_url":{"url":"#).data_url(image).raw("}}")
             }
-            Part::Attachment(pdf) if model.preset.chat.document_url => {
+            Part::Attachment(pdf) if model.capabilities.chat.document_url => {
                 json.next(r#"{"type":"document_url","document_url":"#).data_url(pdf).raw("}")
             }
             Part::Attachment(pdf) => {

@@ -6,14 +6,14 @@ use super::{Json, Model, gemini, refuse};
 use crate::types::Failure;
 
 pub(super) fn encode(model: &Model, texts: &[String], dimensions: Option<u32>) -> Result<Vec<u8>, Failure> {
-    let Some(embeddings) = model.preset.embeddings.filter(|_| model.preset.api != Api::Anthropic) else {
-        return Err(refuse(format!("provider `{}` has no embeddings; use a model of another", model.preset.name)));
+    let Some(embeddings) = model.capabilities.embeddings else {
+        return Err(refuse(format!("provider `{}` has no embeddings; use a model of another", model.provider)));
     };
     if let Some(position) = texts.iter().position(String::is_empty) {
         return Err(refuse(format!("text {position} of the request is empty, and an empty text has no embedding")));
     }
     let mut json = Json::with_capacity(texts.iter().map(|text| text.len() + 16).sum::<usize>() + 128);
-    if model.preset.api != Api::Gemini {
+    if model.api != Api::Gemini {
         json.raw(&model.opening).raw(r#","input":"#).value(texts).raw(r#","encoding_format":"float""#);
         if let Some(dimensions) = dimensions {
             json.key(embeddings.dimensions_field).value(&dimensions);

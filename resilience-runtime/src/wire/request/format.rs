@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use resilience_policy::{Api, Structured};
+use resilience_policy::Structured;
 
 use super::Model;
-use crate::wire::schema::{Dialect, Form};
+use crate::wire::schema::Form;
 use crate::wire::{Ask, ToolSpec};
 
 const INSTRUCTION: &str = "Answer with one JSON object that matches this JSON Schema, and with nothing else:\n";
@@ -25,18 +25,18 @@ pub(super) enum Format<'a> {
 pub(super) fn choose<'a>(model: &Model, ask: &Ask<'a>) -> (Format<'a>, Option<Cow<'a, str>>) {
     let system = ask.system.filter(|text| !text.trim().is_empty());
     let Some(shape) = ask.output else { return (Format::Text, system.map(Cow::Borrowed)) };
-    let preset = &model.preset;
-    let format = match preset.structured {
-        _ if !ask.tools.is_empty() && !preset.format_with_tools => Format::Text,
+    let capabilities = &model.capabilities;
+    let format = match capabilities.structured {
+        _ if !ask.tools.is_empty() && !capabilities.format_with_tools => Format::Text,
         Structured::Prompt => Format::Text,
         Structured::Json => Format::Json,
-        Structured::Schema => match shape.form(dialect(model)).filter(|form| form.exact) {
+        Structured::Schema => match shape.form(model.capabilities.dialect).filter(|form| form.exact) {
             Some(form) => Format::Strict(form),
-            None if preset.any_schema => Format::Loose(shape.plain()),
+            None if capabilities.any_schema => Format::Loose(shape.plain()),
             None => Format::Json,
         },
     };
-    if matches!(format, Format::Strict(_)) && !preset.grammar {
+    if matches!(format, Format::Strict(_)) && !capabilities.grammar {
         return (format, system.map(Cow::Borrowed));
     }
     let gap = if system.is_some() { "\n\n" } else { "" };
@@ -46,16 +46,6 @@ pub(super) fn choose<'a>(model: &Model, ask: &Ask<'a>) -> (Format<'a>, Option<Co
 
 /// The tool's parameters in strict form, if the model has strict tools and the dialect can express them.
 pub(super) fn strict_parameters<'a>(model: &Model, tool: &ToolSpec<'a>) -> Option<&'a Form> {
-    let has_strict_tools = model.preset.strict_tools && model.preset.structured == Structured::Schema;
-    has_strict_tools.then(|| tool.parameters.form(dialect(model))).flatten()
-}
-
-fn dialect(model: &Model) -> Dialect {
-    match model.preset.api {
-        Api::Anthropic => Dialect::Anthropic,
-        Api::Gemini => Dialect::Gemini,
-        Api::Chat | Api::Responses if model.name.starts_with("ft:") => Dialect::OpenAiFineTuned,
-        Api::Chat | Api::Responses if model.preset.grammar => Dialect::Grammar,
-        Api::Chat | Api::Responses => Dialect::OpenAi,
-    }
+    let has_strict_tools = model.capabilities.strict_tools && model.capabilities.structured == Structured::Schema;
+    has_strict_tools.then(|| tool.parameters.form(model.capabilities.dialect)).flatten()
 }

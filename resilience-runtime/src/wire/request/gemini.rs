@@ -55,7 +55,7 @@ pub(super) fn encode(model: &Model, ask: &Ask<'_>, json: &mut Json) -> Result<()
         json.raw("]}]");
     }
     json.raw(r#","generationConfig":{"#);
-    json.optional(r#""maxOutputTokens":"#, ask.max_tokens).optional(r#""temperature":"#, ask.temperature);
+    json.optional(r#""maxOutputTokens":"#, model.max_tokens(ask)).optional(r#""temperature":"#, ask.temperature);
     if !matches!(format, Format::Text) {
         json.next(r#""responseMimeType":"application/json""#);
     }
@@ -70,10 +70,9 @@ pub(super) fn encode(model: &Model, ask: &Ask<'_>, json: &mut Json) -> Result<()
 }
 
 fn thinking(model: &Model, effort: &str, json: &mut Json) {
-    // The 2.5 models know budgets only.
     let budget = match effort {
         "none" => Some(0),
-        _ if !model.name.contains("gemini-2") => None,
+        _ if !model.capabilities.thinking_budget => None,
         "minimal" | "low" => Some(1024),
         "medium" => Some(8192),
         _ => Some(24576),

@@ -12,9 +12,10 @@ mod transcript;
 
 use std::sync::Arc;
 
-use resilience_policy::{Api, ModelSpec, Preset};
+use resilience_policy::{Api, ModelSpec};
 use serde_json::{Map, Value};
 
+use super::capabilities::Capabilities;
 use super::{Ask, BatchLimits, Work};
 use crate::ErrorKind;
 use crate::types::{Attachment, Failure, Message, Part, Role, excerpt};
@@ -24,7 +25,8 @@ use json::Json;
 
 /// Everything about a model that shapes its requests.
 pub(super) struct Model {
-    pub(super) preset: Preset,
+    pub(super) api: Api,
+    pub(super) capabilities: Capabilities,
     /// Marks the turns that this model wrote.
     pub(super) origin: Arc<str>,
     pub(super) batch: BatchLimits,
@@ -32,36 +34,44 @@ pub(super) struct Model {
     /// The start of a body, up to and including the model's name.
     opening: String,
     stream: bool,
-    api_version: Option<String>,
+    provider: String,
     reasoning_effort: Option<String>,
     prompt_caching: bool,
+    /// The host's fields, and then the user's.
     extra: Map<String, Value>,
     /// Set if `extra` replaces the token limit, or removes it.
     token_limit_in_body: Option<Option<u64>>,
 }
 
 impl Model {
-    pub(super) fn new(spec: &ModelSpec, preset: Preset, origin: Arc<str>) -> Result<Self, Failure> {
+    pub(super) fn new(
+        spec: &ModelSpec,
+        api: Api,
+        capabilities: Capabilities,
+        origin: Arc<str>,
+        mut extra: Map<String, Value>,
+    ) -> Result<Self, Failure> {
         let field = |(name, json): &(String, String)| match serde_json::from_str(json) {
             Ok(value) => Ok((name.clone(), value)),
             Err(error) => {
                 Err(Failure::config(format!("the `body` field `{}` is not JSON: {error}", excerpt(name, 60))))
             }
         };
-        let usual = preset.embeddings.map_or((usize::MAX, usize::MAX), |batch| (batch.texts, batch.bytes));
-        let extra: Map<String, Value> = spec.body.iter().map(field).collect::<Result<_, _>>()?;
+        let usual = capabilities.embeddings.map_or((usize::MAX, usize::MAX), |batch| (batch.texts, batch.bytes));
+        extra.extend(spec.body.iter().map(field).collect::<Result<Vec<_>, _>>()?);
         let token_limit = (["max_tokens", "max_completion_tokens", "max_output_tokens"].iter())
             .find_map(|name| extra.get(*name))
             .or_else(|| extra.get("generationConfig")?.get("maxOutputTokens"));
         Ok(Self {
-            preset,
+            api,
+            capabilities,
             token_limit_in_body: token_limit.map(Value::as_u64),
             origin,
             batch: BatchLimits { texts: spec.batch_size.map_or(usual.0, |size| size.max(1) as usize), bytes: usual.1 },
             name: spec.name.clone(),
             opening: format!(r#"{{"model":{}"#, Value::from(spec.name.as_str())),
             stream: spec.stream.unwrap_or(true),
-            api_version: spec.api_version.clone(),
+            provider: spec.provider.clone(),
             reasoning_effort: spec.reasoning_effort.as_ref().map(|effort| effort.trim().to_lowercase()),
             prompt_caching: spec.prompt_caching.unwrap_or(false),
             extra,
@@ -81,21 +91,36 @@ impl Model {
 
     /// The limit on output tokens that the request carries.
     pub(super) fn token_limit(&self, ask: &Ask<'_>) -> Option<u64> {
-        let default = (self.preset.api == Api::Anthropic).then_some(anthropic::DEFAULT_MAX_TOKENS);
-        self.token_limit_in_body.unwrap_or(ask.max_tokens.or(default).map(u64::from))
+        self.token_limit_in_body.unwrap_or(self.max_tokens(ask).map(u64::from))
+    }
+
+    fn max_tokens(&self, ask: &Ask<'_>) -> Option<u32> {
+        ask.max_tokens.or(self.capabilities.default_max_tokens)
+    }
+
+    fn check_temperature(&self, ask: &Ask<'_>) -> Result<(), Failure> {
+        match (ask.temperature.filter(|_| !self.extra.contains_key("temperature")), self.capabilities.max_temperature) {
+            (Some(_), None) => {
+                Err(refuse("this model takes no `temperature` under its `api_version`; remove one of the two"))
+            }
+            (Some(temperature), Some(most)) if temperature > most => Err(refuse(format!(
+                "this model takes a `temperature` of at most {most}, and this call has {temperature}"
+            ))),
+            _ => Ok(()),
+        }
     }
 
     /// `positions` says where each message stood in the caller's conversation, if that differs.
     fn encode_turn(&self, ask: &Ask<'_>, positions: &[usize]) -> Result<Vec<u8>, Failure> {
         let mut json = Json::with_capacity(self.check(ask)?);
-        match self.preset.api {
+        match self.api {
             Api::Chat => chat::encode(self, ask, &mut json),
             Api::Responses => responses::encode(self, ask, &mut json),
             Api::Anthropic => anthropic::encode(self, ask, positions, &mut json)?,
             Api::Gemini => gemini::encode(self, ask, &mut json)?,
         }
         let body = self.with_extra_fields(json);
-        if self.preset.api == Api::Anthropic && body.len() > anthropic::MAX_BODY {
+        if self.api == Api::Anthropic && body.len() > anthropic::MAX_BODY {
             let message = format!("the request has {} bytes, and Anthropic's limit is 32 MB", body.len());
             return Err(Failure::new(ErrorKind::ContextLength, message));
         }
@@ -117,6 +142,7 @@ impl Model {
         if ask.messages.is_empty() && ask.system.is_none() {
             return Err(refuse("the prompt is empty; give it a user message"));
         }
+        self.check_temperature(ask)?;
         let mut size = 256 + ask.system.map_or(0, str::len);
         for message in ask.messages {
             for part in &message.parts {
@@ -137,14 +163,14 @@ impl Model {
 
     fn check_attachment(&self, attachment: &Attachment) -> Result<usize, Failure> {
         let (takes, what, key) = match attachment.is_pdf() {
-            true => (self.preset.pdfs, "PDFs", "pdfs"),
-            false => (self.preset.images, "images", "images"),
+            true => (self.capabilities.pdfs, "PDFs", "pdfs"),
+            false => (self.capabilities.images, "images", "images"),
         };
         if !takes {
             return Err(refuse(format!("this model takes no {what}; if it does, give it `{key} = true`")));
         }
-        if self.preset.api == Api::Gemini && attachment.media_type() == "image/gif" {
-            return Err(refuse("Gemini takes no GIF images; convert it to PNG, JPEG or WebP"));
+        if !self.capabilities.gifs && attachment.media_type() == "image/gif" {
+            return Err(refuse("this model takes no GIF images; convert it to PNG, JPEG or WebP"));
         }
         Ok(attachment.base64().len() + 64)
     }

@@ -189,3 +189,102 @@ fn a_server_that_wants_the_withheld_key_is_answered_with_the_line_to_write() {
     assert!(advises(&relay, 401) && !advises(&relay, 500) && !advises(&spec("openai"), 401));
     assert!(!advises(&ModelSpec { api_key_env: Some("OTHER".into()), ..relay }, 401));
 }
+
+#[test]
+fn an_address_that_was_pasted_whole_is_used_as_it_is() {
+    for (provider, address) in [
+        ("azure", "https://h/v1/acct/azure-openai/r/chef/chat/completions?api-version=2024-10-21"),
+        ("azure", "https://h/openai/deployments/prod/chat/completions?api-version=2024-10-21"),
+        ("azure", "https://h/openai/responses?api-version=2025-04-01-preview"),
+        ("groq", "https://h/groq/chat/completions"),
+        ("anthropic", "https://h/claude/messages"),
+        ("compatible", "https://h/v1/responses"),
+        ("gemini", "https://h/v1/models/other:streamGenerateContent?alt=sse"),
+        ("gemini", "https://h/v1/models/other:generateContent"),
+    ] {
+        assert_eq!(url(&at(provider, address)), address);
+    }
+    assert!(body(&at("compatible", "https://h/v1/responses"), ask(&[Message::user("a")]))["input"].is_array());
+    let embed = Work::Embed { texts: &[], dimensions: None };
+    assert_eq!(endpoint(&at("azure", "https://h/r/embeddings")).url(&embed).path(), "/r/embeddings");
+    let shared = env(&[("AZURE_OPENAI_ENDPOINT", "https://h/openai/deployments/x/chat/completions?api-version=1")]);
+    let endpoint = Endpoint::new(&spec("azure"), &shared).unwrap();
+    assert_eq!(endpoint.url(&Work::Generate(Ask::default())).path(), "/openai/deployments/m/chat/completions");
+}
+
+#[test]
+fn a_models_name_is_refused_or_stays_one_segment() {
+    for (provider, expected) in
+        [("azure", "/openai/deployments/{}/chat/completions"), ("gemini", "/v1beta/models/{}:streamGenerateContent")]
+    {
+        let named =
+            |name: &str| ModelSpec { name: name.into(), api_version: Some("1".into()), ..at(provider, "https://h") };
+        for name in ["../../files", "..", r"a\..\b", "chef\u{1b}[2J", "a\u{202e}b", &"x".repeat(65_536)] {
+            let message = config_error(Endpoint::new(&named(name), &|_| None));
+            assert!(message.len() < 200 && message.is_ascii() && !message.contains('\u{1b}'));
+        }
+        for (name, escaped) in [("a?b#c", "a%3Fb%23c"), ("%2e%2e", "%252e%252e"), ("a/files", "a%2Ffiles")] {
+            let endpoint = endpoint(&named(name));
+            assert_eq!(endpoint.url(&Work::Generate(Ask::default())).path(), expected.replace("{}", escaped));
+        }
+    }
+    let file = ModelSpec { name: "../models/a.gguf".into(), ..spec("llamacpp") };
+    assert_eq!(body(&file, ask(&[Message::user("a")]))["model"], "../models/a.gguf");
+    for text in ["openai/a\u{1b}[2J", "custom:a\nb/c", &format!("openai/{}", "x".repeat(65_536))] {
+        assert!(ModelSpec::from_shorthand(text).unwrap_err().starts_with("a model's name"));
+    }
+}
+
+#[test]
+fn whatever_decides_who_answers_changes_the_deployment() {
+    let of =
+        |spec: &ModelSpec, variables| Endpoint::new(spec, &env(variables)).unwrap().deployment().map(str::to_owned);
+    let header = |name: &str, value: &str| ModelSpec { headers: vec![(name.into(), value.into())], ..spec("openai") };
+    assert_eq!(
+        of(&spec("openai"), &[("OPENAI_BASE_URL", "https://api.openai.com/v1/"), ("OPENAI_API_KEY", "k")]),
+        None
+    );
+    assert_eq!(of(&at("openai", "http://h/v1"), &[("OPENAI_BASE_URL", "http://unused")]), None);
+    assert_eq!(of(&header("X-Route", "a"), &[]), of(&header("x-route", "a"), &[]));
+    let from_variable = ModelSpec { headers_env: vec![("x-route".into(), "ROUTE".into())], ..spec("openai") };
+    let all = [
+        of(&spec("openai"), &[("OPENAI_BASE_URL", "http://a/v1")]),
+        of(&spec("openai"), &[("OPENAI_BASE_URL", "http://b/v1")]),
+        of(&spec("openai"), &[("OPENAI_BASE_URL", "http://b/v1?team=2")]),
+        of(&spec_of(Api::Chat), &[]),
+        of(&ModelSpec { api_version: Some("2".into()), ..spec("anthropic") }, &[]),
+        of(&at("azure", "https://h"), &[("OPENAI_API_VERSION", "1")]),
+        of(&header("x-route", "a"), &[]),
+        of(&from_variable, &[("ROUTE", "b")]),
+        of(&from_variable, &[("ROUTE", "c")]),
+    ];
+    assert_eq!(all.iter().flatten().collect::<std::collections::BTreeSet<_>>().len(), all.len());
+}
+
+#[test]
+fn a_host_can_serve_a_protocol_with_its_own_address_key_and_fields() {
+    use crate::wire::host::{Host, Settings, Urls, below, name_in_path};
+    struct Cloud;
+    impl Host for Cloud {
+        fn urls(&self, settings: &Settings<'_>, _: Api) -> Result<Urls, Failure> {
+            let url = below(&settings.base.at("/models"), &[name_in_path(settings.spec)?, "predict"]);
+            Ok(Urls { generate: url.clone(), embed: url })
+        }
+        fn key_header(&self, _: Api) -> http::HeaderName {
+            http::header::AUTHORIZATION
+        }
+        fn body_fields(&self, _: Api) -> serde_json::Map<String, Value> {
+            serde_json::from_value(json!({ "model": null, "anthropic_version": "cloud-1" })).unwrap()
+        }
+    }
+    let preset = resilience_policy::preset("anthropic").unwrap();
+    let endpoint = Endpoint::at_host(&at("anthropic", "https://h"), preset, &Cloud, &|_| None).unwrap();
+    let messages = [Message::user("a")];
+    let work = Work::Generate(ask(&messages));
+    let sent: Value = serde_json::from_slice(&endpoint.encode(&work).unwrap()).unwrap();
+    assert_eq!((sent.get("model"), &sent["anthropic_version"]), (None, &json!("cloud-1")));
+    assert_eq!(endpoint.url(&work).as_str(), "https://h/models/m/predict");
+    assert_eq!(endpoint.headers(Some(&Secret::new("t"))).unwrap()["authorization"], "Bearer t");
+    let mut decoder = endpoint.decoder(&work, 200, &HeaderMap::new(), LIMIT);
+    assert_eq!(drive(&mut decoder, [events(&turn(Api::Anthropic)).as_bytes()]).unwrap().text, TEXT.concat());
+}

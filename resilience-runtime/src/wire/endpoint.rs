@@ -1,31 +1,26 @@
 //! One model at one provider, with everything worked out that does not depend on the call.
 
-mod address;
-mod credentials;
-
 use std::sync::Arc;
 
 use bytes::Bytes;
 use http::HeaderMap;
-use resilience_policy::{Api, ModelSpec, Preset, preset, provider_names};
+use resilience_policy::{Api, ModelSpec, Preset, names_a_secret, preset, provider_names};
 use url::Url;
 
+use super::capabilities::Capabilities;
 use super::errors::ErrorContext;
+use super::host::{self, Base, Credentials, Env, Host, Settings, Urls};
 use super::reply::Asked;
 use super::request::Model;
 use super::{Ask, BatchLimits, Decoder, Work, native};
 use crate::types::{Digest, Failure, Secret, excerpt};
-use address::{Base, Urls};
-use credentials::Credentials;
-
-type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 pub(crate) struct Endpoint {
     base: Base,
     urls: Urls,
     credentials: Credentials,
     model: Model,
-    is_vendor: bool,
+    deployment: Option<String>,
 }
 
 impl Endpoint {
@@ -34,17 +29,32 @@ impl Endpoint {
             let known = provider_names().collect::<Vec<_>>().join(", ");
             Failure::config(format!("unknown provider `{}`; use one of {known}", excerpt(&spec.provider, 60)))
         })?;
+        Self::at_host(spec, preset, host::of(preset), env)
+    }
+
+    pub(super) fn at_host(spec: &ModelSpec, preset: &Preset, host: &dyn Host, env: Env<'_>) -> Result<Self, Failure> {
         if spec.name.trim().is_empty() {
             return Err(Failure::config("the model has no `name`; give it the one that its provider uses"));
         }
+        spec.check_name().map_err(Failure::config)?;
         let base = Base::new(spec, preset, env)?;
-        let preset = adapt(*preset, spec, &base);
-        let urls = Urls::new(&base, spec, &preset, env);
-        let mut credentials = Credentials::new(spec, &preset, &base, env)?;
+        let settings = Settings { spec, preset, base: &base, env };
+        let api = spec.api.or(base.api()).unwrap_or_else(|| host.api(&settings));
+        let mut urls = host.urls(&settings, api)?;
+        base.keep_pasted(&mut urls, api);
+        let mut credentials = Credentials::new(&settings, host, api)?;
         credentials.note_query(&urls.generate);
-        let origin = Digest::new("origin 1").part(preset.name).part(urls.identity()).part(&spec.name).finish();
-        let is_vendor = preset.domains.iter().any(|domain| base.is_within(domain));
-        Ok(Self { is_vendor, base, urls, credentials, model: Model::new(spec, preset, Arc::from(origin))? })
+        // Journals store this, so its layout must never change.
+        let server = format!("{} {}", api.stored_name(), base.as_str());
+        let origin = Digest::new("origin 1").part(preset.name).part(server).part(&spec.name).finish();
+        let model = Model::new(spec, api, Capabilities::new(&settings, api), origin.into(), host.body_fields(api))?;
+        Ok(Self { deployment: deployment(&settings, &urls), base, urls, credentials, model })
+    }
+
+    /// A stable digest of whatever decides who answers, besides the written `provider`, `name`, `base_url` and `body`:
+    /// a base URL from the environment, `api`, the API version and headers. `None` if there is nothing of the kind.
+    pub(crate) fn deployment(&self) -> Option<&str> {
+        self.deployment.as_deref()
     }
 
     /// Without a trailing slash, and without a query, which might hold a secret.
@@ -89,7 +99,7 @@ impl Endpoint {
 
     /// `limit` bounds one event, the whole answer and an error's body, in bytes.
     pub(crate) fn decoder(&self, work: &Work<'_>, status: u16, headers: &HeaderMap, limit: usize) -> Decoder {
-        let api = self.model.preset.api;
+        let api = self.model.api;
         let mut decoder = match *work {
             Work::Embed { texts, dimensions } => Decoder::of_vectors(texts.len(), dimensions, status, headers, limit),
             Work::Generate(_) => Decoder::of_turn(api, status, headers, limit),
@@ -108,43 +118,33 @@ impl Endpoint {
 
     fn asked(&self, ask: &Ask<'_>) -> Asked {
         let has_tools = !ask.tools.is_empty();
-        let is_bound = has_tools && self.model.preset.api == Api::Anthropic;
+        let is_bound = has_tools && self.model.api == Api::Anthropic;
         Asked {
             origin: has_tools.then(|| Arc::clone(&self.model.origin)),
             binding: is_bound.then(|| native::binding(ask, ask.messages.len())),
             is_typed: ask.output.is_some(),
-            unreported_token_limit: self.model.token_limit(ask).filter(|_| !self.is_vendor),
+            unreported_token_limit: self.model.token_limit(ask).filter(|_| !self.model.capabilities.reports_truncation),
         }
     }
 }
 
-/// The preset as it holds for this model at this address.
-fn adapt(mut preset: Preset, spec: &ModelSpec, base: &Base) -> Preset {
-    if preset.name == "openai" && !base.is_within("api.openai.com") {
-        preset.api = Api::Chat;
-        // Other servers may ignore `max_completion_tokens`, and their grammars may leave no room for a tool call.
-        if !base.is_within("azure.com") && !is_openai_model(&spec.name) {
-            preset.chat.max_completion_tokens = false;
-            preset.any_schema = true;
-            preset.format_with_tools = spec.api == Some(Api::Responses);
+/// See [`Endpoint::deployment`]. It is a digest because a query or a header may hold a secret.
+fn deployment(settings: &Settings<'_>, urls: &Urls) -> Option<String> {
+    let Settings { spec, preset, base, env } = *settings;
+    let mut facts: Vec<(String, String)> = Vec::new();
+    let mut add = |name: &str, value: &str| facts.push((name.to_ascii_lowercase(), value.trim().to_owned()));
+    if base.is_from_variable {
+        let address = base.at(base.whole_path().unwrap_or(base.path()));
+        if Some(address.as_str().trim_end_matches('/')) != preset.base_url {
+            add("base url", address.as_str());
         }
     }
-    preset.api = spec.api.unwrap_or(preset.api);
-    if preset.api == Api::Gemini && ["gemini-1", "gemini-2"].iter().any(|old| spec.name.contains(old)) {
-        preset.format_with_tools = false;
-    }
-    preset.structured = spec.structured.unwrap_or(preset.structured);
-    preset.images = spec.images.unwrap_or(preset.images);
-    preset.pdfs = spec.pdfs.unwrap_or(preset.pdfs);
-    preset
-}
-
-/// Whether the name is of OpenAI's reasoning models, which refuse `max_tokens` behind a proxy too.
-fn is_openai_model(name: &str) -> bool {
-    matches!(name.as_bytes(), [b'g', b'p', b't', b'-', b'5'..=b'9', ..] | [b'o', b'1'..=b'9', ..])
-}
-
-/// A variable's value, where a blank one counts as unset.
-fn variable(env: Env<'_>, name: &str) -> Option<String> {
-    env(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+    spec.api.iter().for_each(|api| add("api name", api.stored_name()));
+    let in_url = urls.generate.query_pairs().find(|(key, _)| key == "api-version").map(|(_, version)| version);
+    spec.api_version.as_deref().or(in_url.as_deref()).iter().for_each(|version| add("api version", version));
+    spec.headers.iter().filter(|(name, _)| !names_a_secret(name)).for_each(|(name, value)| add(name, value));
+    spec.headers_env.iter().for_each(|(name, source)| add(name, &host::variable(env, source).unwrap_or_default()));
+    facts.sort();
+    let digest = facts.iter().fold(Digest::new("deployment 1"), |digest, (name, value)| digest.part(name).part(value));
+    (!facts.is_empty()).then(|| digest.finish())
 }

@@ -4,16 +4,12 @@ use std::sync::Arc;
 
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue};
-use resilience_policy::{Api, ModelSpec, Preset};
+use resilience_policy::Api;
 
-use super::address::Base;
-use super::{Env, variable};
+use super::{Env, Host, Settings, variable};
 use crate::types::{Failure, Secret, excerpt};
 
-/// The version that gateways know, and the only one that takes a temperature.
-const ANTHROPIC_VERSION: &str = "2023-06-01";
-
-pub(super) struct Credentials {
+pub(in crate::wire) struct Credentials {
     headers: HeaderMap,
     secrets: Vec<Secret>,
     key_header: HeaderName,
@@ -23,20 +19,16 @@ pub(super) struct Credentials {
     /// The value of the preset's variable for bearer tokens.
     token: Option<Secret>,
     /// What to tell the user if the server wants the key that was kept from it.
-    pub(super) withheld_advice: Option<Arc<str>>,
+    pub(in crate::wire) withheld_advice: Option<Arc<str>>,
 }
 
 impl Credentials {
-    pub(super) fn new(spec: &ModelSpec, preset: &Preset, base: &Base, env: Env<'_>) -> Result<Self, Failure> {
+    pub(in crate::wire) fn new(settings: &Settings<'_>, host: &dyn Host, api: Api) -> Result<Self, Failure> {
+        let Settings { spec, preset, base, env } = *settings;
         let mut this = Self {
             headers: HeaderMap::new(),
             secrets: Vec::new(),
-            key_header: match preset.api {
-                Api::Anthropic => HeaderName::from_static("x-api-key"),
-                Api::Gemini => HeaderName::from_static("x-goog-api-key"),
-                _ if preset.name == "azure" => HeaderName::from_static("api-key"),
-                _ => AUTHORIZATION,
-            },
+            key_header: host.key_header(api),
             named_variable: spec.api_key_env.clone(),
             usual_variables: preset.key_env.iter().copied().chain(preset.token_env).collect(),
             needs_key: preset.needs_key && !base.is_loopback(),
@@ -46,8 +38,8 @@ impl Credentials {
         let is_providers_own = base.is_providers_own(preset, env);
         let names_usual_key = spec.api_key_env.as_deref().is_some_and(|name| this.usual_variables.contains(&name));
         this.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        if preset.api == Api::Anthropic {
-            this.add("anthropic-version", spec.api_version.as_deref().unwrap_or(ANTHROPIC_VERSION), false)?;
+        if let Some((name, version)) = host.version_header(spec, api) {
+            this.add(name, version, false)?;
         }
         for (name, source) in preset.optional_headers.iter().filter(|_| is_providers_own || names_usual_key) {
             if let Some(value) = variable(env, source) {
@@ -94,16 +86,16 @@ impl Credentials {
     }
 
     /// A gateway may take its key in the address.
-    pub(super) fn note_query(&mut self, url: &url::Url) {
+    pub(in crate::wire) fn note_query(&mut self, url: &url::Url) {
         let secrets = url.query_pairs().filter(|(name, _)| resilience_policy::names_a_secret(name));
         self.secrets.extend(secrets.map(|(_, value)| Secret::new(&value)));
     }
 
-    pub(super) fn secrets(&self) -> &[Secret] {
+    pub(in crate::wire) fn secrets(&self) -> &[Secret] {
         &self.secrets
     }
 
-    pub(super) fn key_from_env(&self, env: Env<'_>) -> Result<Option<Secret>, Failure> {
+    pub(in crate::wire) fn key_from_env(&self, env: Env<'_>) -> Result<Option<Secret>, Failure> {
         let key = match &self.named_variable {
             Some(name) => Some(variable(env, name).ok_or_else(|| unset(name, "api_key_env"))?),
             None => self.usual_variables.iter().find_map(|name| variable(env, name)),
@@ -115,7 +107,7 @@ impl Credentials {
         Ok(key.as_deref().map(Secret::new))
     }
 
-    pub(super) fn headers(&self, key: Option<&Secret>) -> Result<HeaderMap, Failure> {
+    pub(in crate::wire) fn headers(&self, key: Option<&Secret>) -> Result<HeaderMap, Failure> {
         let mut headers = self.headers.clone();
         let Some(key) = key.filter(|key| !key.expose().is_empty()) else { return Ok(headers) };
         let text = key.expose();

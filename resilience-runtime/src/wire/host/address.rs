@@ -1,23 +1,35 @@
-//! From a base URL, as people write one, to the URLs of requests.
+//! A base URL, as people write one.
 
 use std::net::IpAddr;
 
 use resilience_policy::{Api, ModelSpec, Preset};
 use url::Url;
 
-use super::{Env, variable};
+use super::{Env, Urls, variable};
 use crate::types::Failure;
 
-/// What people leave on a base URL when they copy it from an example request.
-const OPERATIONS: [&str; 4] = ["/chat/completions", "/responses", "/messages", "/embeddings"];
+/// How the address of a request ends, and the protocol that this shows. Embeddings show none.
+const OPERATIONS: [(&str, Option<Api>); 7] = [
+    ("/chat/completions", Some(Api::Chat)),
+    ("/responses", Some(Api::Responses)),
+    ("/messages", Some(Api::Anthropic)),
+    (":generateContent", Some(Api::Gemini)),
+    (":streamGenerateContent", Some(Api::Gemini)),
+    ("/embeddings", None),
+    (":batchEmbedContents", None),
+];
 
-pub(super) struct Base {
+pub(in crate::wire) struct Base {
+    /// With no operation and no query.
     url: Url,
     query: Option<String>,
+    /// Set if the address was that of a request, pasted whole: its path, and its protocol.
+    pasted: Option<(String, Option<Api>)>,
+    pub(in crate::wire) is_from_variable: bool,
 }
 
 impl Base {
-    pub(super) fn new(spec: &ModelSpec, preset: &Preset, env: Env<'_>) -> Result<Self, Failure> {
+    pub(in crate::wire) fn new(spec: &ModelSpec, preset: &Preset, env: Env<'_>) -> Result<Self, Failure> {
         let written = spec.base_url.as_ref().map(|url| (url.trim().to_owned(), "base_url"));
         let (text, source) = written
             .or_else(|| preset.base_url_env.and_then(|name| Some((variable(env, name)?, name))))
@@ -42,32 +54,59 @@ impl Base {
         }
         let query = url.query().filter(|query| !query.is_empty()).map(str::to_owned);
         let path = url.path().trim_end_matches('/');
-        let path = OPERATIONS.iter().find_map(|operation| path.strip_suffix(operation)).unwrap_or(path).to_owned();
-        url.set_path(&path);
+        let (root, pasted) = match OPERATIONS.iter().find_map(|(end, api)| Some((path.strip_suffix(end)?, end, *api))) {
+            None => (path.to_owned(), None),
+            Some((root, end, api)) => {
+                // Gemini's methods follow the collection and the model.
+                let root = if end.starts_with(':') { root.rsplitn(3, '/').last().unwrap_or_default() } else { root };
+                (root.to_owned(), Some((path.to_owned(), api)))
+            }
+        };
+        url.set_path(&root);
         url.set_query(None);
         url.set_fragment(None);
-        Ok(Self { url, query })
+        Ok(Self { url, query, pasted, is_from_variable: source != "base_url" })
     }
 
-    pub(super) fn as_str(&self) -> &str {
+    /// The protocol that a pasted address shows.
+    pub(in crate::wire) fn api(&self) -> Option<Api> {
+        self.pasted.as_ref()?.1
+    }
+
+    /// The path of a pasted address. A variable serves all of a provider's models, so one that names a model has none.
+    pub(in crate::wire) fn whole_path(&self) -> Option<&str> {
+        let names_a_model = |path: &str| path.contains("/deployments/") || path.contains(':');
+        Some(self.pasted.as_ref()?.0.as_str()).filter(|path| !(self.is_from_variable && names_a_model(path)))
+    }
+
+    /// Puts a pasted address in place of the one that the host worked out for the same operation.
+    pub(in crate::wire) fn keep_pasted(&self, urls: &mut Urls, api: Api) {
+        match (self.whole_path(), self.api()) {
+            (Some(path), None) => urls.embed.set_path(path),
+            (Some(path), Some(pasted)) if pasted == api => urls.generate.set_path(path),
+            _ => {}
+        }
+    }
+
+    pub(in crate::wire) fn as_str(&self) -> &str {
         self.url.as_str().trim_end_matches('/')
     }
 
-    pub(super) fn is_loopback(&self) -> bool {
+    pub(in crate::wire) fn is_loopback(&self) -> bool {
         match self.host().trim_matches(['[', ']']).parse::<IpAddr>() {
             Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
             Err(_) => self.is_within("localhost"),
         }
     }
 
-    pub(super) fn is_within(&self, domain: &str) -> bool {
+    pub(in crate::wire) fn is_within(&self, domain: &str) -> bool {
         self.host()
             .strip_suffix(domain)
             .is_some_and(|rest| rest.is_empty() || rest.ends_with('.') || domain.starts_with('-'))
     }
 
     /// Whether the provider's usual variables are meant for this address.
-    pub(super) fn is_providers_own(&self, preset: &Preset, env: Env<'_>) -> bool {
+    pub(in crate::wire) fn is_providers_own(&self, preset: &Preset, env: Env<'_>) -> bool {
         let in_variable = || Self::new(&ModelSpec::default(), preset, env).ok();
         preset.domains.is_empty()
             || (self.url.scheme() == "https" && preset.domains.iter().any(|domain| self.is_within(domain)))
@@ -85,12 +124,12 @@ impl Base {
         self.url.host_str().unwrap_or_default().trim_end_matches('.')
     }
 
-    fn path(&self) -> &str {
+    pub(in crate::wire) fn path(&self) -> &str {
         self.url.path().trim_end_matches('/')
     }
 
     /// The base with `version_path` after it, or as much of that as it lacks.
-    fn versioned(&self, version_path: &str) -> Url {
+    pub(in crate::wire) fn versioned(&self, version_path: &str) -> Url {
         let path = self.path();
         let has_version = matches!(path.rsplit('/').next().map(str::as_bytes), Some([b'v', b'0'..=b'9', ..]));
         let ends = version_path.match_indices('/').map(|(at, _)| at).chain([version_path.len()]);
@@ -99,7 +138,7 @@ impl Base {
         self.at(&format!("{path}{missing}"))
     }
 
-    fn at(&self, path: &str) -> Url {
+    pub(in crate::wire) fn at(&self, path: &str) -> Url {
         let mut url = self.url.clone();
         url.set_path(path);
         url.set_query(self.query.as_deref());
@@ -115,73 +154,4 @@ fn ollama_host(text: &str) -> Option<Url> {
         url.set_port(Some(11434)).ok()?;
     }
     Some(url)
-}
-
-pub(super) struct Urls {
-    pub(super) generate: Url,
-    pub(super) embed: Url,
-    identity: String,
-}
-
-impl Urls {
-    pub(super) fn new(base: &Base, spec: &ModelSpec, preset: &Preset, env: Env<'_>) -> Self {
-        let operation = if preset.api == Api::Responses { "responses" } else { "chat/completions" };
-        let (generate, embed) = match preset.api {
-            Api::Gemini => gemini(&base.versioned("/v1beta"), spec),
-            Api::Anthropic => pair(&base.versioned("/v1"), "messages"),
-            _ if preset.name == "azure" => azure(base, spec, operation, env),
-            _ => pair(&base.versioned(preset.version_path), operation),
-        };
-        let identity = format!("{} {}", preset.api.stored_name(), base.as_str());
-        Self { generate, embed, identity }
-    }
-
-    /// The server and the protocol, whether or not replies are streamed.
-    pub(super) fn identity(&self) -> &str {
-        &self.identity
-    }
-}
-
-fn pair(root: &Url, operation: &str) -> (Url, Url) {
-    (below(root, operation), below(root, "embeddings"))
-}
-
-/// Escapes each segment, so that a model's name cannot reach the query or the host.
-fn below(root: &Url, path: &str) -> Url {
-    let mut url = root.clone();
-    if let Ok(mut segments) = url.path_segments_mut() {
-        segments.pop_if_empty().extend(path.split('/'));
-    }
-    url
-}
-
-fn gemini(root: &Url, spec: &ModelSpec) -> (Url, Url) {
-    let resource = crate::wire::request::gemini_resource(&spec.name);
-    let method = |name: &str| below(root, &format!("{resource}:{name}"));
-    let streams = spec.stream.unwrap_or(true);
-    let mut generate = method(if streams { "streamGenerateContent" } else { "generateContent" });
-    if streams {
-        generate.query_pairs_mut().append_pair("alt", "sse");
-    }
-    (generate, method("batchEmbedContents"))
-}
-
-/// With an API version, the classic URLs that name the deployment; without one, the `v1` URLs.
-fn azure(base: &Base, spec: &ModelSpec, operation: &str, env: Env<'_>) -> (Url, Url) {
-    let path = base.path();
-    let resource =
-        path.rfind("/openai/").and_then(|at| path.get(..at)).or(path.strip_suffix("/openai")).unwrap_or(path);
-    let mut root = base.at(&format!("{resource}/openai"));
-    let (in_url, others): (Vec<_>, Vec<_>) = root.query_pairs().into_owned().partition(|(key, _)| key == "api-version");
-    let is_v1 = path.ends_with("/openai/v1");
-    let version = (spec.api_version.clone())
-        .or_else(|| in_url.into_iter().next().map(|(_, version)| version))
-        .or_else(|| variable(env, "OPENAI_API_VERSION").filter(|_| !is_v1));
-    let Some(version) = version else { return pair(&below(&root, "v1"), operation) };
-    root.query_pairs_mut().clear().extend_pairs(others).append_pair("api-version", &version);
-    if is_v1 || !version.starts_with(|c: char| c.is_ascii_digit()) {
-        return pair(&below(&root, "v1"), operation);
-    }
-    let (generate, embed) = pair(&below(&root, &format!("deployments/{}", spec.name)), operation);
-    (if operation == "responses" { below(&root, operation) } else { generate }, embed)
 }
