@@ -40,14 +40,14 @@ pub struct Preset {
     pub api: Api,
     pub base_url: Option<&'static str>,
     pub base_url_env: Option<&'static str>,
-    /// Follows a base URL that does not end in a version, where the provider's own SDK takes it without one.
+    /// Added to a base URL that does not end in a version, as the provider's own SDK does.
     pub version_path: &'static str,
     /// In order of precedence.
     pub key_env: &'static [&'static str],
     /// Read after `key_env`, and sent as a bearer token whatever header a key would go in.
     pub token_env: Option<&'static str>,
-    /// The vendor's own domains, to which alone the variables above and below go unasked. One that starts with `-` follows
-    /// a region's name. A server that users host themselves has none, and its variables go to any address.
+    /// The vendor's own domains, which are sent the key, the token and `optional_headers`. One that starts with `-`
+    /// follows a region's name. A server that users host themselves has none, and those go to any address.
     pub domains: &'static [&'static str],
     pub needs_key: bool,
     /// It runs models itself, and may have to load one before it answers.

@@ -10,7 +10,7 @@ use url::Url;
 use super::capabilities::Capabilities;
 use super::errors::ErrorContext;
 use super::host::{self, Base, Credentials, Env, Host, Settings, Urls};
-use super::reply::Asked;
+use super::reply::RequestContext;
 use super::request::Model;
 use super::{Ask, BatchLimits, Decoder, Work, native};
 use crate::types::{Digest, Failure, Secret, excerpt};
@@ -105,21 +105,21 @@ impl Endpoint {
             Work::Generate(_) => Decoder::of_turn(api, status, headers, limit),
         };
         match work {
-            _ if status >= 400 => decoder.explain_errors_with(ErrorContext {
+            _ if status >= 400 => decoder.set_error_context(ErrorContext {
                 auth_advice: self.credentials.withheld_advice.clone(),
                 sent_reasoning: matches!(work, Work::Generate(ask) if native::any_item_of(&self.model.origin, ask)),
                 output_began: false,
             }),
-            Work::Generate(ask) => decoder.answering(self.asked(ask)),
+            Work::Generate(ask) => decoder.set_request(self.request_context(ask)),
             Work::Embed { .. } => {}
         }
         decoder
     }
 
-    fn asked(&self, ask: &Ask<'_>) -> Asked {
+    fn request_context(&self, ask: &Ask<'_>) -> RequestContext {
         let has_tools = !ask.tools.is_empty();
         let is_bound = has_tools && self.model.api == Api::Anthropic;
-        Asked {
+        RequestContext {
             origin: has_tools.then(|| Arc::clone(&self.model.origin)),
             binding: is_bound.then(|| native::binding(ask, ask.messages.len())),
             is_typed: ask.output.is_some(),

@@ -7,7 +7,7 @@ use crate::types::Digest;
 
 /// The `data` of a [`Native`](crate::types::Native). The turn's text and calls are in the message, not here.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Kept {
+pub(super) struct ProviderMetadata {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) marks: Vec<Mark>,
     /// The [`binding`] of the request that the turn answered.
@@ -28,13 +28,13 @@ pub(super) enum Marked {
     /// A new block of text, with its phase or signature.
     Text(Option<String>),
     /// The next call.
-    Call(CallNote),
+    Call(CallMetadata),
     /// JSON that goes back unchanged, such as signed reasoning.
     Item(String),
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct CallNote {
+pub(super) struct CallMetadata {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) signature: Option<String>,
     /// The provider gave the call no id, and expects none back.
@@ -43,17 +43,17 @@ pub(super) struct CallNote {
 }
 
 impl Marked {
-    /// Whether the message alone says as much.
+    /// Whether it adds nothing to the message's own text and calls.
     pub(super) fn is_plain(&self) -> bool {
         match self {
             Self::Text(tag) => tag.is_none(),
-            Self::Call(note) => *note == CallNote::default(),
+            Self::Call(note) => *note == CallMetadata::default(),
             Self::Item(_) => false,
         }
     }
 }
 
-/// Identifies what stood before the turn at `position`.
+/// A digest of the request that the turn at `position` answered: its system text, schema, tools and length.
 ///
 /// Claude refuses a thinking block once the system text, the tools or the earlier messages have changed, and accepts
 /// the same turn without it.

@@ -1,6 +1,6 @@
 //! The kind of an error: by a specific code, then by a phrase, then by the status.
 
-use super::Complaint;
+use super::ErrorBody;
 use super::meaning::Words;
 use crate::ErrorKind::{
     self, Auth, ContentFilter, ContextLength, InvalidRequest, ModelNotFound, Overloaded, Quota, RateLimited, Server,
@@ -68,12 +68,12 @@ const STATUS_NAMES: &Table = &[
 ];
 
 /// `status` is the response's, or else the one that an error inside a success gives.
-pub(super) fn kind(status: Option<u16>, complaint: &Complaint) -> ErrorKind {
-    let by_code = |table: &Table| complaint.codes.iter().find_map(|code| find(table, |word| word == code));
-    by_limit_source(status, &complaint.limit_source)
+pub(super) fn kind(status: Option<u16>, error_body: &ErrorBody) -> ErrorKind {
+    let by_code = |table: &Table| error_body.codes.iter().find_map(|code| find(table, |word| word == code));
+    by_limit_source(status, &error_body.limit_source)
         .or_else(|| by_code(SPECIFIC_CODES))
         .or_else(|| (status == Some(413)).then_some(ContextLength))
-        .or_else(|| (!complaint.is_page).then(|| by_phrase(status, &complaint.message.to_lowercase())).flatten())
+        .or_else(|| (!error_body.is_page).then(|| by_phrase(status, &error_body.message.to_lowercase())).flatten())
         .or_else(|| by_code(GENERAL_CODES).filter(|_| status != Some(402)))
         .or_else(|| status.map(by_status))
         .or_else(|| by_code(STATUS_NAMES))
@@ -83,21 +83,21 @@ pub(super) fn kind(status: Option<u16>, complaint: &Complaint) -> ErrorKind {
 /// Whether a code or type says that the quota is spent or that the model does not exist.
 ///
 /// A status, a number or a message does not: gateways answer 404 to one request's image, and 402 to one that is too dear.
-pub(super) fn holds_for_every_request(kind: ErrorKind, complaint: &Complaint) -> bool {
+pub(super) fn holds_for_every_request(kind: ErrorKind, error_body: &ErrorBody) -> bool {
     let says_so = |code: &String| match code.as_str() {
         // A status in words, and a cap on the cost of one request.
         "payment_required" | "token_limit_exceeded" => false,
         // Anthropic and Google have one type for whatever is missing, and name it at the start of the message.
-        "not_found_error" => kind == ModelNotFound && complaint.message.starts_with("model: "),
-        "not_found" => kind == ModelNotFound && complaint.message.starts_with("models/"),
+        "not_found_error" => kind == ModelNotFound && error_body.message.starts_with("model: "),
+        "not_found" => kind == ModelNotFound && error_body.message.starts_with("models/"),
         code => code.parse::<u32>().is_err() && find(SPECIFIC_CODES, |word| word == code) == Some(kind),
     };
-    matches!(kind, Quota | ModelNotFound) && complaint.codes.iter().any(says_so)
+    matches!(kind, Quota | ModelNotFound) && error_body.codes.iter().any(says_so)
 }
 
 /// Whether the error is about signed or encrypted reasoning, as after a change of key or deployment.
-pub(super) fn refuses_reasoning(complaint: &Complaint) -> bool {
-    let text = [&complaint.message.to_lowercase(), " ", &complaint.codes.join(" ")].concat();
+pub(super) fn refuses_reasoning(error_body: &ErrorBody) -> bool {
+    let text = [&error_body.message.to_lowercase(), " ", &error_body.codes.join(" ")].concat();
     let subjects = "encrypt|decrypt|signature|thinking block|`thinking`|redacted_thinking|reasoning item|'rs_|\
         reasoning_details|different conversation";
     subjects.split('|').any(|subject| text.contains(subject))

@@ -1,8 +1,8 @@
 //! Turns a provider's error into a [`Failure`], by rules that hold for every vendor and protocol, since a gateway
 //! may pass on any vendor's error in any of them.
 
+mod body;
 mod classify;
-mod complaint;
 mod hint;
 mod meaning;
 
@@ -15,7 +15,7 @@ use resilience_policy::is_transient;
 use super::EXCERPT;
 use crate::ErrorKind;
 use crate::types::{Failure, Origin, excerpt};
-pub(super) use complaint::{Complaint, tree};
+pub(super) use body::{ErrorBody, parse_bounded};
 
 /// How many headers may name a request. A provider's own ranks before a gateway's.
 const REQUEST_IDS: usize = 7;
@@ -23,7 +23,7 @@ const MAX_REQUEST_ID: usize = 200;
 const CDN_HEADERS: [&str; 6] = ["cf-ray", "x-amz-cf-id", "x-azure-ref", "x-vercel-mitigated", "x-served-by", "x-iinfo"];
 
 /// What the status and headers of a response say.
-pub(super) struct Head {
+pub(super) struct ResponseHead {
     pub(super) status: u16,
     pub(super) request_id: Option<String>,
     pub(super) context: ErrorContext,
@@ -47,7 +47,7 @@ pub(super) struct ErrorContext {
     pub(super) output_began: bool,
 }
 
-impl Head {
+impl ResponseHead {
     pub(super) fn new(status: u16, headers: &HeaderMap) -> Self {
         let mut head = Self {
             status,
@@ -111,16 +111,16 @@ impl Head {
     }
 
     /// The failure for an error's body, or for an error inside a success.
-    pub(super) fn failure(&mut self, mut complaint: Complaint) -> Failure {
-        self.offer_request_id(&complaint.request_id);
+    pub(super) fn failure(&mut self, mut error_body: ErrorBody) -> Failure {
+        self.offer_request_id(&error_body.request_id);
         if let Some(error_type) = self.error_type.take() {
-            complaint.add_code_text(&error_type);
+            error_body.add_code_text(&error_type);
         }
-        let status = if self.is_success() { complaint.status } else { Some(self.status) };
-        let kind = classify::kind(status, &complaint);
-        if let Some(why) = self.not_the_callers_fault(kind, &complaint) {
-            let message = format!("HTTP {}, {why}: {}", self.status, excerpt(&complaint.message, EXCERPT));
-            return Failure { no_retry: true, code: complaint.loggable_code, ..Failure::server(message) };
+        let status = if self.is_success() { error_body.status } else { Some(self.status) };
+        let kind = classify::kind(status, &error_body);
+        if let Some(why) = self.not_the_callers_fault(kind, &error_body) {
+            let message = format!("HTTP {}, {why}: {}", self.status, excerpt(&error_body.message, EXCERPT));
+            return Failure { no_retry: true, code: error_body.loggable_code, ..Failure::server(message) };
         }
         let kind = match kind {
             // A request that was being answered had been accepted.
@@ -130,38 +130,38 @@ impl Head {
             ErrorKind::InvalidRequest if self.should_retry == Some(true) => ErrorKind::Server,
             kind => kind,
         };
-        let hint = (self.retry_after.or(complaint.retry_delay))
-            .or_else(|| hint::in_text(&complaint.message))
+        let hint = (self.retry_after.or(error_body.retry_delay))
+            .or_else(|| hint::in_text(&error_body.message))
             .or(self.refill.filter(|_| kind == ErrorKind::RateLimited));
         let origin = match self.status {
             407 => Origin::ThisProcess,
-            _ if classify::holds_for_every_request(kind, &complaint) => Origin::Account,
+            _ if classify::holds_for_every_request(kind, &error_body) => Origin::Account,
             _ => Origin::Request,
         };
         Failure {
             origin,
-            code: complaint.loggable_code.take(),
+            code: error_body.loggable_code.take(),
             hint: hint.filter(|_| is_transient(kind)),
             no_retry: self.should_retry == Some(false) || matches!(self.status, 300..400 | 501 | 505),
-            ..Failure::new(kind, self.describe(kind, &complaint))
+            ..Failure::new(kind, self.describe(kind, &error_body))
         }
     }
 
     /// Refusals that look like the caller's mistake, which would end the call, although another model may well answer.
-    fn not_the_callers_fault(&self, kind: ErrorKind, complaint: &Complaint) -> Option<&'static str> {
-        let is_cdns = complaint.is_page || (!complaint.is_json && (self.is_page || self.is_from_cdn));
+    fn not_the_callers_fault(&self, kind: ErrorKind, error_body: &ErrorBody) -> Option<&'static str> {
+        let is_cdns = error_body.is_page || (!error_body.is_json && (self.is_page || self.is_from_cdn));
         match kind {
             ErrorKind::Auth if self.status == 403 && is_cdns => Some("from a CDN or firewall in front of the provider"),
-            ErrorKind::InvalidRequest if self.context.sent_reasoning && classify::refuses_reasoning(complaint) => {
+            ErrorKind::InvalidRequest if self.context.sent_reasoning && classify::refuses_reasoning(error_body) => {
                 Some("as the provider does not take back the reasoning of an earlier turn")
             }
             _ => None,
         }
     }
 
-    fn describe(&self, kind: ErrorKind, complaint: &Complaint) -> String {
+    fn describe(&self, kind: ErrorKind, error_body: &ErrorBody) -> String {
         let status = self.status;
-        let said = if complaint.message.is_empty() { complaint.codes.first() } else { Some(&complaint.message) };
+        let said = if error_body.message.is_empty() { error_body.codes.first() } else { Some(&error_body.message) };
         let said = said.map(|said| format!(": {}", excerpt(said, EXCERPT))).unwrap_or_default();
         if let Some(advice) = self.context.auth_advice.as_ref().filter(|_| kind == ErrorKind::Auth) {
             return format!("HTTP {status} ({advice}){said}");
@@ -172,7 +172,7 @@ impl Head {
                 format!("HTTP {status}, a redirect, which is not followed; set `base_url` to the final address")
             }
             407 => format!("HTTP 407: the proxy refuses this process; check the credentials in its URL{said}"),
-            404 | 405 if complaint.codes.is_empty() => format!("HTTP {status} (check `base_url` and `name`){said}"),
+            404 | 405 if error_body.codes.is_empty() => format!("HTTP {status} (check `base_url` and `name`){said}"),
             _ => format!("HTTP {status}{said}"),
         }
     }

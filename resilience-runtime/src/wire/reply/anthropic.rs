@@ -4,12 +4,12 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::draft::{self, Draft, is_visible};
-use super::fault::Fault;
+use super::error::DecodeError;
 use super::fields::{self, Count, List, Raw, Text, optional};
 use super::finish;
 use super::order::calls::Call;
 use crate::wire::Phase;
-use crate::wire::native::{CallNote, Marked};
+use crate::wire::native::{CallMetadata, Marked};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -97,7 +97,7 @@ pub(super) fn reads(event: &str) -> bool {
 }
 
 impl Reader {
-    pub(super) fn event(&mut self, json: &str, draft: &mut Draft) -> Result<(), Fault> {
+    pub(super) fn event(&mut self, json: &str, draft: &mut Draft) -> Result<(), DecodeError> {
         let event: Event<'_> = serde_json::from_str(json)?;
         match (&*event.r#type, &event.delta, &event.content_block, &event.message) {
             ("content_block_delta", Some(delta), ..) => self.delta(event.index, delta, draft),
@@ -123,20 +123,20 @@ impl Reader {
             }
             ("message_stop", ..) => draft.phase = Phase::Ended,
             ("ping", ..) => {}
-            _ => Fault::check(json)?,
+            _ => DecodeError::check(json)?,
         }
         Ok(())
     }
 
-    pub(super) fn whole(&mut self, json: &str, draft: &mut Draft) -> Result<(), Fault> {
+    pub(super) fn whole(&mut self, json: &str, draft: &mut Draft) -> Result<(), DecodeError> {
         let message: Message<'_> = serde_json::from_str(json)?;
         if message.content.is_none() && message.stop_reason.is_none() {
-            return Err(Fault::reported(json));
+            return Err(DecodeError::reported(json));
         }
         self.message(&message, draft)
     }
 
-    fn message(&mut self, message: &Message<'_>, draft: &mut Draft) -> Result<(), Fault> {
+    fn message(&mut self, message: &Message<'_>, draft: &mut Draft) -> Result<(), DecodeError> {
         self.usage(message.usage, draft);
         for block in message.content.iter().flat_map(List::iter) {
             self.block(Count(None), block, draft)?;
@@ -144,20 +144,20 @@ impl Reader {
         stop(message.stop_reason, message.stop_details, draft)
     }
 
-    fn block(&mut self, index: Count, block: &Block<'_>, draft: &mut Draft) -> Result<(), Fault> {
+    fn block(&mut self, index: Count, block: &Block<'_>, draft: &mut Draft) -> Result<(), DecodeError> {
         self.close_thinking(draft);
         match &*block.r#type {
             "text" => {
                 draft.start_text(index.0, "", None);
-                draft.say(&block.text);
+                draft.push_text(&block.text);
             }
             "thinking" => {
                 self.thinking = Some((draft.reasoning.len(), block.signature.to_owned()));
-                draft.hold(block.signature.len());
-                draft.think(&block.thinking);
+                draft.count_bytes(block.signature.len());
+                draft.push_reasoning(&block.thinking);
             }
             "redacted_thinking" => {
-                draft.hold(block.data.len());
+                draft.count_bytes(block.data.len());
                 draft.mark(Marked::Item(json!({ "type": "redacted_thinking", "data": *block.data }).to_string()));
             }
             "tool_use" => {
@@ -166,7 +166,7 @@ impl Reader {
                     draft.order.report_splice();
                 }
                 let call = Call::new(index.0, &block.id, &block.name, &fields::arguments(block.input)?);
-                draft.call(call, CallNote::default())?;
+                draft.call(call, CallMetadata::default())?;
                 self.calls.push((index, false));
             }
             _ => {}
@@ -176,12 +176,12 @@ impl Reader {
 
     fn delta(&mut self, index: Count, delta: &Delta<'_>, draft: &mut Draft) {
         if !delta.text.is_empty() {
-            return draft.say(&delta.text);
+            return draft.push_text(&delta.text);
         }
-        draft.think(&delta.thinking);
+        draft.push_reasoning(&delta.thinking);
         if let Some((_, signature)) = &mut self.thinking {
             signature.push_str(&delta.signature);
-            draft.hold(delta.signature.len());
+            draft.count_bytes(delta.signature.len());
         }
         let Some(fragment) = delta.partial_json.non_empty() else { return };
         match self.calls.iter_mut().enumerate().rfind(|(_, (block, _))| *block == index) {
@@ -229,7 +229,7 @@ impl Reader {
     }
 }
 
-fn stop(reason: Raw<'_>, details: Raw<'_>, draft: &mut Draft) -> Result<(), Fault> {
+fn stop(reason: Raw<'_>, details: Raw<'_>, draft: &mut Draft) -> Result<(), DecodeError> {
     let reason: Text<'_> = optional(reason).unwrap_or_default();
     let details: Details<'_> = optional(details).unwrap_or_default();
     finish::read(&reason, details.explanation.non_empty().unwrap_or(&details.category), draft)

@@ -6,7 +6,7 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::draft::{self, Draft, is_visible};
-use super::fault::Fault;
+use super::error::DecodeError;
 use super::fields::{self, Count, List, Loose, Raw, Text, optional};
 use super::fragments::{Calls, Details, Fragment};
 use super::order::{self, Id};
@@ -106,7 +106,7 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    pub(super) fn event(&mut self, json: &str, draft: &mut Draft) -> Result<(), Fault> {
+    pub(super) fn event(&mut self, json: &str, draft: &mut Draft) -> Result<(), DecodeError> {
         let mut preamble = std::mem::take(&mut self.preamble);
         let short = preamble.skip(json, |fields| Chunk::idle_id(fields).map(|id| self.preamble_id = id).is_some());
         let read = self.chunk(short, json, draft);
@@ -115,7 +115,7 @@ impl Reader {
     }
 
     /// `short` is `json` without its preamble.
-    fn chunk(&mut self, short: &str, json: &str, draft: &mut Draft) -> Result<(), Fault> {
+    fn chunk(&mut self, short: &str, json: &str, draft: &mut Draft) -> Result<(), DecodeError> {
         let chunk: Chunk<'_> = serde_json::from_str(short)?;
         chunk.read_envelope(json, draft)?;
         draft.order.name_generation(if chunk.id.is_none() && short.len() < json.len() {
@@ -140,27 +140,27 @@ impl Reader {
         choice.read_ending(json, draft)
     }
 
-    pub(super) fn whole(&mut self, json: &str, draft: &mut Draft) -> Result<(), Fault> {
+    pub(super) fn whole(&mut self, json: &str, draft: &mut Draft) -> Result<(), DecodeError> {
         let reply: Chunk<'_> = serde_json::from_str(json)?;
         reply.read_envelope(json, draft)?;
-        let choice = reply.choices.iter().next().ok_or_else(|| Fault::reported(json))?;
+        let choice = reply.choices.iter().next().ok_or_else(|| DecodeError::reported(json))?;
         match choice.message.as_deref().or(choice.delta.as_ref()) {
             Some(message) => self.delta(message, true, draft)?,
-            None if choice.finish_reason.is_none() => return Err(Fault::reported(json)),
+            None if choice.finish_reason.is_none() => return Err(DecodeError::reported(json)),
             None => {}
         }
         choice.read_ending(json, draft)
     }
 
-    fn delta(&mut self, delta: &Delta<'_>, is_whole: bool, draft: &mut Draft) -> Result<(), Fault> {
+    fn delta(&mut self, delta: &Delta<'_>, is_whole: bool, draft: &mut Draft) -> Result<(), DecodeError> {
         match &delta.content {
-            Loose::Text(text) => draft.say(text),
+            Loose::Text(text) => draft.push_text(text),
             Loose::Null => {}
             Loose::List(blocks) => blocks.iter().for_each(|block| block.read(draft)),
             Loose::Count(_) | Loose::Other => return Err(serde_json::Error::custom("`content` is not text").into()),
         }
         if let Some(refusal) = optional::<Text<'_>>(delta.refusal) {
-            draft.refuse(&refusal);
+            draft.push_refusal(&refusal);
         }
         if delta.reasoning.or(delta.reasoning_content).or(delta.reasoning_details).is_some() {
             self.reasoning(delta, is_whole, draft)?;
@@ -179,7 +179,7 @@ impl Reader {
     }
 
     /// Some servers send the same words under two or three names.
-    fn reasoning<'a>(&mut self, delta: &Delta<'a>, is_whole: bool, draft: &mut Draft) -> Result<(), Fault> {
+    fn reasoning<'a>(&mut self, delta: &Delta<'a>, is_whole: bool, draft: &mut Draft) -> Result<(), DecodeError> {
         // An event that fails before anything was taken from it is mended and read again.
         let may_fail = !is_whole && draft.size() == draft.order.size;
         let words = |raw: Raw<'a>| match raw.map(|raw| serde_json::from_str::<Text<'a>>(raw.get())) {
@@ -196,7 +196,7 @@ impl Reader {
         Ok(())
     }
 
-    fn call(&mut self, call: &Call<'_>, is_whole: bool, draft: &mut Draft) -> Result<(), Fault> {
+    fn call(&mut self, call: &Call<'_>, is_whole: bool, draft: &mut Draft) -> Result<(), DecodeError> {
         let function = call.function.as_ref();
         let fragment = Fragment {
             index: call.index.0,
@@ -208,7 +208,7 @@ impl Reader {
         self.calls.add(&fragment, is_whole, draft)
     }
 
-    pub(super) fn close(&mut self, draft: &mut Draft) -> Result<(), Fault> {
+    pub(super) fn close(&mut self, draft: &mut Draft) -> Result<(), DecodeError> {
         if self.role_again_at.is_some_and(|at| order::starts_over(&draft.text, at)) {
             draft.order.report_splice();
         }
@@ -238,7 +238,7 @@ impl Chunk<'_> {
         Id::of(if is_time { "" } else { id })
     }
 
-    fn read_envelope(&self, json: &str, draft: &mut Draft) -> Result<(), Fault> {
+    fn read_envelope(&self, json: &str, draft: &mut Draft) -> Result<(), DecodeError> {
         let mut may_be_error = self.error.is_some() || (self.choices.is_empty() && self.usage.is_none());
         if let Some(groq) = optional::<Groq<'_>>(self.x_groq) {
             draft.request_id = groq.id.non_empty().map(str::to_owned).or(draft.request_id.take());
@@ -248,14 +248,14 @@ impl Chunk<'_> {
         if self.usage.is_some() {
             openai_usage::read(self.usage, &mut draft.usage);
         }
-        if may_be_error { Fault::check(json) } else { Ok(()) }
+        if may_be_error { DecodeError::check(json) } else { Ok(()) }
     }
 }
 
 impl Choice<'_> {
-    fn read_ending(&self, json: &str, draft: &mut Draft) -> Result<(), Fault> {
+    fn read_ending(&self, json: &str, draft: &mut Draft) -> Result<(), DecodeError> {
         if self.error.is_some() {
-            Fault::check(json)?;
+            DecodeError::check(json)?;
         }
         let Some(reason) = optional::<Text<'_>>(self.finish_reason) else { return Ok(()) };
         if let Some(native) = optional::<Text<'_>>(self.native_finish_reason).filter(|_| &*reason == "stop") {
@@ -275,8 +275,8 @@ impl Delta<'_> {
 
 impl Block<'_> {
     fn read(&self, draft: &mut Draft) {
-        draft.say(&self.text);
-        draft.refuse(&self.refusal);
+        draft.push_text(&self.text);
+        draft.push_refusal(&self.refusal);
         match &self.thinking {
             Loose::Text(thought) => think(thought, draft),
             Loose::List(thoughts) => thoughts.iter().for_each(|thought| think(&thought.text, draft)),
@@ -286,7 +286,7 @@ impl Block<'_> {
 }
 
 fn think(text: &str, draft: &mut Draft) {
-    draft.think(text);
+    draft.push_reasoning(text);
     if is_visible(text) {
         draft.open(draft::Block::UNMARKED_REASONING);
     }

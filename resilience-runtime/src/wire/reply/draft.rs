@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::mem::take;
 
-use super::fault::Fault;
+use super::error::DecodeError;
 use super::order::calls::{self, Arguments, Call, is_json};
 use super::order::{Id, Order};
 use super::surrogates::Surrogates;
-use super::{Asked, MAX_CALLS};
+use super::{MAX_CALLS, RequestContext};
 use crate::types::{Native, ToolCall, Usage, excerpt};
-use crate::wire::native::{CallNote, Kept, Mark, Marked};
+use crate::wire::native::{CallMetadata, Mark, Marked, ProviderMetadata};
 use crate::wire::request::fresh_id;
 use crate::wire::{EXCERPT, Phase, Reply, Stop};
 
@@ -66,7 +66,7 @@ impl Draft {
         is_new
     }
 
-    pub(super) fn say(&mut self, text: &str) {
+    pub(super) fn push_text(&mut self, text: &str) {
         let text = self.order.new_part(text, &self.text);
         if append(&mut self.text, text) {
             // The answer is under way, whether or not the server closed what came before it.
@@ -74,22 +74,22 @@ impl Draft {
         }
     }
 
-    pub(super) fn think(&mut self, text: &str) {
+    pub(super) fn push_reasoning(&mut self, text: &str) {
         self.token |= append(&mut self.reasoning, text);
     }
 
-    pub(super) fn refuse(&mut self, text: &str) {
+    pub(super) fn push_refusal(&mut self, text: &str) {
         self.token |= append(&mut self.refusal, text);
     }
 
-    /// Counts output that a protocol keeps by itself.
-    pub(super) fn hold(&mut self, bytes: usize) {
+    /// Counts, towards the size limit and as a token, output that is not in one of the three texts.
+    pub(super) fn count_bytes(&mut self, bytes: usize) {
         self.held += bytes;
         self.token |= bytes > 0;
     }
 
-    /// Like [`Self::hold`], for text that may be white space alone.
-    pub(super) fn hold_text(&mut self, text: &str) {
+    /// Like [`Self::count_bytes`], for text that may be white space alone.
+    pub(super) fn count_text(&mut self, text: &str) {
         self.held += text.len();
         self.token |= is_visible(text);
     }
@@ -126,12 +126,12 @@ impl Draft {
         }
     }
 
-    pub(super) fn call(&mut self, call: Call, note: CallNote) -> Result<(), Fault> {
+    pub(super) fn call(&mut self, call: Call, note: CallMetadata) -> Result<(), DecodeError> {
         if self.calls.len() == MAX_CALLS {
-            return Err(Fault::too_many_calls());
+            return Err(DecodeError::too_many_calls());
         }
         let signature = note.signature.as_ref().map_or(0, String::len);
-        self.hold(OVERHEAD + call.id.len() + call.name.len() + call.arguments.as_str().len() + signature);
+        self.count_bytes(OVERHEAD + call.id.len() + call.name.len() + call.arguments.as_str().len() + signature);
         self.mark(Marked::Call(note));
         self.calls.push(call);
         Ok(())
@@ -141,7 +141,7 @@ impl Draft {
         if let Some(call) = self.calls.get_mut(call) {
             call.arguments.push(fragment);
         }
-        self.hold_text(fragment);
+        self.count_text(fragment);
     }
 
     /// Takes a call's arguments whole, in place of its fragments.
@@ -149,7 +149,7 @@ impl Draft {
         if let Some(call) = self.calls.get_mut(call).filter(|_| !arguments.is_empty()) {
             self.held = self.held.saturating_sub(call.arguments.as_str().len());
             call.arguments = Arguments::whole(arguments);
-            self.hold_text(arguments);
+            self.count_text(arguments);
         }
     }
 
@@ -164,17 +164,21 @@ impl Draft {
         }
     }
 
-    pub(super) fn take_reply(&mut self, asked: &mut Asked) -> Result<Reply, Fault> {
+    pub(super) fn take_reply(&mut self, request: &mut RequestContext) -> Result<Reply, DecodeError> {
         let (mut calls, mut native) = (Vec::new(), None);
         if !self.calls.is_empty() {
             calls = self.take_calls()?;
-            native = asked.origin.as_deref().map(|origin| Box::new(self.take_native(origin, asked.binding.take())));
+            native = request.origin.as_deref().map(|origin| Box::new(self.take_native(origin, request.binding.take())));
         }
         let stop = match (self.refusal.trim(), take(&mut self.stop)) {
-            ("", Stop::Done) if self.has_run_out_of_tokens(asked, &calls) => Stop::Length,
+            ("", Stop::Done) if self.has_run_out_of_tokens(request, &calls) => Stop::Length,
             // A gateway that gets typed output through a tool of its own may pass on that finish reason.
-            ("", Stop::Done) if self.ended_for_tools && calls.is_empty() && (self.in_tool_loop || !asked.is_typed) => {
-                return Err(Fault::server("the model stopped in order to call a tool, but the reply has no call"));
+            ("", Stop::Done)
+                if self.ended_for_tools && calls.is_empty() && (self.in_tool_loop || !request.is_typed) =>
+            {
+                return Err(DecodeError::server(
+                    "the model stopped in order to call a tool, but the reply has no call",
+                ));
             }
             ("", stop) => stop,
             (refusal, _) => Stop::Filtered(format!("the model refused: {}", excerpt(refusal, EXCERPT))),
@@ -184,19 +188,19 @@ impl Draft {
     }
 
     /// Whether the reply used every token that it was allowed, and does not show by its form that it is whole.
-    fn has_run_out_of_tokens(&self, asked: &Asked, calls: &[ToolCall]) -> bool {
-        let Some(limit) = asked.unreported_token_limit.filter(|limit| *limit > 0) else { return false };
+    fn has_run_out_of_tokens(&self, request: &RequestContext, calls: &[ToolCall]) -> bool {
+        let Some(limit) = request.unreported_token_limit.filter(|limit| *limit > 0) else { return false };
         let Usage { output_tokens, reasoning_tokens, .. } = self.usage;
         let is_whole = || match calls.last() {
             Some(call) => is_json(&call.arguments),
-            None => asked.is_typed && self.text.get(self.answer_from..).is_some_and(is_json),
+            None => request.is_typed && self.text.get(self.answer_from..).is_some_and(is_json),
         };
         // Some servers leave reasoning out of the limit. One that went over it does not apply it.
         [output_tokens, output_tokens.saturating_sub(reasoning_tokens)].contains(&limit) && !is_whole()
     }
 
     /// Each call once, with an id of its own, and with `{}` for no arguments.
-    fn take_calls(&mut self) -> Result<Vec<ToolCall>, Fault> {
+    fn take_calls(&mut self) -> Result<Vec<ToolCall>, DecodeError> {
         let merged = calls::merge(take(&mut self.calls))?;
         let mut is_kept = merged.iter().map(Option::is_some);
         self.marks.retain(|mark| !matches!(mark.what, Marked::Call(_)) || is_kept.next().unwrap_or(true));
@@ -216,7 +220,11 @@ impl Draft {
 
     fn take_native(&mut self, origin: &str, binding: Option<String>) -> Native {
         let is_plain = self.marks.iter().all(|mark| mark.what.is_plain());
-        let kept = if is_plain { Kept::default() } else { Kept { marks: take(&mut self.marks), binding } };
+        let kept = if is_plain {
+            ProviderMetadata::default()
+        } else {
+            ProviderMetadata { marks: take(&mut self.marks), binding }
+        };
         Native { origin: origin.to_owned(), data: serde_json::to_value(kept).unwrap_or_default() }
     }
 }

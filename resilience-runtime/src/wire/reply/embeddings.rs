@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::fault::Fault;
+use super::error::DecodeError;
 use super::fields::{Count, List, Raw, optional};
 use super::openai_usage;
 use crate::types::{Failure, Usage};
@@ -41,27 +41,29 @@ struct GeminiUsage {
     prompt: Count,
 }
 
-pub(super) fn read(json: &str, expected: Expected, usage: &mut Usage) -> Result<Reply, Fault> {
+pub(super) fn read(json: &str, expected: Expected, usage: &mut Usage) -> Result<Reply, DecodeError> {
     let response: Response<'_> =
-        serde_json::from_str(json).or_else(|error| Fault::check(json).and(Err(error.into())))?;
-    let entries = response.data.ok_or_else(|| Fault::reported(json))?;
+        serde_json::from_str(json).or_else(|error| DecodeError::check(json).and(Err(error.into())))?;
+    let entries = response.data.ok_or_else(|| DecodeError::reported(json))?;
     openai_usage::read(response.usage, usage);
     if let Some(GeminiUsage { prompt }) = optional(response.gemini_usage) {
         usage.input_tokens = prompt.or_zero();
     }
     let (count, wanted) = (entries.iter().count(), expected.count);
     if count != wanted {
-        return Err(Fault::server(format!("the reply has {count} vectors for {wanted} texts")));
+        return Err(DecodeError::server(format!("the reply has {count} vectors for {wanted} texts")));
     }
     let mut vectors = vec![Vec::new(); count];
     for (position, entry) in entries.iter().enumerate() {
         let index = entry.index.0.map_or(position, |index| usize::try_from(index).unwrap_or(usize::MAX));
         let Some(vector) = vectors.get_mut(index).filter(|vector| vector.is_empty()) else {
-            return Err(Fault::server(format!("the reply gives index {index} twice, or has no such text")));
+            return Err(DecodeError::server(format!("the reply gives index {index} twice, or has no such text")));
         };
         *vector = serde_json::from_str::<Vec<f32>>(entry.embedding.map_or("[]", |numbers| numbers.get()))?;
         if vector.is_empty() || !vector.iter().all(|number| number.is_finite()) {
-            return Err(Fault::server(format!("vector {index} of the reply is empty, or holds a number out of range")));
+            return Err(DecodeError::server(format!(
+                "vector {index} of the reply is empty, or holds a number out of range"
+            )));
         }
     }
     check_lengths(&vectors, expected.dimensions)?;

@@ -1,4 +1,4 @@
-//! Field types that borrow from the reply, bound their memory, and bear with what servers really send.
+//! Field types that borrow from the reply, bound their memory, and tolerate what servers really send.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -15,7 +15,7 @@ const MAX_ELEMENTS: usize = 1 << 16;
 /// JSON that is parsed only if it turns out to matter.
 pub(super) type Raw<'a> = Option<&'a RawValue>;
 
-/// Parses something that the answer does not depend on, so that an odd form of it is only a loss of detail.
+/// Parses a field that the answer does not depend on. An unexpected form gives `None`, not an error.
 pub(super) fn optional<'a, T: Deserialize<'a>>(raw: Raw<'a>) -> Option<T> {
     serde_json::from_str(raw?.get()).ok()
 }

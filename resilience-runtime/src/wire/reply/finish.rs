@@ -1,7 +1,7 @@
 //! What a finish reason means. Gateways pass on any vendor's reason in any protocol, so all share one reading.
 
 use super::draft::Draft;
-use super::fault::{Fault, explained, filtered};
+use super::error::{DecodeError, explained, filtered};
 use crate::ErrorKind;
 use crate::types::Failure;
 use crate::wire::Stop;
@@ -15,7 +15,7 @@ const LENGTH: &str = "length|max_|maxtoken|limit|context_window|truncat|incomple
 const TOOLS: &str = "tool_call|tool-call|toolcall|tool_use|function_call";
 
 /// Ends the turn for this reason, unless it is a placeholder. `detail` is the provider's explanation.
-pub(super) fn read(reason: &str, detail: &str, draft: &mut Draft) -> Result<(), Fault> {
+pub(super) fn read(reason: &str, detail: &str, draft: &mut Draft) -> Result<(), DecodeError> {
     let stop = match reason {
         "" | "null" | "FINISH_REASON_UNSPECIFIED" => return Ok(()),
         "stop" | "STOP" | "end_turn" | "completed" => Stop::Done,
@@ -25,7 +25,7 @@ pub(super) fn read(reason: &str, detail: &str, draft: &mut Draft) -> Result<(), 
     Ok(())
 }
 
-fn unusual(reason: &str, detail: &str, draft: &mut Draft) -> Result<Stop, Fault> {
+fn unusual(reason: &str, detail: &str, draft: &mut Draft) -> Result<Stop, DecodeError> {
     let fail = |kind| Err(Failure::new(kind, explained("the model stopped with", reason, detail)).into());
     let word = reason[..reason.floor_char_boundary(200)].to_ascii_lowercase();
     let has = |parts: &str| parts.split('|').any(|part| word.contains(part));

@@ -4,10 +4,10 @@ use serde_json::{Map, Value};
 
 use super::MAX_CALLS;
 use super::draft::{Block, Draft, OVERHEAD, is_visible};
-use super::fault::Fault;
+use super::error::DecodeError;
 use super::order::calls::{self, Arguments};
-use crate::wire::errors::tree;
-use crate::wire::native::CallNote;
+use crate::wire::errors::parse_bounded;
+use crate::wire::native::CallMetadata;
 use crate::wire::nesting::Nesting;
 
 /// A piece of a call. Whatever it does not give is empty.
@@ -41,7 +41,12 @@ pub(super) struct Calls(Vec<Call>);
 
 impl Calls {
     /// With `is_whole`, the fragment is a call by itself.
-    pub(super) fn add(&mut self, fragment: &Fragment<'_>, is_whole: bool, draft: &mut Draft) -> Result<(), Fault> {
+    pub(super) fn add(
+        &mut self,
+        fragment: &Fragment<'_>,
+        is_whole: bool,
+        draft: &mut Draft,
+    ) -> Result<(), DecodeError> {
         let Fragment { index, mut id, mut name, arguments, extra } = *fragment;
         if id.is_empty() && name.is_empty() && arguments.is_empty() && extra.is_none() {
             return Ok(());
@@ -59,13 +64,13 @@ impl Calls {
             }
         }
         if self.0.len() == MAX_CALLS {
-            return Err(Fault::too_many_calls());
+            return Err(DecodeError::too_many_calls());
         }
         let mut call = Call { position: self.0.len() as u64, index, is_whole, ..Call::default() };
         // An earlier call that never gets arguments is not waited for any longer.
         draft.close_all();
         call.extend(&Fragment { id, name, ..*fragment }, draft);
-        draft.hold(OVERHEAD);
+        draft.count_bytes(OVERHEAD);
         self.0.push(call);
         Ok(())
     }
@@ -80,11 +85,14 @@ impl Calls {
             .or_else(|| calls().rposition(same_id).filter(|_| fragment.name.is_empty()))
     }
 
-    pub(super) fn close(&mut self, draft: &mut Draft) -> Result<(), Fault> {
+    pub(super) fn close(&mut self, draft: &mut Draft) -> Result<(), DecodeError> {
         for call in self.0.drain(..).filter(|call| !call.name.is_empty() || !call.arguments.as_str().is_empty()) {
             let Call { index, is_whole, id, name, arguments, extra, .. } = call;
             let place = (!is_whole).then(|| index.unwrap_or(0));
-            draft.call(calls::Call { place, id, name, arguments }, CallNote { signature: extra, anonymous: false })?;
+            draft.call(
+                calls::Call { place, id, name, arguments },
+                CallMetadata { signature: extra, anonymous: false },
+            )?;
         }
         Ok(())
     }
@@ -124,17 +132,17 @@ impl Call {
     fn extend(&mut self, fragment: &Fragment<'_>, draft: &mut Draft) {
         if self.id.is_empty() {
             self.id.push_str(fragment.id);
-            draft.hold(fragment.id.len());
+            draft.count_bytes(fragment.id.len());
         }
         if fragment.name != self.name {
             self.name.push_str(fragment.name);
-            draft.hold(fragment.name.len());
+            draft.count_bytes(fragment.name.len());
         } else if self.nesting.is_closed() && fragment.arguments.is_empty() {
             self.named_again = true;
         }
         if let Some(extra) = fragment.extra {
             self.extra = Some(extra.to_owned());
-            draft.hold(extra.len());
+            draft.count_bytes(extra.len());
         }
         if self.is_repeated_by(fragment) {
             return;
@@ -144,7 +152,7 @@ impl Call {
         }
         self.arguments.push(fragment.arguments);
         self.nesting.advance(fragment.arguments.as_bytes());
-        draft.hold_text(fragment.arguments);
+        draft.count_text(fragment.arguments);
         let block = Block::at(self.position);
         if self.nesting.is_closed() { draft.close(block) } else { draft.open(block) }
     }
@@ -160,11 +168,11 @@ pub(super) struct Details {
 impl Details {
     /// With `think`, the detail's words are the reply's reasoning too.
     pub(super) fn add(&mut self, json: &str, is_whole: bool, think: bool, draft: &mut Draft) {
-        let Some(Value::Object(detail)) = tree(json) else { return };
+        let Some(Value::Object(detail)) = parse_bounded(json) else { return };
         let text = |key: &str| detail.get(key).and_then(Value::as_str).unwrap_or_default();
         if think {
-            draft.think(text("text"));
-            draft.think(text("summary"));
+            draft.push_reasoning(text("text"));
+            draft.push_reasoning(text("summary"));
         }
         let fields = ["text", "summary", "data", "signature"].map(text);
         let payload: usize = fields.iter().map(|field| field.len()).sum();
@@ -189,11 +197,11 @@ impl Details {
             !is_whole && is_same && !is_signed && !detail.contains_key("data")
         };
         let Some(open) = self.open.as_mut().filter(continues) else {
-            draft.hold(OVERHEAD + size);
+            draft.count_bytes(OVERHEAD + size);
             self.closed.extend(self.open.replace(detail).map(|done| Value::Object(done).to_string()));
             return;
         };
-        draft.hold(payload);
+        draft.count_bytes(payload);
         for (key, value) in detail {
             match (key.as_str(), open.get_mut(&key), value) {
                 ("text" | "summary", Some(Value::String(text)), Value::String(more)) => text.push_str(&more),

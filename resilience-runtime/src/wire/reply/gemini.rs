@@ -5,13 +5,13 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::draft::{Block, Draft};
-use super::fault::{Fault, explained};
+use super::error::{DecodeError, explained};
 use super::fields::{self, Count, List, Raw, Text, optional};
 use super::finish;
 use super::order::{Id, calls};
 use super::protocol::cut_short;
 use crate::types::Usage;
-use crate::wire::native::{CallNote, Marked};
+use crate::wire::native::{CallMetadata, Marked};
 use crate::wire::{Phase, Stop};
 
 #[derive(Default, Deserialize)]
@@ -84,13 +84,13 @@ struct Counts {
     thoughts: Count,
 }
 
-pub(super) fn event(json: &str, draft: &mut Draft) -> Result<(), Fault> {
+pub(super) fn event(json: &str, draft: &mut Draft) -> Result<(), DecodeError> {
     response(json, draft).map(drop)
 }
 
-pub(super) fn whole(json: &str, draft: &mut Draft) -> Result<(), Fault> {
+pub(super) fn whole(json: &str, draft: &mut Draft) -> Result<(), DecodeError> {
     if !json.starts_with('[') {
-        return if response(json, draft)? { Ok(()) } else { Err(Fault::reported(json)) };
+        return if response(json, draft)? { Ok(()) } else { Err(DecodeError::reported(json)) };
     }
     // A stream without `alt=sse`.
     serde_json::from_str::<List<&RawValue>>(json)?.iter().try_for_each(|element| {
@@ -101,7 +101,7 @@ pub(super) fn whole(json: &str, draft: &mut Draft) -> Result<(), Fault> {
 }
 
 /// Returns whether it held a candidate, or the reason why there is none.
-fn response(json: &str, draft: &mut Draft) -> Result<bool, Fault> {
+fn response(json: &str, draft: &mut Draft) -> Result<bool, DecodeError> {
     let response: Response<'_> = serde_json::from_str(json)?;
     if draft.request_id.is_none() {
         draft.request_id = response.response_id.non_empty().map(str::to_owned);
@@ -112,7 +112,7 @@ fn response(json: &str, draft: &mut Draft) -> Result<bool, Fault> {
         usage(counts, draft);
     }
     if response.error.is_some() || (response.candidates.is_empty() && response.usage_metadata.is_none()) {
-        Fault::check(json)?;
+        DecodeError::check(json)?;
     }
     let feedback: Feedback<'_> = optional(response.prompt_feedback).unwrap_or_default();
     if let Some(reason) = feedback.block_reason.non_empty().filter(|reason| !reason.ends_with("UNSPECIFIED")) {
@@ -129,10 +129,10 @@ fn response(json: &str, draft: &mut Draft) -> Result<bool, Fault> {
     Ok(true)
 }
 
-fn read_part(part: &Part<'_>, draft: &mut Draft) -> Result<(), Fault> {
+fn read_part(part: &Part<'_>, draft: &mut Draft) -> Result<(), DecodeError> {
     let signature = part.thought_signature.non_empty();
     if let Some(call) = &part.function_call {
-        let note = CallNote { signature: signature.map(str::to_owned), anonymous: call.id.is_empty() };
+        let note = CallMetadata { signature: signature.map(str::to_owned), anonymous: call.id.is_empty() };
         draft.close_all();
         // Parts have no index, so a call's id is its place.
         let place = Id::of(&call.id).get();
@@ -140,7 +140,7 @@ fn read_part(part: &Part<'_>, draft: &mut Draft) -> Result<(), Fault> {
     }
     let is_thought = part.thought == Some(true);
     if let Some(signature) = signature.filter(|_| draft.in_tool_loop && part.inline_data.is_none()) {
-        draft.hold(signature.len());
+        draft.count_bytes(signature.len());
         draft.mark(match (is_thought, &*part.text) {
             (true, text) => {
                 Marked::Item(json!({ "text": text, "thought": true, "thoughtSignature": signature }).to_string())
@@ -151,7 +151,7 @@ fn read_part(part: &Part<'_>, draft: &mut Draft) -> Result<(), Fault> {
     }
     draft.token |= part.inline_data.is_some();
     if is_thought {
-        draft.think(&part.text);
+        draft.push_reasoning(&part.text);
         draft.open(Block::UNMARKED_REASONING);
     } else if part.executable_code.is_some() {
         // The provider runs the code, and says nothing until it has the result.
@@ -159,7 +159,7 @@ fn read_part(part: &Part<'_>, draft: &mut Draft) -> Result<(), Fault> {
     } else if part.code_execution_result.is_some() {
         draft.close(Block::at(0));
     } else {
-        draft.say(&part.text);
+        draft.push_text(&part.text);
     }
     Ok(())
 }

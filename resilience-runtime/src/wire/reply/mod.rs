@@ -1,10 +1,10 @@
-//! Reads a response's body as it arrives. This file tells its framing; each protocol has a file for its events.
+//! Reads a response's body as it arrives. This file detects its framing; each protocol has a file for its events.
 
 mod anthropic;
 mod chat;
 mod draft;
 mod embeddings;
-mod fault;
+mod error;
 mod fields;
 mod finish;
 mod fragments;
@@ -23,12 +23,12 @@ use std::sync::Arc;
 use http::HeaderMap;
 use resilience_policy::Api;
 
-use super::errors::{Complaint, ErrorContext, Head};
+use super::errors::{ErrorBody, ErrorContext, ResponseHead};
 use super::{EXCERPT, Fed, Phase, Reply};
 use crate::types::{Failure, Usage, excerpt};
 use draft::Draft;
 use embeddings::Expected;
-use fault::Fault;
+use error::DecodeError;
 use protocol::Protocol;
 use sse::Splitter;
 
@@ -38,18 +38,18 @@ const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 /// Decodes one response. What it gives does not depend on how the body was cut into pieces.
 pub(crate) struct Decoder {
-    head: Head,
+    head: ResponseHead,
     framing: Framing,
     protocol: Protocol,
     draft: Draft,
     limit: usize,
     vectors: Option<Expected>,
-    asked: Asked,
+    request: RequestContext,
 }
 
 /// What the reading of a reply depends on in its request.
 #[derive(Default)]
-pub(super) struct Asked {
+pub(super) struct RequestContext {
     /// Set if the request had tools, so that the turn may go back to the model that wrote it.
     pub(super) origin: Option<Arc<str>>,
     pub(super) binding: Option<String>,
@@ -58,7 +58,7 @@ pub(super) struct Asked {
     pub(super) unreported_token_limit: Option<u64>,
 }
 
-/// Told from the first byte that is not blank, since content types are often wrong.
+/// Detected from the first byte that is not blank, since content types are often wrong.
 enum Framing {
     Unknown,
     Events(Splitter),
@@ -68,10 +68,10 @@ enum Framing {
 
 impl Decoder {
     pub(super) fn of_turn(api: Api, status: u16, headers: &HeaderMap, limit: usize) -> Self {
-        let head = Head::new(status, headers);
+        let head = ResponseHead::new(status, headers);
         let framing = if head.is_success() { Framing::Unknown } else { Framing::Whole(Vec::new()) };
         let (protocol, draft) = (Protocol::new(api), Draft::default());
-        Self { head, framing, protocol, draft, limit, vectors: None, asked: Asked::default() }
+        Self { head, framing, protocol, draft, limit, vectors: None, request: RequestContext::default() }
     }
 
     pub(super) fn of_vectors(
@@ -90,12 +90,12 @@ impl Decoder {
         decoder
     }
 
-    pub(super) fn answering(&mut self, asked: Asked) {
-        self.draft.in_tool_loop = asked.origin.is_some();
-        self.asked = asked;
+    pub(super) fn set_request(&mut self, request: RequestContext) {
+        self.draft.in_tool_loop = request.origin.is_some();
+        self.request = request;
     }
 
-    pub(super) fn explain_errors_with(&mut self, context: ErrorContext) {
+    pub(super) fn set_error_context(&mut self, context: ErrorContext) {
         self.head.context = context;
     }
 
@@ -105,7 +105,7 @@ impl Decoder {
                 let thinking = self.draft.is_thinking();
                 Ok(Fed { token: take(&mut self.draft.token), thinking, phase: self.draft.phase })
             }
-            Err(fault) => Err(self.failure(fault)),
+            Err(error) => Err(self.failure(error)),
         }
     }
 
@@ -129,21 +129,23 @@ impl Decoder {
         self.head.request_id.take()
     }
 
-    /// Makes what it can of the body so far, because no more will be read.
+    /// Ends the body, and gives the reply if what has arrived is a whole one.
     pub(crate) fn finish(&mut self) -> Result<Reply, Failure> {
-        self.conclude().map_err(|fault| self.failure(fault))
+        self.conclude().map_err(|error| self.failure(error))
     }
 
-    fn read(&mut self, mut bytes: &[u8]) -> Result<(), Fault> {
+    fn read(&mut self, mut bytes: &[u8]) -> Result<(), DecodeError> {
         if let Framing::Unknown = self.framing {
             let is_padding = |byte: &u8| byte.is_ascii_whitespace() || BYTE_ORDER_MARK.contains(byte);
             bytes = &bytes[bytes.iter().take_while(|byte| is_padding(byte)).count()..];
             self.framing = match bytes.first() {
                 None => return Ok(()),
                 Some(b'{' | b'[') => Framing::Whole(Vec::new()),
-                Some(b'<') => return Err(Fault::server("the reply is an HTML page; check `base_url` and any proxy")),
+                Some(b'<') => {
+                    return Err(DecodeError::server("the reply is an HTML page; check `base_url` and any proxy"));
+                }
                 Some(&GZIP_FIRST_BYTE) => {
-                    return Err(Fault::server("the reply is compressed, which was not asked for"));
+                    return Err(DecodeError::server("the reply is compressed, which was not asked for"));
                 }
                 Some(_) => Framing::Events(Splitter::default()),
             };
@@ -153,7 +155,7 @@ impl Decoder {
             Framing::Events(splitter) if draft.phase != Phase::Ended => {
                 splitter.feed(bytes, *limit, &mut |label, data: &[u8]| protocol.event(label, data, draft, *limit))
             }
-            Framing::Whole(body) if body.len() + bytes.len() > *limit => Err(Fault::TooLarge("the body")),
+            Framing::Whole(body) if body.len() + bytes.len() > *limit => Err(DecodeError::TooLarge("the body")),
             Framing::Whole(body) => {
                 body.extend_from_slice(bytes);
                 Ok(())
@@ -162,12 +164,12 @@ impl Decoder {
         }
     }
 
-    fn conclude(&mut self) -> Result<Reply, Fault> {
+    fn conclude(&mut self) -> Result<Reply, DecodeError> {
         let Self { framing, protocol, draft, limit, .. } = self;
         match framing {
-            Framing::Unknown => return Err(Fault::server("the reply is empty")),
+            Framing::Unknown => return Err(DecodeError::server("the reply is empty")),
             Framing::Whole(body) if !self.head.is_success() => {
-                return Err(Fault::Reported(Box::new(Complaint::of_body(body))));
+                return Err(DecodeError::Reported(Box::new(ErrorBody::of_body(body))));
             }
             Framing::Whole(body) => {
                 let json = protocol::utf8(body.strip_prefix(BYTE_ORDER_MARK).unwrap_or(body))?;
@@ -180,33 +182,33 @@ impl Decoder {
             Framing::Events(splitter) => {
                 match splitter.finish(&mut |label, data: &[u8]| protocol.event(label, data, draft, *limit)) {
                     // Half an event is where the stream was cut, which matters only before the finish reason.
-                    Ok(()) | Err(Fault::Garbled(_)) if draft.phase != Phase::Open => {}
-                    Ok(()) | Err(Fault::Garbled(_)) => return Err(protocol::cut_short()),
-                    Err(fault) => return Err(fault),
+                    Ok(()) | Err(DecodeError::Garbled(_)) if draft.phase != Phase::Open => {}
+                    Ok(()) | Err(DecodeError::Garbled(_)) => return Err(protocol::cut_short()),
+                    Err(error) => return Err(error),
                 }
             }
         }
         protocol.close(draft)?;
-        draft.take_reply(&mut self.asked)
+        draft.take_reply(&mut self.request)
     }
 
     #[cold]
-    fn failure(&mut self, fault: Fault) -> Failure {
+    fn failure(&mut self, error: DecodeError) -> Failure {
         let status = self.head.status;
-        match fault {
-            Fault::Garbled(error) => Failure::server(format!(
+        match error {
+            DecodeError::Garbled(error) => Failure::server(format!(
                 "HTTP {status}, but the reply is garbled: {}",
                 excerpt(&error.to_string(), EXCERPT)
             )),
-            Fault::TooLarge(what) => Failure::server(format!(
+            DecodeError::TooLarge(what) => Failure::server(format!(
                 "HTTP {status}, and {what} is over the limit of {} bytes; raise `reply_bytes` if that is expected",
                 self.limit
             )),
-            Fault::Reported(complaint) => {
+            DecodeError::Reported(error_body) => {
                 self.head.context.output_began = self.draft.order.size > 0 || self.draft.is_thinking();
-                self.head.failure(*complaint)
+                self.head.failure(*error_body)
             }
-            Fault::Failed(failure) => *failure,
+            DecodeError::Failed(failure) => *failure,
         }
     }
 }

@@ -13,14 +13,14 @@ pub(super) struct Preamble {
 }
 
 impl Preamble {
-    /// An event that means the same as `json`. `is_idle` says whether a text is a whole event that changes nothing.
+    /// `json` without its preamble. `is_idle` says whether an object holds no output, usage or error.
     pub(super) fn skip<'a>(&'a mut self, json: &'a str, is_idle: impl FnOnce(&str) -> bool) -> &'a str {
         if json.len() > SMALL_EVENT {
             return json;
         }
         let text = self.text.get_or_insert_with(|| {
             let fields = json.split_once(r#","choices":"#).map(|(fields, _)| fields);
-            // If a brace can close them, the comma is at the top level.
+            // The fields parse with one closing brace only if `choices` is at the top level.
             let skippable = fields.filter(|fields| fields.contains(':') && is_idle(&[fields, "}"].concat()));
             skippable.map(|fields| [fields, ","].concat()).unwrap_or_default()
         });

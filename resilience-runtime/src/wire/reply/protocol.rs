@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde::de::Error as _;
 
 use super::draft::Draft;
-use super::fault::Fault;
+use super::error::DecodeError;
 use super::fields::Text;
 use super::sse::Label;
 use super::{anthropic, chat, gemini, responses};
@@ -29,27 +29,33 @@ impl Protocol {
     }
 
     /// Reads one event, and says whether more may follow.
-    pub(super) fn event(&mut self, label: Label, data: &[u8], draft: &mut Draft, limit: usize) -> Result<bool, Fault> {
+    pub(super) fn event(
+        &mut self,
+        label: Label,
+        data: &[u8],
+        draft: &mut Draft,
+        limit: usize,
+    ) -> Result<bool, DecodeError> {
         match data.trim_ascii() {
-            data if label == Label::Error => return Err(Fault::reported(&String::from_utf8_lossy(data))),
+            data if label == Label::Error => return Err(DecodeError::reported(&String::from_utf8_lossy(data))),
             b"" | b"null" => {}
-            // Gateways add this marker to every protocol, but only in Chat Completions does it vouch for the answer.
+            // Gateways add this marker to every protocol, but only in Chat Completions does it mean a whole answer.
             b"[DONE]" if draft.phase == Phase::Open && !matches!(self, Self::Chat(_)) => return Err(cut_short()),
             b"[DONE]" => draft.phase = Phase::Ended,
             data => match self.json_event(data, draft) {
-                Err(Fault::Garbled(error)) => self.recover(error, label, data, draft)?,
+                Err(DecodeError::Garbled(error)) => self.recover(error, label, data, draft)?,
                 read => read?,
             },
         }
         let size = draft.size();
         if size > limit {
-            return Err(Fault::TooLarge("the answer"));
+            return Err(DecodeError::TooLarge("the answer"));
         }
         draft.order.check(size)?;
         Ok(draft.phase != Phase::Ended)
     }
 
-    fn json_event(&mut self, data: &[u8], draft: &mut Draft) -> Result<(), Fault> {
+    fn json_event(&mut self, data: &[u8], draft: &mut Draft) -> Result<(), DecodeError> {
         let json = utf8(data)?;
         match self {
             Self::Chat(reader) => reader.event(json, draft),
@@ -61,25 +67,31 @@ impl Protocol {
 
     /// Reads again an event that holds half of a character, provided that the first try took nothing from it.
     #[cold]
-    fn recover(&mut self, error: serde_json::Error, label: Label, data: &[u8], draft: &mut Draft) -> Result<(), Fault> {
+    fn recover(
+        &mut self,
+        error: serde_json::Error,
+        label: Label,
+        data: &[u8],
+        draft: &mut Draft,
+    ) -> Result<(), DecodeError> {
         let is_untouched = draft.size() == draft.order.size;
         match draft.surrogates.mend(data).filter(|_| is_untouched) {
             Some(mended) => match self.json_event(&mended, draft) {
-                Err(Fault::Garbled(error)) => self.excuse(error, label, &mended),
+                Err(DecodeError::Garbled(error)) => self.skip_if_unread(error, label, &mended),
                 read => read,
             },
-            None => self.excuse(error, label, data),
+            None => self.skip_if_unread(error, label, data),
         }
     }
 
     /// An event that does not parse is garbled, unless it is an error or of a type that is not read anyway.
-    fn excuse(&self, error: serde_json::Error, label: Label, data: &[u8]) -> Result<(), Fault> {
+    fn skip_if_unread(&self, error: serde_json::Error, label: Label, data: &[u8]) -> Result<(), DecodeError> {
         #[derive(Deserialize)]
         struct Typed<'a> {
             #[serde(borrow)]
             r#type: Text<'a>,
         }
-        Fault::check(&String::from_utf8_lossy(data))?;
+        DecodeError::check(&String::from_utf8_lossy(data))?;
         let is_unread = serde_json::from_slice(data).map_or(label == Label::Other, |event: Typed<'_>| match self {
             Self::Responses(_) => !responses::reads(&event.r#type),
             Self::Anthropic(_) => !anthropic::reads(&event.r#type),
@@ -88,21 +100,21 @@ impl Protocol {
         if is_unread { Ok(()) } else { Err(error.into()) }
     }
 
-    pub(super) fn whole(&mut self, json: &str, draft: &mut Draft) -> Result<(), Fault> {
+    pub(super) fn whole(&mut self, json: &str, draft: &mut Draft) -> Result<(), DecodeError> {
         let read = match self {
             Self::Chat(reader) => reader.whole(json, draft),
             Self::Responses(reader) => reader.whole(json, draft),
             Self::Anthropic(reader) => reader.whole(json, draft),
             Self::Gemini => gemini::whole(json, draft),
         };
-        if let Err(Fault::Garbled(_)) = read {
-            Fault::check(json)?;
+        if let Err(DecodeError::Garbled(_)) = read {
+            DecodeError::check(json)?;
         }
         read
     }
 
     /// Moves whatever the protocol still holds into the draft.
-    pub(super) fn close(&mut self, draft: &mut Draft) -> Result<(), Fault> {
+    pub(super) fn close(&mut self, draft: &mut Draft) -> Result<(), DecodeError> {
         match self {
             Self::Chat(reader) => reader.close(draft)?,
             Self::Anthropic(reader) => reader.close_thinking(draft),
@@ -116,6 +128,6 @@ pub(super) fn utf8(bytes: &[u8]) -> Result<&str, serde_json::Error> {
     str::from_utf8(bytes).map_err(serde_json::Error::custom)
 }
 
-pub(super) fn cut_short() -> Fault {
-    Fault::server("the stream ended before the answer did: it had neither a finish reason nor its end marker")
+pub(super) fn cut_short() -> DecodeError {
+    DecodeError::server("the stream ended before the answer did: it had neither a finish reason nor its end marker")
 }

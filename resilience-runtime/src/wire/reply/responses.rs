@@ -1,6 +1,6 @@
 //! OpenAI Responses.
 //!
-//! A stream tells everything up to three times: in deltas, in each finished item, and in the final response. Some
+//! A stream carries its output up to three times: in deltas, in each finished item, and in the final response. Some
 //! servers leave one or two of those out, so each is read for what the earlier ones lacked.
 
 use std::collections::BTreeSet;
@@ -9,13 +9,13 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::draft::{Block, Draft, is_visible};
-use super::fault::Fault;
+use super::error::DecodeError;
 use super::fields::{self, Count, List, Loose, Raw, Text, optional};
 use super::order::Id;
 use super::order::calls::Call;
 use super::{finish, openai_usage};
-use crate::wire::errors::tree;
-use crate::wire::native::{CallNote, Marked};
+use crate::wire::errors::parse_bounded;
+use crate::wire::native::{CallMetadata, Marked};
 use crate::wire::{Phase, Stop};
 
 #[derive(Default, Deserialize)]
@@ -85,7 +85,7 @@ pub(super) struct Reader {
 struct Progress {
     finished: usize,
     announced: bool,
-    /// The item after the finished ones has had deltas.
+    /// The current item has had deltas.
     streamed: bool,
     /// That item is an earlier one again.
     is_repeat: bool,
@@ -107,9 +107,9 @@ pub(super) fn reads(event: &str) -> bool {
 }
 
 impl Reader {
-    pub(super) fn event(&mut self, json: &str, draft: &mut Draft) -> Result<(), Fault> {
+    pub(super) fn event(&mut self, json: &str, draft: &mut Draft) -> Result<(), DecodeError> {
         let event: Event<'_> = serde_json::from_str(json)?;
-        let Some(name) = event.r#type.strip_prefix("response.") else { return Fault::check(json) };
+        let Some(name) = event.r#type.strip_prefix("response.") else { return DecodeError::check(json) };
         let has_delta = !event.delta.is_empty();
         match (name, &event.item) {
             ("output_text.delta", _) => {
@@ -118,16 +118,16 @@ impl Reader {
                 }
                 self.messages.streamed |= has_delta;
                 if !draft.order.is_duplicate(event.sequence_number.or_zero(), &event.delta, &draft.text) {
-                    draft.say(&event.delta);
+                    draft.push_text(&event.delta);
                 }
             }
             ("refusal.delta", _) => {
                 self.messages.streamed |= has_delta;
-                draft.refuse(&event.delta);
+                draft.push_refusal(&event.delta);
             }
             ("reasoning_summary_text.delta" | "reasoning_text.delta" | "reasoning.delta", _) => {
                 self.thoughts.streamed |= has_delta;
-                draft.think(&event.delta);
+                draft.push_reasoning(&event.delta);
             }
             ("function_call_arguments.delta", _) => {
                 let call = self.calls.iter().rposition(|(index, _)| *index == event.output_index);
@@ -144,21 +144,21 @@ impl Reader {
                 self.conclude(&response.unwrap_or_default(), name, json, draft)?;
                 draft.phase = Phase::Ended;
             }
-            ("error", _) => return Err(Fault::reported(json)),
+            ("error", _) => return Err(DecodeError::reported(json)),
             _ => draft.token |= is_visible(&event.delta),
         }
         Ok(())
     }
 
-    pub(super) fn whole(&mut self, json: &str, draft: &mut Draft) -> Result<(), Fault> {
+    pub(super) fn whole(&mut self, json: &str, draft: &mut Draft) -> Result<(), DecodeError> {
         let response: Response<'_> = serde_json::from_str(json)?;
         if response.output.is_none() && !matches!(&*response.status, "incomplete" | "failed") {
-            return Err(Fault::reported(json));
+            return Err(DecodeError::reported(json));
         }
         self.conclude(&response, "", json, draft)
     }
 
-    fn announce(&mut self, index: Count, item: &Item<'_>, draft: &mut Draft) -> Result<(), Fault> {
+    fn announce(&mut self, index: Count, item: &Item<'_>, draft: &mut Draft) -> Result<(), DecodeError> {
         match &*item.r#type {
             "message" => {
                 self.start_message(index, item, draft);
@@ -184,40 +184,46 @@ impl Reader {
         }
     }
 
-    fn finish_message(&mut self, index: Count, item: &Item<'_>, draft: &mut Draft) -> Result<(), Fault> {
+    fn finish_message(&mut self, index: Count, item: &Item<'_>, draft: &mut Draft) -> Result<(), DecodeError> {
         if !self.messages.announced {
             self.start_message(index, item, draft);
         }
         if !self.messages.streamed {
-            read_parts(item.content, draft, Draft::say)?;
+            read_parts(item.content, draft, Draft::push_text)?;
         } else if !self.messages.is_repeat {
             draft.order.name_text(Id::of(&item.id));
             compare_with_deltas(item, self.messages.from, draft);
         }
         self.after_commentary |= &*item.phase == "commentary" && !self.messages.is_repeat;
-        // A repeat counts only if it is the first telling to finish.
+        // `finished` counts distinct messages, so a repeat adds to it only if none had finished.
         let is_counted = self.messages.is_repeat && self.messages.finished > 0;
         self.messages = Progress { finished: self.messages.finished + usize::from(!is_counted), ..Progress::default() };
         Ok(())
     }
 
-    fn start_call(&mut self, index: Count, item: &Item<'_>, arguments: &str, draft: &mut Draft) -> Result<(), Fault> {
+    fn start_call(
+        &mut self,
+        index: Count,
+        item: &Item<'_>,
+        arguments: &str,
+        draft: &mut Draft,
+    ) -> Result<(), DecodeError> {
         let place = Id::of(&item.id).get().or(index.0);
-        draft.call(Call::new(place, item.call_id(), &item.name, arguments), CallNote::default())?;
+        draft.call(Call::new(place, item.call_id(), &item.name, arguments), CallMetadata::default())?;
         self.calls.push((index, false));
         Ok(())
     }
 
-    fn finish(&mut self, index: Count, item: &Item<'_>, draft: &mut Draft) -> Result<(), Fault> {
+    fn finish(&mut self, index: Count, item: &Item<'_>, draft: &mut Draft) -> Result<(), DecodeError> {
         match &*item.r#type {
             "message" => self.finish_message(index, item, draft)?,
             "reasoning" => {
                 if !self.thoughts.streamed {
                     // The answer does not depend on these.
-                    let _ = read_parts(item.summary, draft, Draft::think).and(read_parts(
+                    let _ = read_parts(item.summary, draft, Draft::push_reasoning).and(read_parts(
                         item.content,
                         draft,
-                        Draft::think,
+                        Draft::push_reasoning,
                     ));
                 }
                 keep_reasoning(item, draft);
@@ -234,7 +240,13 @@ impl Reader {
         Ok(())
     }
 
-    fn finish_call(&mut self, call: usize, index: Count, item: &Item<'_>, draft: &mut Draft) -> Result<(), Fault> {
+    fn finish_call(
+        &mut self,
+        call: usize,
+        index: Count,
+        item: &Item<'_>,
+        draft: &mut Draft,
+    ) -> Result<(), DecodeError> {
         let arguments = fields::arguments(item.arguments)?;
         if call >= self.calls.len() {
             self.start_call(index, item, &arguments, draft)?;
@@ -257,10 +269,16 @@ impl Reader {
     }
 
     /// `event` names the status if the response does not.
-    fn conclude(&mut self, response: &Response<'_>, event: &str, json: &str, draft: &mut Draft) -> Result<(), Fault> {
+    fn conclude(
+        &mut self,
+        response: &Response<'_>,
+        event: &str,
+        json: &str,
+        draft: &mut Draft,
+    ) -> Result<(), DecodeError> {
         openai_usage::read(response.usage, &mut draft.usage);
         if response.error.is_some() {
-            Fault::check(json)?;
+            DecodeError::check(json)?;
         }
         let (mut messages, mut thoughts, mut calls) = (0.., 0.., 0_usize..);
         for item in response.output.iter().flat_map(List::iter) {
@@ -282,7 +300,7 @@ impl Reader {
         let Incomplete { reason } = optional(response.incomplete_details).unwrap_or_default();
         let status = if matches!(event, "" | "completed" | "done") { &response.status } else { event };
         match status {
-            "queued" | "in_progress" if event.is_empty() => return Err(Fault::stopped(status, "")),
+            "queued" | "in_progress" if event.is_empty() => return Err(DecodeError::stopped(status, "")),
             "incomplete" => draft.stop(Stop::Length),
             _ => finish::read(status, "", draft)?,
         }
@@ -308,19 +326,19 @@ fn compare_with_deltas(item: &Item<'_>, from: usize, draft: &mut Draft) {
         return;
     }
     if let Some(missing) = whole.strip_prefix(streamed) {
-        draft.say(missing);
+        draft.push_text(missing);
     } else if streamed.strip_suffix(&**whole).is_some_and(|extra| is_visible(extra) && !extra.contains("</")) {
         // What came first is another generation's, unless it is reasoning in tags that the server removed afterwards.
         draft.order.report_splice();
     }
 }
 
-fn read_parts(parts: Raw<'_>, draft: &mut Draft, add: fn(&mut Draft, &str)) -> Result<(), Fault> {
+fn read_parts(parts: Raw<'_>, draft: &mut Draft, add: fn(&mut Draft, &str)) -> Result<(), DecodeError> {
     match serde_json::from_str::<Loose<'_, Part<'_>>>(parts.map_or("null", |parts| parts.get()))? {
         Loose::Text(text) => add(draft, &text),
         Loose::List(parts) => parts.iter().for_each(|part| {
             add(draft, &part.text);
-            draft.refuse(&part.refusal);
+            draft.push_refusal(&part.refusal);
         }),
         _ => {}
     }
@@ -331,13 +349,13 @@ fn read_parts(parts: Raw<'_>, draft: &mut Draft, add: fn(&mut Draft, &str)) -> R
 fn keep_reasoning(item: &Item<'_>, draft: &mut Draft) {
     draft.token |= !item.encrypted_content.is_empty();
     if let Some(encrypted) = item.encrypted_content.non_empty().filter(|_| draft.in_tool_loop) {
-        let summary = item.summary.and_then(|summary| tree(summary.get())).unwrap_or_else(|| json!([]));
+        let summary = item.summary.and_then(|summary| parse_bounded(summary.get())).unwrap_or_else(|| json!([]));
         let mut kept = json!({ "type": "reasoning", "summary": summary, "encrypted_content": encrypted });
         if let Some(id) = item.id.non_empty() {
             kept["id"] = id.into();
         }
         let kept = kept.to_string();
-        draft.hold(kept.len());
+        draft.count_bytes(kept.len());
         draft.mark(Marked::Item(kept));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::mem::take;
 
-use super::fault::Fault;
+use super::error::DecodeError;
 use crate::wire::nesting::Nesting;
 
 /// What an event's name says of it.
@@ -17,8 +17,8 @@ pub(super) enum Label {
 }
 
 /// Takes an event, and says whether to go on.
-pub(super) trait Sink: FnMut(Label, &[u8]) -> Result<bool, Fault> {}
-impl<F: FnMut(Label, &[u8]) -> Result<bool, Fault>> Sink for F {}
+pub(super) trait Sink: FnMut(Label, &[u8]) -> Result<bool, DecodeError> {}
+impl<F: FnMut(Label, &[u8]) -> Result<bool, DecodeError>> Sink for F {}
 
 #[derive(Default)]
 pub(super) struct Splitter {
@@ -36,7 +36,7 @@ pub(super) struct Splitter {
 }
 
 impl Splitter {
-    pub(super) fn feed(&mut self, mut input: &[u8], limit: usize, sink: &mut impl Sink) -> Result<(), Fault> {
+    pub(super) fn feed(&mut self, mut input: &[u8], limit: usize, sink: &mut impl Sink) -> Result<(), DecodeError> {
         if !input.is_empty() && take(&mut self.after_cr) {
             input = input.strip_prefix(b"\n").unwrap_or(input);
         }
@@ -55,7 +55,7 @@ impl Splitter {
             let end = memchr::memchr2(b'\n', b'\r', input);
             let (piece, ending) = input.split_at(end.unwrap_or(input.len()));
             if self.data.len() + self.line.len() + piece.len() > limit {
-                return Err(Fault::TooLarge("an event"));
+                return Err(DecodeError::TooLarge("an event"));
             }
             if end.is_none() {
                 self.line.extend_from_slice(piece);
@@ -84,14 +84,14 @@ impl Splitter {
     }
 
     /// Passes on a last event that no blank line followed.
-    pub(super) fn finish(&mut self, sink: &mut impl Sink) -> Result<(), Fault> {
+    pub(super) fn finish(&mut self, sink: &mut impl Sink) -> Result<(), DecodeError> {
         if self.end_line(b"", sink)? {
             self.dispatch(sink)?;
         }
         Ok(())
     }
 
-    fn end_line(&mut self, piece: &[u8], sink: &mut impl Sink) -> Result<bool, Fault> {
+    fn end_line(&mut self, piece: &[u8], sink: &mut impl Sink) -> Result<bool, DecodeError> {
         if self.line.is_empty() {
             return self.read_line(piece, sink);
         }
@@ -103,7 +103,7 @@ impl Splitter {
         go_on
     }
 
-    fn read_line(&mut self, line: &[u8], sink: &mut impl Sink) -> Result<bool, Fault> {
+    fn read_line(&mut self, line: &[u8], sink: &mut impl Sink) -> Result<bool, DecodeError> {
         if self.data.is_empty() && matches!(line.trim_ascii_start(), [b'{' | b'[', ..]) {
             self.is_bare = true;
         }
@@ -134,7 +134,7 @@ impl Splitter {
         self.data.push(b'\n');
     }
 
-    fn dispatch(&mut self, sink: &mut impl Sink) -> Result<bool, Fault> {
+    fn dispatch(&mut self, sink: &mut impl Sink) -> Result<bool, DecodeError> {
         let go_on = sink(take(&mut self.label), &self.data);
         self.data.clear();
         (self.nesting, self.scanned, self.is_bare) = Default::default();

@@ -72,7 +72,7 @@ fn messages(model: &Model, ask: &Ask<'_>, positions: &[usize], json: &mut Json) 
             }
             Role::Tool => {
                 json.next(r#"{"role":"user","content":["#);
-                for outcome in history.outcomes(message) {
+                for outcome in history.results(message) {
                     json.next(r#"{"type":"tool_result","tool_use_id":"#).value(&outcome.id);
                     // A failure with no content is refused.
                     let is_mute = outcome.result.content.is_empty();

@@ -20,7 +20,7 @@ pub(super) fn encode(model: &Model, ask: &Ask<'_>, json: &mut Json) {
             Role::Assistant => {
                 assistant(&history.turn(message), quirks.reasoning_in_history && !ask.tools.is_empty(), json)
             }
-            Role::Tool => history.outcomes(message).for_each(|outcome| {
+            Role::Tool => history.results(message).for_each(|outcome| {
                 json.next(r#"{"role":"tool","tool_call_id":"#).value(&outcome.id);
                 json.raw(r#","content":"#).value(&outcome.text()).raw("}");
             }),

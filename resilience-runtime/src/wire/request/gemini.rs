@@ -34,7 +34,7 @@ pub(super) fn encode(model: &Model, ask: &Ask<'_>, json: &mut Json) -> Result<()
             Role::Assistant => assistant(&history.turn(message), json),
             Role::Tool => {
                 json.next(r#"{"role":"user","parts":["#);
-                for outcome in history.outcomes(message) {
+                for outcome in history.results(message) {
                     json.next(r#"{"functionResponse":{"name":"#).value(&outcome.name).optional(r#""id":"#, outcome.id);
                     json.raw(r#","response":{"#).key(if outcome.result.is_error { "error" } else { "output" });
                     json.value(&outcome.result.content).raw("}}}");

@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
 use crate::types::{Message, Part, ToolCall, ToolResult};
-use crate::wire::native::{CallNote, Kept, Marked};
+use crate::wire::native::{CallMetadata, Marked, ProviderMetadata};
 
 /// Follows a conversation from its start. What it makes of a turn depends on earlier turns alone, so a growing
 /// transcript keeps its prefix, as prompt caches and signatures require.
@@ -45,7 +45,7 @@ pub(super) struct Call<'a> {
 }
 
 /// The result of a call, under the same id and name as that call has on the wire.
-pub(super) struct Outcome<'a> {
+pub(super) struct CallResult<'a> {
     pub(super) id: Option<String>,
     pub(super) name: Cow<'a, str>,
     pub(super) result: &'a ToolResult,
@@ -58,9 +58,9 @@ impl<'a> History<'a> {
 
     pub(super) fn turn(&mut self, message: &'a Message) -> Turn<'a> {
         let native = message.native.as_ref().filter(|native| native.origin == self.origin);
-        let kept = native.and_then(|native| Kept::deserialize(&native.data).ok());
+        let kept = native.and_then(|native| ProviderMetadata::deserialize(&native.data).ok());
         let is_own = kept.is_some();
-        let Kept { marks, binding } = kept.unwrap_or_default();
+        let ProviderMetadata { marks, binding } = kept.unwrap_or_default();
         let (text, mut calls) = (message.text(), message.calls());
         let (mut pieces, mut written, mut tag) = (Vec::new(), 0, None);
         self.awaited.clear();
@@ -78,11 +78,11 @@ impl<'a> History<'a> {
         }
         pieces
             .extend(text.get(written..).filter(|rest| !rest.is_empty()).map(|rest| Piece::Text(rest.to_owned(), tag)));
-        pieces.extend(calls.map(|call| self.call(call, is_own, CallNote::default())));
+        pieces.extend(calls.map(|call| self.call(call, is_own, CallMetadata::default())));
         Turn { pieces, is_own, binding }
     }
 
-    fn call(&mut self, call: &'a ToolCall, is_own: bool, note: CallNote) -> Piece<'a> {
+    fn call(&mut self, call: &'a ToolCall, is_own: bool, note: CallMetadata) -> Piece<'a> {
         let id = (!note.anonymous).then(|| {
             if is_own && self.used_ids.insert(call.id.clone()) { call.id.clone() } else { fresh_id(&mut self.used_ids) }
         });
@@ -91,17 +91,17 @@ impl<'a> History<'a> {
         Piece::Call(Call { id, name, arguments, signature: note.signature })
     }
 
-    pub(super) fn outcomes(&mut self, message: &'a Message) -> impl Iterator<Item = Outcome<'a>> {
+    pub(super) fn results(&mut self, message: &'a Message) -> impl Iterator<Item = CallResult<'a>> {
         message.parts.iter().filter_map(|part| {
             let Part::ToolResult(result) = part else { return None };
             let call = self.awaited.iter().position(|(id, _)| *id == result.id);
             let id = call.map_or_else(|| Some(result.id.clone()), |call| self.awaited.remove(call).1);
-            Some(Outcome { id, name: legal_name(&result.name), result })
+            Some(CallResult { id, name: legal_name(&result.name), result })
         })
     }
 }
 
-impl Outcome<'_> {
+impl CallResult<'_> {
     /// For the protocols that have no field to mark a failure.
     pub(super) fn text(&self) -> Cow<'_, str> {
         let content = &self.result.content;

@@ -21,7 +21,7 @@ pub(super) fn encode(model: &Model, ask: &Ask<'_>, json: &mut Json) {
         match message.role {
             Role::User => user(message, json),
             Role::Assistant => history.turn(message).pieces.iter().for_each(|piece| assistant(piece, json)),
-            Role::Tool => history.outcomes(message).for_each(|outcome| {
+            Role::Tool => history.results(message).for_each(|outcome| {
                 json.next(r#"{"type":"function_call_output","call_id":"#).value(&outcome.id);
                 json.raw(r#","output":"#).value(&outcome.text()).raw("}");
             }),

@@ -5,8 +5,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::types::ToolCall;
-use crate::wire::errors::tree;
-use crate::wire::reply::fault::Fault;
+use crate::wire::errors::parse_bounded;
+use crate::wire::reply::error::DecodeError;
 
 /// A call as it arrived.
 pub(crate) struct Call {
@@ -52,7 +52,7 @@ impl Arguments {
     }
 
     /// What is no JSON in any reading is left as it is, for the model to be told.
-    fn finish(self) -> Result<String, Fault> {
+    fn finish(self) -> Result<String, DecodeError> {
         if !self.has_several_pieces || is_json(&self.joined) {
             return Ok(self.joined);
         }
@@ -71,7 +71,7 @@ impl Arguments {
 }
 
 /// The calls in their order, with `None` in place of each that only repeated or completed an earlier one.
-pub(in crate::wire::reply) fn merge(arrived: Vec<Call>) -> Result<Vec<Option<ToolCall>>, Fault> {
+pub(in crate::wire::reply) fn merge(arrived: Vec<Call>) -> Result<Vec<Option<ToolCall>>, DecodeError> {
     let mut merged: Vec<Option<(Option<u64>, ToolCall)>> = Vec::with_capacity(arrived.len());
     for Call { place, id, name, arguments } in arrived {
         let call = ToolCall { id, name, arguments: arguments.finish()? };
@@ -105,8 +105,10 @@ fn fuller<'a>(earlier: &'a str, later: &'a str) -> Option<&'a str> {
         return Some(earlier);
     }
     // The bound on length keeps the work in proportion to the later arguments.
-    let completes =
-        || earlier.len() <= 8 * later.len() && tree(earlier).zip(tree(later)).is_some_and(|(a, b)| grows(&a, &b));
+    let completes = || {
+        earlier.len() <= 8 * later.len()
+            && parse_bounded(earlier).zip(parse_bounded(later)).is_some_and(|(a, b)| grows(&a, &b))
+    };
     (is_empty(earlier) || later.starts_with(earlier) || completes()).then_some(later)
 }
 
@@ -133,6 +135,6 @@ pub(crate) fn is_json(text: &str) -> bool {
 }
 
 #[cold]
-fn ambiguous() -> Fault {
-    Fault::server("the reply gives one tool call two different sets of arguments, so neither was run")
+fn ambiguous() -> DecodeError {
+    DecodeError::server("the reply gives one tool call two different sets of arguments, so neither was run")
 }

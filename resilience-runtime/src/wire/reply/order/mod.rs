@@ -10,7 +10,7 @@ pub(super) mod calls;
 
 use std::ops::Range;
 
-use super::fault::Fault;
+use super::error::DecodeError;
 
 /// How many texts back a repeat is looked for.
 const REMEMBERED_TEXTS: usize = 64;
@@ -151,7 +151,7 @@ impl Order {
     }
 
     /// Call after each event, with the size of the output.
-    pub(super) fn check(&mut self, size: usize) -> Result<(), Fault> {
+    pub(super) fn check(&mut self, size: usize) -> Result<(), DecodeError> {
         self.size = size;
         // While the stream runs, one repeated id is too little evidence.
         if self.is_spliced || (self.new_ids > 0 && self.same_ids > 1 && self.has_output_of_two_ids()) {
@@ -161,7 +161,7 @@ impl Order {
     }
 
     /// Call at the end of the reply.
-    pub(super) fn finish(&mut self) -> Result<(), Fault> {
+    pub(super) fn finish(&mut self) -> Result<(), DecodeError> {
         self.end_repeat();
         if self.is_spliced || (self.same_ids > 0 && self.has_output_of_two_ids()) { Err(spliced()) } else { Ok(()) }
     }
@@ -184,6 +184,6 @@ pub(super) fn starts_over(text: &str, at: usize) -> bool {
 }
 
 #[cold]
-fn spliced() -> Fault {
-    Fault::server("the reply holds parts of two answers; a relay may have started the generation again")
+fn spliced() -> DecodeError {
+    DecodeError::server("the reply holds parts of two answers; a relay may have started the generation again")
 }

@@ -2,32 +2,32 @@
 
 use super::MAX_CALLS;
 use crate::types::{Failure, excerpt};
-use crate::wire::errors::Complaint;
+use crate::wire::errors::ErrorBody;
 use crate::wire::{EXCERPT, Stop};
 
 /// Why a reply is no good. The large variants are boxed, since every event returns a `Result` of this.
-pub(super) enum Fault {
+pub(super) enum DecodeError {
     Garbled(serde_json::Error),
     /// What is over the limit on bytes.
     TooLarge(&'static str),
     /// The provider reported an error.
-    Reported(Box<Complaint>),
+    Reported(Box<ErrorBody>),
     Failed(Box<Failure>),
 }
 
-impl Fault {
+impl DecodeError {
     pub(super) fn server(message: impl Into<String>) -> Self {
         Failure::server(message).into()
     }
 
     /// For JSON that is known to be an error, or to be no reply.
     pub(super) fn reported(json: &str) -> Self {
-        Self::Reported(Box::new(Complaint::of_body(json.as_bytes())))
+        Self::Reported(Box::new(ErrorBody::of_body(json.as_bytes())))
     }
 
     /// Fails if the JSON is an error in any vendor's shape.
     pub(super) fn check(json: &str) -> Result<(), Self> {
-        Complaint::within(json).map_or(Ok(()), |complaint| Err(Self::Reported(Box::new(complaint))))
+        ErrorBody::within(json).map_or(Ok(()), |error_body| Err(Self::Reported(Box::new(error_body))))
     }
 
     pub(super) fn stopped(reason: &str, detail: &str) -> Self {
@@ -39,13 +39,13 @@ impl Fault {
     }
 }
 
-impl From<serde_json::Error> for Fault {
+impl From<serde_json::Error> for DecodeError {
     fn from(error: serde_json::Error) -> Self {
         Self::Garbled(error)
     }
 }
 
-impl From<Failure> for Fault {
+impl From<Failure> for DecodeError {
     fn from(failure: Failure) -> Self {
         Self::Failed(Box::new(failure))
     }

@@ -12,7 +12,7 @@ const MAX_VALUES: usize = 50_000;
 const MAX_TEXT: usize = 64 << 10;
 
 #[derive(Default)]
-pub(in crate::wire) struct Complaint {
+pub(in crate::wire) struct ErrorBody {
     pub(super) message: String,
     /// Every code and type, in lower case, the most specific first.
     pub(super) codes: Vec<String>,
@@ -30,12 +30,12 @@ pub(in crate::wire) struct Complaint {
 }
 
 /// Parses JSON of a size that is safe to hold as a tree.
-pub(in crate::wire) fn tree(json: &str) -> Option<Value> {
+pub(in crate::wire) fn parse_bounded(json: &str) -> Option<Value> {
     let is_small = memchr::memchr3_iter(b',', b'[', b'{', json.as_bytes()).nth(MAX_VALUES).is_none();
     is_small.then(|| serde_json::Deserializer::from_str(json).into_iter().next()?.ok()).flatten()
 }
 
-impl Complaint {
+impl ErrorBody {
     /// Reads something that is known to be an error: JSON, an event holding JSON, HTML, text or nothing.
     pub(in crate::wire) fn of_body(body: &[u8]) -> Self {
         let body = String::from_utf8_lossy(body);
@@ -51,26 +51,27 @@ impl Complaint {
         }
         let json =
             if body.starts_with(['{', '[']) { Some(body) } else { body.split_once("data:").map(|(_, data)| data) };
-        let mut complaint = json.and_then(tree).map(|root| Self::of_tree(&root)).unwrap_or_default();
-        if complaint.message.is_empty() && complaint.codes.is_empty() {
-            complaint.message = start.to_owned();
+        let mut error_body = json.and_then(parse_bounded).map(|root| Self::of_value(&root)).unwrap_or_default();
+        if error_body.message.is_empty() && error_body.codes.is_empty() {
+            error_body.message = start.to_owned();
         }
-        complaint
+        error_body
     }
 
     /// Reads JSON inside a success, if it is an error.
     pub(in crate::wire) fn within(json: &str) -> Option<Self> {
-        let root = tree(json)?;
+        let root = parse_bounded(json)?;
         let root = root.get(0).unwrap_or(&root);
         let is_flat = root["type"] == "error"
             || root["object"] == "error"
             || (root["message"].is_string() && root["type"].is_null() && !root["code"].is_null());
-        let complaint = Self::of_tree(root);
-        let says_something = !complaint.message.is_empty() || !complaint.codes.is_empty() || complaint.status.is_some();
-        (is_flat || (error_in(root).is_some() && says_something)).then_some(complaint)
+        let error_body = Self::of_value(root);
+        let says_something =
+            !error_body.message.is_empty() || !error_body.codes.is_empty() || error_body.status.is_some();
+        (is_flat || (error_in(root).is_some() && says_something)).then_some(error_body)
     }
 
-    fn of_tree(root: &Value) -> Self {
+    fn of_value(root: &Value) -> Self {
         let root = root.get(0).unwrap_or(root);
         let error = error_in(root).unwrap_or(root);
         let fields = if error.is_object() { error } else { root };
