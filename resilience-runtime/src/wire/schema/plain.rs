@@ -130,12 +130,7 @@ fn is_plain(byte: u8) -> bool {
 
 /// Undoes the escapes of a URL's fragment, then those of a JSON Pointer.
 fn unescape(name: &str) -> String {
-    let mut pieces = name.split('%');
-    let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
-    for (digits, rest) in pieces.filter_map(|piece| piece.split_at_checked(2)) {
-        bytes.extend(u8::from_str_radix(digits, 16).into_iter().chain(rest.bytes()));
-    }
-    String::from_utf8_lossy(&bytes).replace("~1", "/").replace("~0", "~")
+    percent_encoding::percent_decode_str(name).decode_utf8_lossy().replace("~1", "/").replace("~0", "~")
 }
 
 /// Calls `action` on a schema and on every schema within it, and never on data or on a map of property names.
