@@ -5,7 +5,6 @@ use std::process::{self, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use rustix::process::Pid;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -33,10 +32,6 @@ impl Child {
         let mut process = started.with_context(|| format!("cannot start `{program}`; install it"))?;
         let output = BufReader::new(process.stdout.take().context("the child has no output")?);
         Ok(Self { process, output })
-    }
-
-    pub fn id(&self) -> Pid {
-        Pid::from_child(&self.process)
     }
 
     pub fn line(&mut self) -> Result<String> {
