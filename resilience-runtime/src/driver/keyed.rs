@@ -5,7 +5,6 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::accept::{self, Accepted};
 use super::journal::{Claimer, Journal};
 use super::{Job, Log, converse, fresh, tools};
-use crate::store::InProgressGuard;
 use crate::types::{Failure, Prompt, Source};
 
 /// The longest `idempotency_key`.
@@ -14,7 +13,6 @@ const KEY_BYTES: usize = 4096;
 /// What a call with a bulkhead gets before it takes the lease.
 #[derive(Default)]
 struct Admission {
-    _in_progress: Option<InProgressGuard>,
     _place: Option<OwnedSemaphorePermit>,
     /// A function with a `cache` gets its whole answer: hits and shared requests need no place, and it has no tools.
     answer: Option<Accepted>,
@@ -83,13 +81,17 @@ async fn acquire(
     log: &mut Log,
 ) -> Result<Option<(Journal, Admission)>, Failure> {
     let mut admission = Admission::default();
+    let mut first_in_line = None;
     if job.plan.bulkhead.is_some() {
+        // Marked before the look and until the claim, so that a duplicate meets either the mark or the lease.
+        first_in_line = job.client.shared.store.queued.mark(claimer.id());
         let Some(seen) = claimer.peek(log).await? else { return Ok(None) };
         if seen.is_finished() {
             return Ok(Some((seen, admission)));
         }
-        let Some(in_progress) = job.client.shared.store.in_progress.mark(&seen.id) else { return Ok(None) };
-        admission._in_progress = Some(in_progress);
+        if first_in_line.is_none() {
+            return Ok(None);
+        }
         if converse::enters_bulkhead_before_claim(job) {
             admission._place = converse::enter_bulkhead(job, log).await?;
         } else {
@@ -97,6 +99,7 @@ async fn acquire(
         }
     }
     let Some(journal) = claimer.claim(log).await? else { return Ok(None) };
+    drop(first_in_line);
     // If another process finished the journal meanwhile, its answer is the one to give.
     let admission = if journal.is_owned() { admission } else { Admission::default() };
     Ok(Some((journal, admission)))

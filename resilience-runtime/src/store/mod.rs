@@ -1,9 +1,9 @@
 //! State that outlives a call: journals, and what a fleet of processes shares.
 
 mod fleet;
-mod in_progress;
 mod journals;
 mod memory;
+mod queued;
 #[cfg(feature = "redis")]
 mod redis;
 mod rules;
@@ -19,8 +19,8 @@ use resilience_policy::StoreSpec;
 
 use crate::types::Failure;
 pub(crate) use fleet::{Fleet, Rate, SharedHealth, SharedOpen};
-pub(crate) use in_progress::{InProgress, InProgressGuard};
 pub(crate) use journals::{Claim, Claimant, Doubt, Journals, Label, Status};
+pub(crate) use queued::Queued;
 
 /// A store operation. Its failures are of the kind `store`, and one that failed may still have been applied.
 pub(crate) type Fut<'a, T> = BoxFuture<'a, Result<T, Failure>>;
@@ -29,7 +29,7 @@ pub(crate) type Fut<'a, T> = BoxFuture<'a, Result<T, Failure>>;
 pub(crate) struct Store {
     pub(crate) journals: Arc<dyn Journals>,
     pub(crate) fleet: Option<Arc<dyn Fleet>>,
-    pub(crate) in_progress: InProgress,
+    pub(crate) queued: Queued,
 }
 
 impl Store {
@@ -70,6 +70,6 @@ impl Store {
     }
 
     fn new(journals: Arc<dyn Journals>, fleet: Option<Arc<dyn Fleet>>) -> Self {
-        Self { journals, fleet, in_progress: InProgress::default() }
+        Self { journals, fleet, queued: Queued::default() }
     }
 }

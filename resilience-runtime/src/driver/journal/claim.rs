@@ -45,6 +45,10 @@ impl<'a> Claimer<'a> {
         }
     }
 
+    pub(in crate::driver) fn id(&self) -> &str {
+        &self.id
+    }
+
     /// From now on, take the lease even if the journal is finished.
     pub(in crate::driver) fn reopen(&mut self) {
         self.reopen = true;

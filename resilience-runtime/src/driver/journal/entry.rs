@@ -100,3 +100,32 @@ impl Entry {
 pub(super) fn damaged(how: &str) -> Failure {
     Failure::store(format!("an entry of the journal {how}"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// An entry as the first release declares it.
+    #[derive(Deserialize)]
+    #[serde(tag = "entry", rename_all = "snake_case")]
+    enum FirstRelease {
+        Returned { call: usize, result: Returned },
+        Answer(Accepted),
+    }
+
+    #[test]
+    fn the_first_release_reads_entries_with_the_newer_fields() {
+        let read = |entry: Entry| {
+            let stored: Stored<serde_json::Value> = serde_json::from_str(&entry.encode(true).unwrap()).unwrap();
+            assert_eq!(stored.format, 1);
+            serde_json::from_str::<FirstRelease>(&entry.encode(true).unwrap()).unwrap()
+        };
+        let repeat = Entry::Returned { call: 2, result: Returned::repeat("receipt"), repeat_of: Some("key".into()) };
+        assert!(
+            matches!(read(repeat), FirstRelease::Returned { call: 2, result } if result.content.ends_with("receipt"))
+        );
+        let answer = Accepted { model: "a".into(), message: Message::assistant("hi"), truncated: true };
+        let entry = Entry::Answer { answer: answer.clone(), system: Some("digest".into()) };
+        assert!(matches!(read(entry), FirstRelease::Answer(read) if read == answer));
+    }
+}

@@ -7,6 +7,7 @@ mod scalars;
 #[cfg(test)]
 mod tests;
 
+use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
 
 use crate::types::Digest;
@@ -142,8 +143,6 @@ impl<'a> Normalizer<'a> {
 
     /// A reference is a URI, so a name that is not ASCII stands in it percent-encoded.
     fn resolve(self, reference: &str) -> Option<&'a Value> {
-        // The decoder of forms is the one that `url` exports, and it would take these three for separators.
-        let pointer = reference.strip_prefix('#')?.replace('+', "%2B").replace('&', "%26").replace('=', "%3D");
-        self.root.pointer(&url::form_urlencoded::parse(pointer.as_bytes()).next()?.0)
+        self.root.pointer(&percent_decode_str(reference.strip_prefix('#')?).decode_utf8().ok()?)
     }
 }
