@@ -91,9 +91,7 @@ pub(crate) trait Journals: Send + Sync {
     }
 
     /// What [`Self::claim`] would answer now. It writes nothing, so `Granted` grants nothing.
-    fn peek<'a>(&'a self, _: Claimant<'a>) -> Fut<'a, Claim> {
-        Box::pin(ready(Ok(Claim::Granted(Vec::new()))))
-    }
+    fn peek<'a>(&'a self, claimant: Claimant<'a>) -> Fut<'a, Claim>;
 
     /// Takes the lease, creating the journal if it is absent or past retention. The holder is granted it again.
     fn claim<'a>(&'a self, claimant: Claimant<'a>) -> Fut<'a, Claim>;

@@ -76,6 +76,8 @@ async fn arguments_that_mean_the_same_are_one_effect() {
     for (first, second) in [
         (json!({}), json!({"quantity": 0, "memo": null})),
         (json!({"quantity": 15}), json!({"quantity": "15"})),
+        (json!({"quantity": 15}), json!({"qty": 15})),
+        (json!({"speed": "Fast"}), json!({"speed": "Rapid"})),
         (json!({"amount": "1.50"}), json!({"amount": 1.5})),
         (json!({"account": id}), json!({"account": id.to_uppercase()})),
         (json!({"due": "2025-01-01T12:00:00Z"}), json!({"due": "2025-01-01T13:00:00.000+01:00"})),
@@ -89,7 +91,9 @@ async fn arguments_that_mean_the_same_are_one_effect() {
 #[tokio::test(start_paused = true)]
 async fn arguments_that_differ_are_two() {
     for (first, second) in [
-        (json!({"quantity": 1}), json!({"quantity": 2})),
+        (json!({"qty": 1}), json!({"qty": 2})),
+        (json!({"qty": 1}), json!({})),
+        (json!({"amount": "0.10000000000000000001"}), json!({"amount": 0.1})),
         (json!({"amount": "1.50"}), json!({"amount": "15.0"})),
         (json!({"speed": "Fast"}), json!({"speed": "Slow"})),
         (json!({"steps": ["a", "b"]}), json!({"steps": ["b", "a"]})),
@@ -98,4 +102,20 @@ async fn arguments_that_differ_are_two() {
     ] {
         assert_eq!(runs(&first, &second).await, 2, "{first} and {second}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn decimals_that_one_float_would_hold_are_two_effects() {
+    let (rig, shop) = (rig(), Arc::<Shop>::default());
+    let paying = |amount| Reply::raw_tool_call("pay", &format!(r#"{{"transfer": {{"amount": {amount}}}}}"#));
+    rig.a.script([paying("12345678901234567.01"), paying("12345678901234567.02"), Reply::text("done")]);
+    rig.client
+        .call::<String>("hi")
+        .policy(named())
+        .tool_with::<pay, _>(&shop)
+        .idempotency_key("k")
+        .send()
+        .await
+        .unwrap();
+    assert_eq!(shop.items().len(), 2);
 }

@@ -30,6 +30,9 @@ pub(super) async fn perform(
     let Valid { asked, tool, arguments } = valid;
     let name = tool.info.name;
     job.check_time(&format!("`{name}` was about to start"), Instant::now())?;
+    // A rehearsal may have begun since the call did.
+    #[cfg(feature = "testing")]
+    crate::client::Running::check_outsider(&job.client, job.client_was_named)?;
 
     let start = Entry::Started { call, effect: started.clone() };
     let (unwritten, stored_start) = (journal.take_unwritten(), start.to_stored()?);

@@ -10,6 +10,7 @@ macro_rules! suite {
     ($place:expr, $(#[$attribute:meta])*) => {
         suite!(@each [$(#[$attribute])*] $place;
             a_finished_journal_is_replayed
+            a_peek_answers_as_a_claim_would_and_changes_nothing
             one_of_many_claimants_is_granted
             another_fingerprint_conflicts_even_while_busy
             a_claim_without_a_fingerprint_matches_any_and_creates_none
@@ -44,6 +45,20 @@ pub(super) async fn a_finished_journal_is_replayed(url: &str) {
     assert_eq!(store.claim(by(ID, "b")).await, Ok(Claim::Finished(texts(&["one", "two", "three"]))));
     assert_eq!(store.renew(ID, "a").await, Ok(false));
     assert_eq!(store.append(ID, "a", 3, &texts(&["four"]), Finished).await, Ok(false));
+}
+
+pub(super) async fn a_peek_answers_as_a_claim_would_and_changes_nothing(url: &str) {
+    let store = journals(url, LONG, LONG);
+    let other = Claimant { fingerprint: Some("other"), ..by(ID, "b") };
+    assert_eq!(store.peek(other).await, granted(&[]));
+    assert_eq!(store.claim(by(ID, "a")).await, granted(&[]));
+    assert_eq!((store.peek(by(ID, "b")).await, store.peek(other).await), (Ok(Claim::Busy), Ok(Claim::Conflict)));
+    store.append(ID, "a", 0, &texts(&["one"]), Open).await.unwrap();
+    store.release(ID, "a").await.unwrap();
+    assert_eq!(store.peek(by(ID, "b")).await, granted(&["one"]));
+    assert_eq!(store.claim(by(ID, "c")).await, granted(&["one"]));
+    store.append(ID, "c", 1, &[], Finished).await.unwrap();
+    assert_eq!(store.peek(by(ID, "b")).await, Ok(Claim::Finished(texts(&["one"]))));
 }
 
 pub(super) async fn one_of_many_claimants_is_granted(url: &str) {
