@@ -7,9 +7,6 @@ use super::journal::{Claimer, Journal};
 use super::{Job, Log, converse, fresh, tools};
 use crate::types::{Failure, Prompt, Source};
 
-/// The longest `idempotency_key`.
-const KEY_BYTES: usize = 4096;
-
 /// What a call with a bulkhead gets before it takes the lease.
 #[derive(Default)]
 struct Admission {
@@ -19,7 +16,7 @@ struct Admission {
 }
 
 pub(super) async fn call(job: &Job, key: &str, prompt: &mut Prompt, log: &mut Log) -> Result<Accepted, Failure> {
-    check_settings(job, key, log).await?;
+    check_store(job, log).await?;
     let mut claimer = Claimer::new(job, key, prompt);
     loop {
         let Some((mut journal, mut admission)) = acquire(job, &claimer, prompt, log).await? else {
@@ -48,14 +45,8 @@ pub(super) async fn call(job: &Job, key: &str, prompt: &mut Prompt, log: &mut Lo
     }
 }
 
-/// Refuses a key that is too long, and side effects whose journal would not outlast a restart.
-async fn check_settings(job: &Job, key: &str, log: &mut Log) -> Result<(), Failure> {
-    if key.len() > KEY_BYTES {
-        return Err(Failure::config(format!(
-            "the `idempotency_key` has {} bytes, over the limit of {KEY_BYTES}; use an id, or a digest of the text",
-            key.len()
-        )));
-    }
+/// Refuses side effects whose journal would not outlast a restart.
+async fn check_store(job: &Job, log: &mut Log) -> Result<(), Failure> {
     if !tools::have_side_effects(&job.tools) {
         return Ok(());
     }

@@ -176,14 +176,6 @@ async fn side_effects_need_a_store_that_was_chosen() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_key_has_at_most_4096_bytes() {
-    let (rig, shop) = (rig(), Arc::default());
-    restock(&rig.client, &shop, &"k".repeat(4096), "eggs").await.unwrap();
-    let error = restock(&rig.client, &shop, &"k".repeat(4097), "eggs").await.unwrap_err();
-    assert_eq!((error.kind(), rig.a.hits()), (ErrorKind::Config, 1));
-}
-
-#[tokio::test(start_paused = true)]
 async fn an_answer_is_replayed_only_under_its_own_system_text() {
     let (rig, shop) = (rig(), Arc::<Shop>::default());
     rig.a.script_fn(|request| wanting("look", if request.body().contains("French") { "riz" } else { "Reis" })(request));
