@@ -155,3 +155,13 @@ fn address(spec: &ModelSpec) -> String {
     let written = spec.base_url.as_deref().map(|address| url::normal(address).trim_end_matches('/').to_owned());
     written.unwrap_or_else(|| spec.provider.clone())
 }
+
+/// A label from an expression may hold anything, and goes into logs, errors and metrics.
+pub(super) fn printable(label: String) -> String {
+    let spec = ModelSpec { name: label, ..ModelSpec::default() };
+    match spec.check_name() {
+        Ok(()) if !spec.name.contains(char::is_control) => spec.name,
+        Ok(()) => spec.name.trim().to_owned(),
+        Err(_) => spec.name.chars().take(60).flat_map(char::escape_default).collect(),
+    }
+}

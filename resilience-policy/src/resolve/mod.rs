@@ -90,7 +90,7 @@ fn resolve_with(
             clocks: clocks::of_model(keys, traits.mode, spec, deadline, count),
             retries: keys.retries.unwrap_or(RETRIES).min(spec.and_then(|spec| spec.retries).unwrap_or(u32::MAX)),
             breaker: spec.map(|spec| spec.breaker).unwrap_or_default().over(&client_breaker),
-            label: model.label,
+            label: chain::printable(model.label),
             spec: model.spec,
         }
     };

@@ -35,7 +35,7 @@ use crate::guard::{Guards, Registry};
 use crate::observe::Observer;
 use crate::store::Store;
 use crate::transport::{Http, Transport};
-use crate::types::Failure;
+use crate::types::{Failure, excerpt};
 use crate::{Error, ErrorKind};
 
 /// The models, their breakers and limits, the cache and the store. Clones are cheap, and share all of it.
@@ -150,7 +150,7 @@ pub(crate) fn spec_of(config: &Config, label: &str) -> Result<ModelSpec, Failure
         Some(nearest) => format!("did you mean `{nearest}`?"),
         None => "write an alias of this client, or \"provider/name\"".to_owned(),
     };
-    Err(Failure::config(format!("there is no model `{label}`; {advice}")))
+    Err(Failure::config(format!("there is no model `{}`; {advice}", excerpt(label, 60))))
 }
 
 /// A variable that is set to nothing counts as unset, as it does in a shell.

@@ -70,16 +70,6 @@ impl Playback {
         }
     }
 
-    /// Whether [`next`](Self::next) has more to send, or the proper end, without waiting.
-    pub(super) fn is_ready(&self) -> bool {
-        match (self.steps.as_slice().first(), &self.end) {
-            (Some(Step(wait, bytes)), _) | (None, End::Repeat(Step(wait, bytes))) => {
-                wait.is_zero() && !bytes.is_empty()
-            }
-            (None, end) => matches!(end, End::Complete),
-        }
-    }
-
     /// Waits for the next bytes of the body, which are never empty.
     pub(super) async fn next(&mut self) -> Option<Result<Bytes, Dropped>> {
         loop {

@@ -85,13 +85,3 @@ impl Failure {
         Self { expired: Some(clock), ..Self::new(ErrorKind::Timeout, message) }
     }
 }
-
-/// At most `limit` characters of a text that someone else wrote, on one line.
-pub(crate) fn excerpt(text: &str, limit: usize) -> String {
-    let mut rest = text.trim().chars();
-    let mut kept: String = rest.by_ref().take(limit).map(|c| if c.is_control() { ' ' } else { c }).collect();
-    if rest.next().is_some() {
-        kept.push('…');
-    }
-    kept
-}

@@ -74,7 +74,7 @@ async fn one_tenants_spent_quota_stops_nobody_else() {
         _ => Reply::text("fine"),
     });
     let ask = async |tenant: &str| {
-        let client = rig.client.tenant(tenant).with_api_key("a", tenant).unwrap();
+        let client = rig.client.tenant(tenant).with_api_key("a", tenant).unwrap().allow_operator_keys();
         story(&client.call::<String>("hi").policy(once()).send().await.unwrap().report).remove(0)
     };
     assert_eq!([ask("broke").await, ask("broke").await, ask("rich").await], ["a:quota", "a:breaker_open", "a:ok"]);

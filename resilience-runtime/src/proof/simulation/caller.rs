@@ -54,7 +54,7 @@ pub(super) async fn call(world: Arc<World>, client: Client, number: usize, mut c
     caller.start = world.now();
     let mut client = caller.tenant_id().map_or_else(|| client.clone(), |id| client.tenant(id));
     if caller.tenant == PAYING_TENANT {
-        client = client.with_api_key(ALIASES[0], OWN_KEY).unwrap();
+        client = client.with_api_key(ALIASES[0], OWN_KEY).unwrap().allow_operator_keys();
     }
     let function = &world.scenario.functions[caller.function];
     let mut calling = Calling { world: &world, function, number, caller: &caller, waited_until: caller.start };
