@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{BreakerSettings, ErrorKind, ModelSpec, WhenBusy};
+use crate::{BreakerSettings, ErrorKind, ModelSpec, Parameters, WhenBusy};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Policy {
@@ -11,8 +11,7 @@ pub struct Policy {
     pub fallback_on: Vec<ErrorKind>,
     pub stop_on: Vec<ErrorKind>,
     pub system: Option<String>,
-    pub temperature: Option<f64>,
-    pub max_tokens: Option<u32>,
+    pub parameters: Parameters,
     pub allow_truncated: bool,
     /// A stream of text may start over after it has delivered some.
     pub restart: bool,

@@ -10,7 +10,7 @@ mod rules;
 use std::time::Duration;
 
 use self::draft::Draft;
-use crate::{Config, Keys, Link, Mode, Policy, Problem, Rules, Traits};
+use crate::{Config, Keys, Link, Mode, Parameters, Policy, Problem, Rules, Traits};
 
 const RETRIES: u32 = 2;
 const REPAIRS: u32 = 1;
@@ -101,8 +101,7 @@ fn resolve_with(
         fallback_on: keys.fallback_on.clone().unwrap_or_default(),
         stop_on: keys.stop_on.clone().unwrap_or_default(),
         system: keys.system.clone(),
-        temperature: keys.temperature,
-        max_tokens: keys.max_tokens,
+        parameters: Parameters::of(keys),
         allow_truncated: keys.allow_truncated.unwrap_or(false),
         restart: keys.restart.unwrap_or(false),
         deadline,

@@ -28,7 +28,10 @@ fn summary(applications_file: &str) -> Function {
 fn its_file_gives_a_named_policy_defaults_and_no_model() {
     let policy = resolved(&summary("")).unwrap();
     let link = only(policy.chain);
-    assert_eq!((link.label.as_str(), link.retries, policy.max_tokens, policy.hedge_after), ("a", 2, Some(77), None));
+    assert_eq!(
+        (link.label.as_str(), link.retries, policy.parameters.max_tokens, policy.hedge_after),
+        ("a", 2, Some(77), None)
+    );
     assert_eq!(policy.bulkhead.unwrap().max_concurrency, 3);
 }
 
@@ -36,7 +39,10 @@ fn its_file_gives_a_named_policy_defaults_and_no_model() {
 fn the_application_overrides_that_policy_key_by_key() {
     let file = "policies.summary = { model = 'c', deadline = '1m' }\nbulkheads.pool.max_concurrency = 8";
     let policy = resolved(&summary(file)).unwrap();
-    assert_eq!((&*policy.chain[0].label, policy.deadline.limit(), policy.max_tokens), ("c", time("1m"), Some(77)));
+    assert_eq!(
+        (&*policy.chain[0].label, policy.deadline.limit(), policy.parameters.max_tokens),
+        ("c", time("1m"), Some(77))
+    );
     assert_eq!(policy.bulkhead.unwrap().max_concurrency, 8);
 }
 

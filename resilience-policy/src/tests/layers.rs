@@ -5,7 +5,7 @@ use crate::ErrorKind;
 fn the_attribute_overrides_its_policy_which_overrides_the_defaults() {
     let file = "defaults = { retries = 5, repairs = 5, max_tokens = 5 }\npolicies.p = { retries = 4, repairs = 4 }";
     let policy = function("policy = 'p', retries = 3").file(file).policy();
-    assert_eq!((policy.chain[0].retries, policy.repairs, policy.max_tokens), (3, 4, Some(5)));
+    assert_eq!((policy.chain[0].retries, policy.repairs, policy.parameters.max_tokens), (3, 4, Some(5)));
 }
 
 #[test]

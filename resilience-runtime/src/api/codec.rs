@@ -1,5 +1,6 @@
 use std::any::{Any, TypeId};
 use std::fmt::Display;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -11,7 +12,7 @@ use crate::types::Failure;
 /// How a model's output becomes a `T`.
 pub struct Codec<T> {
     /// `None` for plain text.
-    pub(super) form: Option<fn() -> Result<&'static Form, Failure>>,
+    pub(super) form: Option<fn() -> Result<Arc<Form>, Failure>>,
     pub(super) decode: fn(Candidate) -> Result<T, Complaint>,
 }
 

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::fmt::Display;
+use std::sync::Arc;
 
 use futures_util::FutureExt as _;
 use futures_util::future::BoxFuture;
@@ -164,7 +165,7 @@ impl Invocation {
     fn start(
         self,
         prompt: Prompt,
-        form: Option<fn() -> Result<&'static Form, Failure>>,
+        form: Option<fn() -> Result<Arc<Form>, Failure>>,
         judge: Option<Judge>,
         degrade: bool,
     ) -> BoxFuture<'static, Result<Completed, Stopped>> {
@@ -185,7 +186,7 @@ impl Invocation {
     fn into_job(
         self,
         mode: Mode,
-        form: Option<fn() -> Result<&'static Form, Failure>>,
+        form: Option<fn() -> Result<Arc<Form>, Failure>>,
         judge: Option<Judge>,
         degrade: bool,
     ) -> Result<Job, Error> {
@@ -227,7 +228,7 @@ impl Invocation {
         let trace = Trace::of_call(&plan.name, client.tenant_id());
         client.follow_fleet();
         if let Some(sink) = &sink {
-            sink.set_form(form);
+            sink.set_form(form.clone());
         }
         let started = Instant::now();
         let deadline = Deadline::start(plan.policy.deadline, inherited.deadline, started);

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::fmt;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures_core::Stream;
@@ -82,7 +83,7 @@ pub struct Streamed<T> {
     /// The call's result, which comes after the notes.
     last: Option<Result<Answer<T>, Error>>,
     /// The text that the reader has been given since the last restart, if it is to be read as JSON.
-    json: Option<(String, &'static Form)>,
+    json: Option<(String, Arc<Form>)>,
 }
 
 // No field is ever pinned.
@@ -143,8 +144,8 @@ fn event<T>(note: Note) -> Event<T> {
         Note::Text(text) => Event::Text(text),
         Note::Reasoning(text) => Event::Reasoning(text),
         Note::Restart => Event::Restart,
-        Note::ToolStarted(name) => Event::ToolStarted { name: name.to_owned() },
-        Note::ToolFinished(name, succeeded) => Event::ToolFinished { name: name.to_owned(), succeeded },
+        Note::ToolStarted(name) => Event::ToolStarted { name: name.into_owned() },
+        Note::ToolFinished(name, succeeded) => Event::ToolFinished { name: name.into_owned(), succeeded },
     }
 }
 

@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -30,7 +31,10 @@ impl ApiKey {
         E: fmt::Display,
     {
         let read = |fetched: Result<String, E>| match fetched {
-            Ok(key) => Ok(Secret::new(&key)),
+            Ok(key) => {
+                let key = Secret::new(&key);
+                key.check_length().map(|()| key)
+            }
             Err(error) => {
                 let message = format!("the key could not be fetched: {}", excerpt(&error.to_string(), 300));
                 Err(Failure::new(ErrorKind::Connection, message))
@@ -69,4 +73,18 @@ impl fmt::Debug for ApiKey {
 pub(crate) enum Credential {
     Fixed { key: Option<Secret>, headers: http::HeaderMap },
     Fetched(Fetch),
+}
+
+/// Every credential that one request carried. A gateway that fails can echo any of them, even as the model's answer.
+#[derive(Clone, Default)]
+pub(crate) struct Secrets<'a> {
+    pub(super) key: Option<Cow<'a, Secret>>,
+    pub(super) in_headers: &'a [Secret],
+}
+
+impl Secrets<'_> {
+    /// Removes them from a text that the provider wrote.
+    pub(crate) fn redact(&self, text: &mut String) {
+        self.key.as_deref().into_iter().chain(self.in_headers).for_each(|secret| secret.redact(text));
+    }
 }

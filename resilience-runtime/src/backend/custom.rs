@@ -8,6 +8,7 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
 use futures_util::{FutureExt as _, StreamExt as _, TryFutureExt as _};
 use resilience_policy::ModelSpec;
+use serde_json::json;
 
 use super::Receipt;
 use crate::provider::{EmbedRequest, Embeddings, Piece, Provider, Request, ToolDefinition};
@@ -47,9 +48,28 @@ impl Encoded {
     pub(super) fn add_to(&self, digest: Digest) -> Digest {
         match self {
             Self::Generate(request) => {
-                digest.part(&request.model).optional(request.system.as_ref()).messages(&request.messages)
+                // Every field is named, so that a new one cannot be left out.
+                let Request {
+                    model,
+                    system,
+                    messages,
+                    temperature,
+                    max_tokens,
+                    schema,
+                    tools,
+                    reasoning_effort,
+                    prompt_caching,
+                    body,
+                    idempotency_key: _,
+                } = request;
+                let tools: Vec<_> =
+                    tools.iter().map(|tool| (&tool.name, &tool.description, &tool.parameters)).collect();
+                let rest = json!([temperature, max_tokens, schema, tools, reasoning_effort, prompt_caching, body]);
+                digest.part(model).optional(system.as_ref()).messages(messages).part(rest.to_string())
             }
-            Self::Embed(request) => request.texts.iter().fold(digest.part(&request.model), Digest::part),
+            Self::Embed(EmbedRequest { model, texts, dimensions, body }) => {
+                texts.iter().fold(digest.part(model).part(json!([dimensions, body]).to_string()), Digest::part)
+            }
         }
     }
 }
@@ -75,8 +95,8 @@ impl Custom {
             model,
             system: ask.system.map(str::to_owned),
             messages: ask.messages.to_vec(),
-            temperature: ask.temperature,
-            max_tokens: ask.max_tokens,
+            temperature: ask.parameters.temperature,
+            max_tokens: ask.parameters.max_tokens,
             schema: ask.output.map(|shape| shape.original().clone()),
             tools: tools.collect(),
             reasoning_effort: self.spec.reasoning_effort.clone(),

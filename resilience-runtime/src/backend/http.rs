@@ -1,5 +1,6 @@
 //! A built-in provider: an endpoint's encoder and decoder on either side of a transport.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -10,8 +11,7 @@ use futures_util::{FutureExt as _, StreamExt as _};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use tokio::time::Instant;
 
-use super::{Credential, Dispatch, Receipt};
-use crate::guard::in_background;
+use super::{Credential, Dispatch, Receipt, Secrets};
 use crate::transport::{Body, Request, Response, Transport};
 use crate::types::{Failure, Secret};
 use crate::wire::{Decoder, Endpoint, Fed, Phase, Reply};
@@ -62,7 +62,7 @@ enum Stage {
     Over,
 }
 
-impl Incoming<'_> {
+impl<'a> Incoming<'a> {
     fn post(&mut self, mut headers: HeaderMap) -> Stage {
         let Some((body, idempotency_key)) = self.request.take() else { return Stage::Over };
         if let Some(key) = idempotency_key {
@@ -127,12 +127,12 @@ impl Incoming<'_> {
         })
     }
 
-    pub(super) fn redact(&self, text: &mut String) {
+    pub(super) fn secrets(&self) -> Secrets<'a> {
         let key = match self.dispatch.credential {
-            Credential::Fixed { key, .. } => key,
-            Credential::Fetched(_) => &self.fetched_key,
+            Credential::Fixed { key, .. } => key.as_ref().map(Cow::Borrowed),
+            Credential::Fetched(_) => self.fetched_key.clone().map(Cow::Owned),
         };
-        key.iter().chain(self.backend.endpoint.secrets()).for_each(|secret| secret.redact(text));
+        Secrets { key, in_headers: self.backend.endpoint.secrets() }
     }
 
     pub(super) fn poll_drained(&mut self, cx: &mut Context<'_>) -> Poll<()> {
@@ -146,7 +146,7 @@ impl Incoming<'_> {
     pub(super) fn drain_in_background(&mut self) {
         if let Stage::Reading(body) = std::mem::replace(&mut self.stage, Stage::Over) {
             // A few pieces at most: a server that floods after its end marker is hung up on.
-            in_background(tokio::time::timeout(DRAIN, body.take(8).count()));
+            tokio::spawn(tokio::time::timeout(DRAIN, body.take(8).count()));
         }
     }
 }

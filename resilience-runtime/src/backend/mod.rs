@@ -16,7 +16,7 @@ pub(crate) use self::http::HttpBackend;
 #[cfg(feature = "chaos")]
 pub(crate) use chaos::Chaos;
 pub use credential::ApiKey;
-pub(crate) use credential::{Credential, KeySource};
+pub(crate) use credential::{Credential, KeySource, Secrets};
 pub(crate) use custom::{Custom, DynProvider};
 #[cfg(feature = "testing")]
 pub use fault::Fault;
@@ -80,6 +80,14 @@ impl Backend {
         }
     }
 
+    /// Stands for whatever decides who answers, beyond the provider, name and address in the model's table.
+    pub(crate) fn deployment(&self) -> Option<&str> {
+        match self {
+            Self::Http(http) => http.endpoint.deployment(),
+            Self::Custom(_) => None,
+        }
+    }
+
     pub(crate) fn send<'a>(
         self: &'a Arc<Self>,
         request: &Encoded,
@@ -111,7 +119,7 @@ pub(crate) struct Receipt {
     pub(crate) usage: Usage,
 }
 
-impl Incoming<'_> {
+impl<'a> Incoming<'a> {
     /// Takes in the next piece; `None` once there are no more.
     pub(crate) fn poll_piece(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Fed>, Failure>> {
         match self {
@@ -149,10 +157,10 @@ impl Incoming<'_> {
         }
     }
 
-    /// Removes every credential of this request from a text that the provider wrote.
-    pub(crate) fn redact(&self, text: &mut String) {
-        if let Self::Http(http) = self {
-            http.redact(text);
+    pub(crate) fn secrets(&self) -> Secrets<'a> {
+        match self {
+            Self::Http(http) => http.secrets(),
+            Self::Custom(_) => Secrets::default(),
         }
     }
 

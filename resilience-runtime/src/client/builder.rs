@@ -3,11 +3,14 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use arc_swap::ArcSwap;
 use resilience_policy::{BulkheadSpec, Config, RetryBudget};
+use tokio_util::task::TaskTracker;
 
 use super::lookup::environment_names_a_client;
 use super::route::check_key;
-use super::{Additions, Breaker, Client, Embedded, EmbeddedFile, Model, Policy, Rules, Shared, check_label, env, site};
+use super::snapshot::{Additions, Snapshot};
+use super::{Breaker, Client, Embedded, EmbeddedFile, Model, Policy, Rules, State, check_label, env, site};
 use crate::backend::ApiKey;
 use crate::guard::Guards;
 use crate::observe::{Listeners, Observer};
@@ -213,23 +216,28 @@ impl ClientBuilder {
             config.store.url.get_or_insert_with(|| "memory".to_owned());
         }
         let store = Store::open(&config.store, &env)?;
-        let shared = Shared {
+        let tasks = TaskTracker::new();
+        let guards = Guards::new(&config, store.fleet.clone(), &tasks);
+        let settings = Snapshot {
             #[cfg(feature = "chaos")]
             chaos: crate::backend::Chaos::switch_on(env, |label| check_label(&config, label))?,
-            #[cfg(feature = "testing")]
-            is_rehearsal: false,
-            guards: Guards::new(&config, store.fleet.clone()),
-            store,
-            observer: Observer::new(listeners)?,
-            config,
+            config: Arc::new(config),
             workspace_rules,
             additions,
             env_model: env(site::MODEL_VARIABLE),
-            http: Default::default(),
-            backends: Default::default(),
-            plans: Default::default(),
+            ..Snapshot::default()
         };
-        Ok(Client { shared: Arc::new(shared), tenant: None })
+        let state = State {
+            settings: ArcSwap::from_pointee(settings),
+            network: Default::default(),
+            guards,
+            store,
+            observer: Observer::new(listeners)?,
+            tasks,
+            #[cfg(feature = "testing")]
+            is_rehearsal: false,
+        };
+        Ok(Client { state: Arc::new(state), tenant: None })
     }
 }
 

@@ -11,13 +11,15 @@ mod route;
 mod running;
 mod settings;
 mod site;
+mod snapshot;
 mod tenant;
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use arc_swap::ArcSwap;
 use resilience_policy::{Config, ModelSpec};
+use tokio_util::task::TaskTracker;
 
 pub use builder::ClientBuilder;
 pub(crate) use lookup::{Inherited, unnamed_client};
@@ -30,11 +32,11 @@ pub(crate) use running::Running;
 pub use settings::{Breaker, Model, Policy, Price, Rules, StructuredMode};
 pub use site::{Embedded, EmbeddedFile, Site};
 
-use crate::backend::{ApiKey, Backend, DynProvider};
-use crate::guard::{Guards, Registry};
+use self::snapshot::Snapshot;
+use crate::guard::Guards;
 use crate::observe::Observer;
 use crate::store::Store;
-use crate::transport::{Http, Transport};
+use crate::transport::Http;
 use crate::types::{Failure, excerpt};
 use crate::{Error, ErrorKind};
 
@@ -62,35 +64,22 @@ use crate::{Error, ErrorKind};
 /// ```
 #[derive(Clone)]
 pub struct Client {
-    pub(crate) shared: Arc<Shared>,
+    pub(crate) state: Arc<State>,
     tenant: Option<Arc<tenant::Tenant>>,
 }
 
-pub(crate) struct Shared {
-    pub(crate) config: Config,
-    workspace_rules: Option<resilience_policy::Rules>,
-    additions: Additions,
-    /// `RESILIENCE_MODEL`, as it was when the client was built.
-    env_model: Option<String>,
-    http: Http,
-    backends: Registry<String, Backend>,
-    plans: plan::Plans,
+/// What a client learns and holds, whatever its settings.
+pub(crate) struct State {
+    settings: ArcSwap<Snapshot>,
+    network: Http,
     pub(crate) guards: Guards,
     pub(crate) store: Store,
     pub(crate) observer: Observer,
+    /// Work that outlives its call: side effects, and the writes that follow a call.
+    pub(crate) tasks: TaskTracker,
     /// This state stands in for a real client's during a game day or an eval.
     #[cfg(feature = "testing")]
     is_rehearsal: bool,
-    #[cfg(feature = "chaos")]
-    chaos: crate::backend::Chaos,
-}
-
-/// What code can give a client and a file cannot.
-#[derive(Clone, Default)]
-pub(crate) struct Additions {
-    keys: BTreeMap<String, ApiKey>,
-    pub(crate) transports: BTreeMap<String, Arc<dyn Transport>>,
-    providers: BTreeMap<String, Arc<dyn DynProvider>>,
 }
 
 impl Client {
@@ -109,28 +98,39 @@ impl Client {
     ///
     /// `config` with every problem that it found, or else `store`.
     pub async fn check(&self) -> Result<(), Error> {
-        let config = &self.shared.config;
+        let settings = self.settings();
+        let config = &settings.config;
         let chains = config.policies.values().chain([&config.defaults]);
         let named = chains.flat_map(|keys| keys.model.iter().chain(keys.fallback.iter().flatten()));
-        let default = config.default.as_ref().or(self.shared.env_model.as_ref());
+        let default = config.default.as_ref().or(settings.env_model.as_ref());
         let labels: std::collections::BTreeSet<_> = config.models.keys().chain(default).chain(named).collect();
         let problem = |label: &String| {
-            let route = spec_of(config, label).and_then(|spec| Route::new(self, label, &spec));
+            let route = spec_of(config, label).and_then(|spec| Route::new(self, &settings, label, &spec));
             route.err().map(|failure| format!("model `{label}`: {}", failure.message))
         };
-        let problems: Vec<String> = labels.into_iter().filter_map(problem).chain(self.check_defaults()).collect();
+        let problems: Vec<String> = labels.into_iter().filter_map(problem).chain(settings.check_defaults()).collect();
         if !problems.is_empty() {
             return Err(Error::new(ErrorKind::Config, problems.join("; ")));
         }
-        self.shared.store.journals.ping().await?;
-        self.shared.guards.meet_fleet().await;
+        self.state.store.journals.ping().await?;
+        self.state.guards.meet_fleet().await;
         Ok(())
+    }
+
+    /// The settings as they are now.
+    fn settings(&self) -> Arc<Snapshot> {
+        self.state.settings.load_full()
+    }
+
+    pub(crate) fn config(&self) -> Arc<Config> {
+        Arc::clone(&self.state.settings.load().config)
     }
 }
 
 impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let models = self.shared.config.models.keys();
+        let settings = self.settings();
+        let models = settings.config.models.keys();
         f.debug_struct("Client").field("models", &models).field("tenant", &self.tenant_id()).finish_non_exhaustive()
     }
 }

@@ -44,9 +44,10 @@ impl Client {
     /// The figures cover all tenants. The breakers are those of this client's keys.
     #[must_use]
     pub fn stats(&self) -> Stats {
-        let config = &self.shared.config;
-        self.shared.observer.stats(config, |label| {
-            let route = spec_of(config, label).and_then(|spec| Route::new(self, label, &spec));
+        let settings = self.settings();
+        let config = &settings.config;
+        self.state.observer.stats(config, |label| {
+            let route = spec_of(config, label).and_then(|spec| Route::new(self, &settings, label, &spec));
             Some(route.ok()?.health.breaker_state())
         })
     }
@@ -55,6 +56,6 @@ impl Client {
     ///
     /// It waits as long as the slowest hook takes, so put a timeout around it at shutdown.
     pub async fn flush_hooks(&self) {
-        self.shared.observer.flush().await;
+        self.state.observer.flush().await;
     }
 }

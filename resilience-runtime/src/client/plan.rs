@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use resilience_policy::{Context, Keys, Link, Policy, Rules, Stage, Traits, resolve, resolve_in_dependency};
+use resilience_policy::{Config, Context, Keys, Link, Policy, Rules, Stage, Traits, resolve, resolve_in_dependency};
 
+use super::snapshot::Snapshot;
 use super::{Client, Route, Site};
 use crate::guard::Bulkhead;
 use crate::observe::Meters;
@@ -22,6 +23,8 @@ pub(super) type Plans = ArcSwap<BTreeMap<usize, Vec<(Traits, Arc<Plan>)>>>;
 pub(crate) struct Plan {
     pub(crate) name: String,
     pub(crate) policy: Arc<Policy>,
+    /// The client's configuration when the plan was made.
+    pub(crate) config: Arc<Config>,
     /// One for each link of the chain. A model that cannot be reached fails only when its turn comes.
     pub(crate) routes: Vec<Result<Route, Failure>>,
     pub(crate) bulkhead: Option<Arc<Bulkhead>>,
@@ -31,26 +34,27 @@ pub(crate) struct Plan {
 impl Client {
     /// The plan of an annotated function whose keys are all plain values.
     pub(crate) fn fixed_plan(&self, site: &'static Site, traits: Traits) -> Result<Arc<Plan>, Failure> {
+        let settings = self.state.settings.load();
         let known =
-            self.shared.plans.load().get(&site.address()).and_then(|plans| {
+            settings.plans.load().get(&site.address()).and_then(|plans| {
                 plans.iter().find(|(planned, _)| *planned == traits).map(|(_, plan)| Arc::clone(plan))
             });
         let plan = match known {
             Some(plan) => plan,
-            None => self.remember_plan(site, traits)?,
+            None => self.remember_plan(&settings, site, traits)?,
         };
         // A missing key is looked for again, since an application may load its variables after a first call.
         if self.has_own_keys() || plan.routes.iter().any(Result::is_err) {
-            return Ok(self.route(plan.name.clone(), Arc::clone(&plan.policy)));
+            return Ok(self.route(&settings, plan.name.clone(), Arc::clone(&plan.policy)));
         }
         Ok(plan)
     }
 
     #[cold]
-    fn remember_plan(&self, site: &'static Site, traits: Traits) -> Result<Arc<Plan>, Failure> {
+    fn remember_plan(&self, settings: &Snapshot, site: &'static Site, traits: Traits) -> Result<Arc<Plan>, Failure> {
         // Every tenant shares it, so it must hold no tenant's keys.
-        let plan = self.without_tenant().plan(&(site.keys)(), Some(site), traits)?;
-        self.shared.plans.rcu(|plans| {
+        let plan = self.without_tenant().plan_under(settings, &(site.keys)(), Some(site), traits)?;
+        settings.plans.rcu(|plans| {
             let mut plans = BTreeMap::clone(plans);
             plans.entry(site.address()).or_default().push((traits, Arc::clone(&plan)));
             plans
@@ -59,11 +63,21 @@ impl Client {
     }
 
     pub(crate) fn plan(&self, keys: &Keys, site: Option<&Site>, traits: Traits) -> Result<Arc<Plan>, Failure> {
+        self.plan_under(&self.settings(), keys, site, traits)
+    }
+
+    fn plan_under(
+        &self,
+        settings: &Snapshot,
+        keys: &Keys,
+        site: Option<&Site>,
+        traits: Traits,
+    ) -> Result<Arc<Plan>, Failure> {
         let (workspace, dependency) = match site {
             Some(site) => (site.files.for_rules()?, site.files.of_dependency()?),
             None => (None, None),
         };
-        let context = self.context(workspace.as_ref().map(|config| &config.rules));
+        let context = settings.context(workspace.as_ref().map(|config| &config.rules));
         let fallback_name = || site.map_or_else(|| UNNAMED.to_owned(), Site::name);
         let refuse = |problems: Vec<String>| {
             let name = keys.name.as_ref().map_or_else(fallback_name, |name| excerpt(name, QUOTE));
@@ -81,9 +95,29 @@ impl Client {
         if site.is_none() && !unknown.is_empty() {
             return Err(refuse(unknown));
         }
-        Ok(self.route(policy.name.clone().unwrap_or_else(fallback_name), Arc::new(policy)))
+        Ok(self.route(settings, policy.name.clone().unwrap_or_else(fallback_name), Arc::new(policy)))
     }
 
+    fn route(&self, settings: &Snapshot, name: String, policy: Arc<Policy>) -> Arc<Plan> {
+        let route = |link: &Link| Route::new(self, settings, &link.label, link.spec.as_ref().map_err(Failure::config)?);
+        let mut routes: Vec<_> = policy.chain.iter().map(route).collect();
+        self.withhold_operator_keys(&policy.chain, &mut routes);
+        let bulkhead = policy.bulkhead.as_ref().map(|spec| self.state.guards.bulkhead(&name, spec));
+        let meters = self.state.observer.meters(&name, &policy, &settings.config);
+        Arc::new(Plan { name, policy, config: Arc::clone(&settings.config), routes, bulkhead, meters })
+    }
+
+    /// The error of a call that gets no plan. It is observed like any other.
+    #[cold]
+    pub(crate) fn refuse(&self, keys: Option<&Keys>, site: Option<&Site>, failure: Failure) -> Error {
+        let written = keys.map_or_else(|| site.and_then(|site| (site.keys)().name), |keys| keys.name.clone());
+        let name = written.or_else(|| site.map(Site::name)).unwrap_or_else(|| UNNAMED.to_owned());
+        let tenant = self.tenant_id().map(|id| excerpt(id, QUOTE));
+        self.state.observer.refused(excerpt(&name, QUOTE), tenant.as_deref(), failure)
+    }
+}
+
+impl Snapshot {
     /// How the default model and `[defaults]` break the rules, apart from those that a function meets by adding a key.
     pub(super) fn check_defaults(&self) -> Vec<String> {
         let left_to_functions = ["require_fallback", "distinct_providers", "require_degrade"];
@@ -94,27 +128,9 @@ impl Client {
 
     fn context<'a>(&'a self, embedded_rules: Option<&'a Rules>) -> Context<'a> {
         Context {
-            config: Some(&self.shared.config),
-            workspace_rules: embedded_rules.or(self.shared.workspace_rules.as_ref()),
-            stage: Stage::Run { env_model: self.shared.env_model.as_deref() },
+            config: Some(&self.config),
+            workspace_rules: embedded_rules.or(self.workspace_rules.as_ref()),
+            stage: Stage::Run { env_model: self.env_model.as_deref() },
         }
-    }
-
-    fn route(&self, name: String, policy: Arc<Policy>) -> Arc<Plan> {
-        let route = |link: &Link| Route::new(self, &link.label, link.spec.as_ref().map_err(Failure::config)?);
-        let mut routes: Vec<_> = policy.chain.iter().map(route).collect();
-        self.withhold_operator_keys(&policy.chain, &mut routes);
-        let bulkhead = policy.bulkhead.as_ref().map(|spec| self.shared.guards.bulkhead(&name, spec));
-        let meters = self.shared.observer.meters(&name, &policy, &self.shared.config);
-        Arc::new(Plan { name, policy, routes, bulkhead, meters })
-    }
-
-    /// The error of a call that gets no plan. It is observed like any other.
-    #[cold]
-    pub(crate) fn refuse(&self, keys: Option<&Keys>, site: Option<&Site>, failure: Failure) -> Error {
-        let written = keys.map_or_else(|| site.and_then(|site| (site.keys)().name), |keys| keys.name.clone());
-        let name = written.or_else(|| site.map(Site::name)).unwrap_or_else(|| UNNAMED.to_owned());
-        let tenant = self.tenant_id().map(|id| excerpt(id, QUOTE));
-        self.shared.observer.refused(excerpt(&name, QUOTE), tenant.as_deref(), failure)
     }
 }

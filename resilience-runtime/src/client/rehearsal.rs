@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
+use arc_swap::ArcSwap;
 use resilience_policy::{Link, Policy, WhenBusy};
 
 use super::running::UsedClients;
-use super::{Client, Plan, Route, Running, Shared};
+use super::snapshot::Snapshot;
+use super::{Client, Plan, Route, Running, State};
 use crate::backend::Fault;
 use crate::guard::{Guards, Health};
 use crate::observe::{Alert, Observer};
@@ -17,7 +19,7 @@ use crate::types::{Failure, Report, lock};
 pub(crate) struct Rehearsal {
     pub(crate) script: Script,
     used_clients: Arc<UsedClients>,
-    state: Mutex<State>,
+    state: Mutex<Progress>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -40,9 +42,9 @@ pub(crate) struct Met {
 }
 
 #[derive(Default)]
-struct State {
+struct Progress {
     /// Each real client's state, with what takes its place.
-    twins: Vec<(Arc<Shared>, Arc<Shared>)>,
+    twins: Vec<(Arc<State>, Arc<State>)>,
     met: Vec<Met>,
     /// The fault is held off from all models, or from these.
     paused: bool,
@@ -64,7 +66,7 @@ impl Rehearsal {
     pub(crate) fn recast(&self, client: &Client, plan: &Plan) -> (Client, Arc<Plan>) {
         self.uses(client);
         let mut state = lock(&self.state);
-        let twin = state.twin_of(&client.shared);
+        let twin = state.twin_of(&client.state);
         let mut chain = Vec::new();
         for (link, route) in plan.policy.chain.iter().zip(&plan.routes) {
             let mut route = route.clone();
@@ -97,9 +99,9 @@ impl Rehearsal {
         let routes;
         (policy.chain, routes) = chain.into_iter().unzip();
         let (name, bulkhead) = (plan.name.clone(), plan.bulkhead.clone());
-        let meters = twin.observer.meters(&name, &policy, &twin.config);
-        let plan = Plan { name, policy: Arc::new(policy), routes, bulkhead, meters };
-        (Client { shared: twin, tenant: client.tenant.clone() }, Arc::new(plan))
+        let meters = twin.observer.meters(&name, &policy, &plan.config);
+        let plan = Plan { name, policy: Arc::new(policy), config: Arc::clone(&plan.config), routes, bulkhead, meters };
+        (Client { state: twin, tenant: client.tenant.clone() }, Arc::new(plan))
     }
 
     /// No answer is reused, though one may stand in for a failure for as long as it would have.
@@ -109,7 +111,7 @@ impl Rehearsal {
         Policy { cache: None, stale_if_error, ..policy.clone() }
     }
 
-    fn concerns(&self, label: &str, state: &State) -> bool {
+    fn concerns(&self, label: &str, state: &Progress) -> bool {
         match (self.script.fault, self.script.models.as_slice()) {
             (Some(Fault::Healthy), _) => false,
             (Some(Fault::EverythingDown), _) => true,
@@ -160,8 +162,8 @@ fn strike(fault: Fault, link: &Link, route: &mut Result<Route, Failure>) {
     }
 }
 
-impl State {
-    fn twin_of(&mut self, real: &Arc<Shared>) -> Arc<Shared> {
+impl Progress {
+    fn twin_of(&mut self, real: &Arc<State>) -> Arc<State> {
         if let Some((_, twin)) = self.twins.iter().find(|(known, _)| Arc::ptr_eq(known, real)) {
             return Arc::clone(twin);
         }
@@ -183,20 +185,15 @@ impl State {
 }
 
 /// The same settings with state of its own. It needs no keys or connections, since routes come from the real client.
-fn twin(real: &Shared, observer: Observer) -> Shared {
-    Shared {
-        config: real.config.clone(),
-        is_rehearsal: true,
-        workspace_rules: None,
-        additions: Default::default(),
-        env_model: None,
-        http: Default::default(),
-        backends: Default::default(),
-        plans: Default::default(),
-        guards: Guards::new(&real.config, None),
-        store: Store::memory(&real.config.store),
+fn twin(real: &State, observer: Observer) -> State {
+    let (config, tasks) = (Arc::clone(&real.settings.load().config), real.tasks.clone());
+    State {
+        network: Default::default(),
+        guards: Guards::new(&config, None, &tasks),
+        store: Store::memory(&config.store),
+        settings: ArcSwap::from_pointee(Snapshot { config, ..Snapshot::default() }),
         observer,
-        #[cfg(feature = "chaos")]
-        chaos: Default::default(),
+        tasks,
+        is_rehearsal: true,
     }
 }

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use resilience_policy::ModelSpec;
 
-use super::{Client, Shared, env};
+use super::snapshot::Snapshot;
+use super::{Client, env};
 use crate::backend::{ApiKey, Backend, Credential, Custom, HttpBackend, KeySource};
 use crate::guard::{Health, Limiter};
 use crate::store::Rate;
-use crate::transport::Transport;
+use crate::transport::{Http, Transport};
 use crate::types::{Digest, Failure, Secret};
 use crate::wire::Endpoint;
 
@@ -21,12 +22,12 @@ pub(crate) struct Route {
 }
 
 impl Route {
-    pub(super) fn new(client: &Client, label: &str, spec: &ModelSpec) -> Result<Self, Failure> {
-        let shared = &*client.shared;
-        let backend = shared.backend(label, spec)?;
+    pub(super) fn new(client: &Client, settings: &Snapshot, label: &str, spec: &ModelSpec) -> Result<Self, Failure> {
+        let state = &*client.state;
+        let backend = settings.backend(&state.network, label, spec)?;
         let tenant_key = client.own_key(label, spec);
-        let given = tenant_key.or_else(|| shared.additions.keys.get(label)).map(|key| &key.0);
-        let is_fake = shared.additions.transports.contains_key(label);
+        let given = tenant_key.or_else(|| settings.additions.keys.get(label)).map(|key| &key.0);
+        let is_fake = settings.additions.transports.contains_key(label);
         let credential = credential(&backend, given, is_fake)?;
 
         let id = Digest::new("model 1").part(backend.address()).part(&spec.name).optional(is_fake.then_some(label));
@@ -40,8 +41,8 @@ impl Route {
         Ok(Self {
             backend,
             credential,
-            health: shared.guards.health(&id, || shared.observer.alerter(label, tenant_key.and(client.tenant_id()))),
-            limiter: shared.guards.limiter(&id, rate),
+            health: state.guards.health(&id, || state.observer.alerter(label, tenant_key.and(client.tenant_id()))),
+            limiter: state.guards.limiter(&id, rate),
         })
     }
 }
@@ -49,9 +50,9 @@ impl Route {
 impl Client {
     /// Follows the fleet on every configured model, so that the first call to a fallback already heeds its breaker.
     pub(crate) fn follow_fleet(&self) {
-        self.shared.guards.follow_fleet(|| {
-            let root = self.without_tenant();
-            self.shared.config.models.iter().for_each(|(alias, spec)| drop(Route::new(&root, alias, spec)));
+        self.state.guards.follow_fleet(|| {
+            let (root, settings) = (self.without_tenant(), self.settings());
+            settings.config.models.iter().for_each(|(alias, spec)| drop(Route::new(&root, &settings, alias, spec)));
         });
     }
 }
@@ -85,8 +86,8 @@ fn credential(backend: &Backend, given: Option<&KeySource>, is_fake: bool) -> Re
     Ok(Credential::Fixed { headers: http.endpoint.headers(key.as_ref())?, key })
 }
 
-impl Shared {
-    fn backend(&self, label: &str, spec: &ModelSpec) -> Result<Arc<Backend>, Failure> {
+impl Snapshot {
+    fn backend(&self, network: &Http, label: &str, spec: &ModelSpec) -> Result<Arc<Backend>, Failure> {
         let label = label.to_owned();
         if let Some(backend) = self.backends.find(&label) {
             return Ok(backend);
@@ -96,8 +97,7 @@ impl Shared {
             None if spec.provider.starts_with("custom:") => self.custom_backend(spec)?,
             None => {
                 let endpoint = Endpoint::new(spec, &env)?;
-                let transport =
-                    self.http.transport(endpoint.is_loopback(), endpoint.base_url().starts_with("https"))?;
+                let transport = network.transport(endpoint.is_loopback(), endpoint.base_url().starts_with("https"))?;
                 Backend::Http(Box::new(HttpBackend { endpoint, transport }))
             }
         };

@@ -2,26 +2,26 @@
 
 use std::sync::{Arc, Mutex, Weak};
 
-use super::{Client, Shared};
+use super::{Client, State};
 use crate::types::{Failure, lock};
 
 static RUNNING: Mutex<Vec<Arc<UsedClients>>> = Mutex::new(Vec::new());
 
 /// The clients that one game day or eval has used.
 #[derive(Default)]
-pub(super) struct UsedClients(Mutex<Vec<Weak<Shared>>>);
+pub(super) struct UsedClients(Mutex<Vec<Weak<State>>>);
 
 impl UsedClients {
     pub(super) fn add(&self, client: &Client) {
         if !self.contains(client) {
             let mut clients = lock(&self.0);
             clients.retain(|client| client.strong_count() > 0);
-            clients.push(Arc::downgrade(&client.shared));
+            clients.push(Arc::downgrade(&client.state));
         }
     }
 
     fn contains(&self, client: &Client) -> bool {
-        lock(&self.0).iter().any(|used| used.as_ptr() == Arc::as_ptr(&client.shared))
+        lock(&self.0).iter().any(|used| used.as_ptr() == Arc::as_ptr(&client.state))
     }
 }
 
@@ -38,7 +38,7 @@ impl Running {
     /// Refuses the side effects of a call that is in no rehearsal, if one may have spawned it.
     pub(crate) fn check_outsider(client: &Client, client_was_named: bool) -> Result<(), Failure> {
         let is_suspect = |used: &Arc<UsedClients>| !client_was_named || used.contains(client);
-        if !client.shared.is_rehearsal && lock(&RUNNING).iter().any(is_suspect) {
+        if !client.state.is_rehearsal && lock(&RUNNING).iter().any(is_suspect) {
             return Err(Failure::config(
                 "a game day or an eval is running and this call is outside it, so its side effects would be real; \
                  `tokio::spawn` leaves a rehearsal, so await the call in the rehearsal's closure. Work that is no part \

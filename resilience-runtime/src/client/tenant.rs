@@ -43,7 +43,7 @@ impl Client {
             Some(parent) => parent + SEPARATOR + &own,
             None => own,
         });
-        Self { shared: Arc::clone(&self.shared), tenant: Some(Arc::new(tenant)) }
+        Self { state: Arc::clone(&self.state), tenant: Some(Arc::new(tenant)) }
     }
 
     /// This client with another key for one model, which is an alias or `"provider/name"`. The key also serves that
@@ -58,7 +58,7 @@ impl Client {
     /// `config`, if there is no such alias or provider: a slip here must not bill the wrong account. Also if the key
     /// is over 16 KiB.
     pub fn with_api_key(mut self, model: &str, key: impl Into<ApiKey>) -> Result<Self, Error> {
-        let (spec, key) = (spec_of(&self.shared.config, model)?, key.into());
+        let (spec, key) = (spec_of(&self.config(), model)?, key.into());
         check_key(&key)?;
         Arc::make_mut(self.tenant.get_or_insert_default()).keys.insert(model.to_owned(), (spec, key));
         Ok(self)
@@ -93,7 +93,7 @@ impl Client {
     /// Whether this client has the state, the identity and a key for each of the models that `ancestor` has.
     fn derives_from(&self, ancestor: &Self) -> bool {
         let has_key = |label| self.tenant.as_ref().is_some_and(|tenant| tenant.keys.contains_key(label));
-        Arc::ptr_eq(&self.shared, &ancestor.shared)
+        Arc::ptr_eq(&self.state, &ancestor.state)
             && ancestor.oversees(self.tenant_id())
             && ancestor.tenant.iter().flat_map(|tenant| tenant.keys.keys()).all(has_key)
     }
@@ -116,7 +116,7 @@ impl Client {
     }
 
     pub(super) fn without_tenant(&self) -> Self {
-        Self { shared: Arc::clone(&self.shared), tenant: None }
+        Self { state: Arc::clone(&self.state), tenant: None }
     }
 
     pub(crate) fn tenant_id(&self) -> Option<&str> {

@@ -3,6 +3,7 @@
 pub(crate) mod admission;
 pub(crate) mod breaker;
 pub(crate) mod bucket;
+pub(crate) mod cost;
 pub(crate) mod deadline;
 pub(crate) mod next;
 pub(crate) mod progress;

@@ -1,11 +1,10 @@
 //! Whether a text is an answer: by its schema here, and then by the caller's type and `validate`.
 
 use serde::{Deserialize, Serialize};
-use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout_at};
 
-use super::{Job, Log};
-use crate::output::{Complaint, ValidJson};
+use super::{Candidate, Job, Log};
+use crate::output::Complaint;
 use crate::types::{Failure, Message};
 
 /// The longest text that is read on the call's own task.
@@ -18,42 +17,6 @@ pub(crate) struct Accepted {
     pub(super) message: Message,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) truncated: bool,
-}
-
-/// What the model wrote, once it has passed the schema.
-pub(crate) enum Candidate {
-    Text(String),
-    Json(ValidJson),
-}
-
-/// The way to the caller's side of a call, where the typed value is made, checked and kept.
-///
-/// A channel rather than a callback, so that hooks may borrow the function's arguments and need not be `Send`.
-#[derive(Clone)]
-pub(crate) struct Judge(mpsc::UnboundedSender<Case>);
-
-pub(crate) struct Case {
-    pub(crate) candidate: Candidate,
-    pub(crate) verdict: oneshot::Sender<Result<(), Complaint>>,
-}
-
-impl Judge {
-    pub(crate) fn new() -> (Self, mpsc::UnboundedReceiver<Case>) {
-        let (sender, cases) = mpsc::unbounded_channel();
-        (Self(sender), cases)
-    }
-
-    /// The caller has gone, so nothing more is validated.
-    pub(super) fn is_absent(&self) -> bool {
-        self.0.is_closed()
-    }
-
-    async fn hear(&self, candidate: Candidate) -> Result<(), Complaint> {
-        let (verdict, heard) = oneshot::channel();
-        _ = self.0.send(Case { candidate, verdict });
-        // If the caller has gone, the request runs on for others, and each of those validates for itself.
-        heard.await.unwrap_or(Ok(()))
-    }
 }
 
 /// Runs `read` on a model's text. A long text is read on a blocking thread, so that it holds up no other task and the
@@ -81,13 +44,13 @@ pub(super) async fn read_in_time<T: Send + 'static>(
     }
 }
 
-/// The outer error is that reading or `validate` took until `by`.
+/// Checks an answer. The inner error says why it is invalid. The outer one means that there was no verdict by `by`.
 pub(super) async fn check(job: &Job, text: &str, by: Instant, log: &mut Log) -> Result<Result<(), Complaint>, Failure> {
     if text.trim().is_empty() {
         return Ok(Err(Complaint::new("the answer is empty")));
     }
     let Some(judge) = &job.judge else { return Ok(Ok(())) };
-    let (candidate, repairs) = match job.form {
+    let (candidate, repairs) = match job.form.clone() {
         None => (Candidate::Text(text.to_owned()), Vec::new()),
         Some(form) => {
             let local_repair = job.policy().local_repair;
@@ -97,7 +60,8 @@ pub(super) async fn check(job: &Job, text: &str, by: Instant, log: &mut Log) -> 
             }
         }
     };
-    let verdict = timeout_at(by, judge.hear(candidate)).await.map_err(|_| job.out_of_time("`validate` was running"))?;
+    let verdict =
+        timeout_at(by, judge.validate(candidate)).await.map_err(|_| job.out_of_time("`validate` was running"))?;
     match verdict {
         Ok(()) => log.report.repairs = repairs,
         Err(_) => log.caller_objected = true,

@@ -18,7 +18,7 @@ const STALE_GRACE: Duration = Duration::from_millis(100);
 type Landing = (Result<Accepted, Failure>, Log);
 
 pub(super) async fn through_cache(job: &Job, prompt: &Prompt, log: &mut Log) -> Result<Accepted, Failure> {
-    let guards = &job.client.shared.guards;
+    let guards = &job.client.state.guards;
     let key = key(job, prompt);
     let fresh = job.policy().cache.unwrap_or_default();
     loop {
@@ -74,7 +74,7 @@ async fn ask_and_store(job: Job, mut prompt: Prompt, key: String, mut log: Log) 
 
 fn store(job: &Job, key: &str, answer: &Accepted) {
     if let Ok(text) = serde_json::to_string(answer) {
-        job.client.shared.guards.cache.put(key, text.into(), lifetime(job.policy()));
+        job.client.state.guards.cache.put(key, text.into(), lifetime(job.policy()));
     }
 }
 
@@ -111,16 +111,19 @@ fn read(cached: &Cached) -> Option<Accepted> {
 fn key(job: &Job, prompt: &Prompt) -> String {
     let policy = job.policy();
     let mut digest = Digest::new("answer 1").optional(job.client.tenant_id()).part(&job.plan.name);
-    for spec in policy.chain.iter().filter_map(|link| link.spec.as_ref().ok()) {
+    for (link, route) in policy.chain.iter().zip(&job.plan.routes) {
+        let Ok(spec) = &link.spec else { continue };
         digest = digest.part("model").part(&spec.provider).part(&spec.name);
         digest = digest.optional(spec.base_url.as_ref()).optional(spec.reasoning_effort.as_ref());
         digest = spec.body.iter().fold(digest, |digest, (name, value)| digest.part("field").part(name).part(value));
+        if let Some(deployment) = route.as_ref().ok().and_then(|route| route.backend.deployment()) {
+            digest = digest.part("deployment").part(deployment);
+        }
     }
     digest
-        .optional(policy.temperature.map(f64::to_be_bytes))
-        .optional(policy.max_tokens.map(u32::to_be_bytes))
+        .parameters(&policy.parameters)
         .optional(prompt.system.as_ref().or(policy.system.as_ref()))
         .messages(&prompt.messages)
-        .optional(job.form.map(|form| &form.digest))
+        .optional(job.form.as_ref().map(|form| &form.digest))
         .finish()
 }

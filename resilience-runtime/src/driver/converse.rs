@@ -94,9 +94,8 @@ impl Conversation<'_> {
         let ask = Ask {
             system: prompt.system.as_deref().or(policy.system.as_deref()),
             messages: &prompt.messages,
-            temperature: policy.temperature,
-            max_tokens: policy.max_tokens,
-            output: job.form.map(|form| &form.shape),
+            parameters: &policy.parameters,
+            output: job.form.as_ref().map(|form| &form.shape),
             tools: &self.tools,
         };
         let mut chain = Chain::new(job, Work::Generate(ask), self.identity.as_deref(), self.leader, log);

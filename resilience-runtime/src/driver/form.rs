@@ -1,6 +1,6 @@
 use std::any::TypeId;
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use arc_swap::ArcSwap;
 use schemars::JsonSchema;
@@ -21,34 +21,28 @@ pub(crate) struct Form {
 }
 
 impl Form {
-    pub(crate) fn of<T: DeserializeOwned + JsonSchema + 'static>() -> Result<&'static Self, Failure> {
-        Self::of_type(TypeId::of::<T>(), || schemars::schema_for!(T).to_value(), Reader::of_type::<T>)
+    /// Compiled once for each type. Types are told apart by `TypeId`, since two can have the same schema name.
+    pub(crate) fn of<T: DeserializeOwned + JsonSchema + 'static>() -> Result<Arc<Self>, Failure> {
+        Self::of_type(TypeId::of::<T>(), || Self::new(schemars::schema_for!(T).to_value(), Reader::of_type::<T>))
     }
 
-    // By `TypeId`, since two types can have the same schema name.
-    fn of_type(
-        id: TypeId,
-        schema: fn() -> Value,
-        reader: fn(&Value) -> Result<Reader, Failure>,
-    ) -> Result<&'static Self, Failure> {
-        static FORMS: LazyLock<ArcSwap<BTreeMap<TypeId, &'static Form>>> = LazyLock::new(ArcSwap::default);
-        if let Some(form) = FORMS.load().get(&id) {
-            return Ok(form);
-        }
-        let schema = schema();
+    pub(crate) fn new(schema: Value, reader: fn(&Value) -> Result<Reader, Failure>) -> Result<Self, Failure> {
         let text = schema.to_string();
         let digest = Digest::new("schema 1").part(&text).finish();
-        let form: &'static Self = Box::leak(Box::new(Self {
-            reader: reader(&schema)?,
-            shape: Shape::new(schema),
-            digest,
-            bytes: text.len(),
-        }));
-        FORMS.rcu(|forms| {
-            let mut forms = BTreeMap::clone(forms);
-            forms.insert(id, form);
-            forms
+        Ok(Self { reader: reader(&schema)?, shape: Shape::new(schema), digest, bytes: text.len() })
+    }
+
+    fn of_type(id: TypeId, compile: fn() -> Result<Self, Failure>) -> Result<Arc<Self>, Failure> {
+        static BY_TYPE: LazyLock<ArcSwap<BTreeMap<TypeId, Arc<Form>>>> = LazyLock::new(ArcSwap::default);
+        if let Some(known) = BY_TYPE.load().get(&id) {
+            return Ok(Arc::clone(known));
+        }
+        let compiled = Arc::new(compile()?);
+        BY_TYPE.rcu(|known| {
+            let mut known = BTreeMap::clone(known);
+            known.insert(id, Arc::clone(&compiled));
+            known
         });
-        Ok(form)
+        Ok(compiled)
     }
 }

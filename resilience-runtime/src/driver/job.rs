@@ -22,7 +22,7 @@ pub(crate) struct Job {
     /// The function has a `degrade`.
     pub(crate) degrades: bool,
     /// `None` for plain text.
-    pub(crate) form: Option<&'static Form>,
+    pub(crate) form: Option<Arc<Form>>,
     /// `None` when any text will do.
     pub(crate) judge: Option<Judge>,
     pub(crate) sink: Option<Sink>,
@@ -39,7 +39,7 @@ impl Job {
     #[inline]
     pub(crate) fn observed(&self) -> Observed<'_> {
         let Plan { name: function, policy, meters, .. } = &*self.plan;
-        let (observer, tenant) = (&self.client.shared.observer, self.client.tenant_id());
+        let (observer, tenant) = (&self.client.state.observer, self.client.tenant_id());
         Observed { observer, function, tenant, policy, meters, trace: &self.trace }
     }
 

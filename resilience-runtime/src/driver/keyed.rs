@@ -50,8 +50,8 @@ async fn check_store(job: &Job, log: &mut Log) -> Result<(), Failure> {
     if !tools::have_side_effects(&job.tools) {
         return Ok(());
     }
-    let shared = &job.client.shared;
-    if shared.config.store.url.is_none() && shared.config.store.url_env.is_none() {
+    let state = &job.client.state;
+    if job.plan.config.store.url.is_none() && job.plan.config.store.url_env.is_none() {
         return Err(Failure::config(
             "this call has side effects and no store for its journal, so they would happen again after a restart; \
              write `url = \"sqlite://ledger.db\"` under `[store]`, with the Cargo feature `sqlite`, or call \
@@ -59,7 +59,7 @@ async fn check_store(job: &Job, log: &mut Log) -> Result<(), Failure> {
         ));
     }
     log.effects_unknown = true;
-    job.in_time("checking the store", shared.store.journals.check_durability()).await?
+    job.in_time("checking the store", state.store.journals.check_durability()).await?
 }
 
 /// The journal, owned or finished; `None` while another call is at work on it.
@@ -80,9 +80,8 @@ async fn acquire(
         if seen.is_finished() {
             return Ok(Some((seen, admission)));
         }
-        if first_in_line.is_none() {
-            return Ok(None);
-        }
+        let Some(in_progress) = job.client.state.store.in_progress.mark(&seen.id) else { return Ok(None) };
+        admission._in_progress = Some(in_progress);
         if converse::enters_bulkhead_before_claim(job) {
             admission._place = converse::enter_bulkhead(job, log).await?;
         } else {

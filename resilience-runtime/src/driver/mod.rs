@@ -19,14 +19,15 @@ mod rehearsal;
 mod sink;
 mod tools;
 mod turn;
+mod validator;
 
-pub(crate) use accept::{Candidate, Case, Judge};
 pub(crate) use embed::embed;
 pub(crate) use form::Form;
 pub(crate) use job::Job;
 pub(crate) use outcome::{Completed, Stopped};
 pub(crate) use sink::{Note, Sink};
 pub use tools::{BoundTool, ToolInfo};
+pub(crate) use validator::{Candidate, Case, Judge};
 
 use log::Log;
 

@@ -3,6 +3,7 @@
 //! The call never waits for the reader, so no clock can mistake a slow reader for a stalled provider. What the
 //! reader has not taken is merged, and is bounded as the answer itself is.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Waker};
@@ -17,8 +18,8 @@ pub(crate) enum Note {
     Text(String),
     Reasoning(String),
     Restart,
-    ToolStarted(&'static str),
-    ToolFinished(&'static str, bool),
+    ToolStarted(Cow<'static, str>),
+    ToolFinished(Cow<'static, str>, bool),
 }
 
 #[derive(Clone, Default)]
@@ -28,7 +29,7 @@ pub(crate) struct Sink(Arc<Mutex<Queue>>);
 struct Queue {
     notes: VecDeque<Note>,
     reader: Option<Waker>,
-    form: Option<&'static Form>,
+    form: Option<Arc<Form>>,
     /// Text has been queued since the last restart.
     has_text: bool,
     /// That text belongs to an attempt or turn that is over.
@@ -38,12 +39,12 @@ struct Queue {
 }
 
 impl Sink {
-    pub(crate) fn set_form(&self, form: Option<&'static Form>) {
+    pub(crate) fn set_form(&self, form: Option<Arc<Form>>) {
         lock(&self.0).form = form;
     }
 
-    pub(crate) fn form(&self) -> Option<&'static Form> {
-        lock(&self.0).form
+    pub(crate) fn form(&self) -> Option<Arc<Form>> {
+        lock(&self.0).form.clone()
     }
 
     /// Marks the start of another answer. The reader hears of it only once there is something to show instead.

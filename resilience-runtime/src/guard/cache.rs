@@ -1,16 +1,16 @@
 //! Answers by key: in this process, least recently used first out, and in the fleet's store if there is one.
 
-use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use lru::LruCache;
 use tokio::time::Instant;
+use tokio_util::task::TaskTracker;
 
-use super::in_background;
 use crate::store::Fleet;
 use crate::types::lock;
 
-/// What an entry takes beyond its text: two copies of the key, and its slots in both maps.
+/// What an entry takes beyond its text: its key, and its place in the map.
 const ENTRY_OVERHEAD: usize = 256;
 
 #[derive(Clone, Debug)]
@@ -30,11 +30,12 @@ impl Cached {
 pub(crate) struct Cache {
     local: Mutex<Local>,
     fleet: Option<Arc<dyn Fleet>>,
+    tasks: TaskTracker,
 }
 
 impl Cache {
-    pub(super) fn new(capacity: usize, fleet: Option<Arc<dyn Fleet>>) -> Self {
-        Self { local: Mutex::new(Local { capacity, ..Local::default() }), fleet }
+    pub(super) fn new(capacity: usize, fleet: Option<Arc<dyn Fleet>>, tasks: TaskTracker) -> Self {
+        Self { local: Mutex::new(Local { capacity, bytes: 0, entries: LruCache::unbounded() }), fleet, tasks }
     }
 
     /// The youngest entry. The fleet is asked only when this process has none younger than `fresh`.
@@ -58,53 +59,39 @@ impl Cache {
     pub(crate) fn put(&self, key: &str, text: Arc<str>, keep: Duration) {
         let cached = Cached { text: Arc::clone(&text), seen_at: Instant::now(), age_when_seen: Duration::ZERO };
         lock(&self.local).put(key, cached);
-        if let Some(fleet) = self.fleet.clone() {
-            let key = key.to_owned();
-            in_background(async move { fleet.cache_put(&key, &text, keep).await });
+        if let Some(store) = &self.fleet {
+            let (fleet, key) = (Arc::clone(store), key.to_owned());
+            store.spawn(Box::pin(
+                self.tasks.track_future(async move { drop(fleet.cache_put(&key, &text, keep).await) }),
+            ));
         }
     }
 }
 
-#[derive(Default)]
+/// Bounded by the bytes that it holds.
 struct Local {
     capacity: usize,
     bytes: usize,
-    uses: u64,
-    /// Each with the number of its latest use.
-    entries: HashMap<String, (Cached, u64)>,
-    by_use: BTreeMap<u64, String>,
+    entries: LruCache<String, Cached>,
 }
 
 impl Local {
     fn get(&mut self, key: &str) -> Option<Cached> {
-        let (cached, used) = self.entries.get_mut(key)?;
-        self.uses += 1;
-        let key = self.by_use.remove(&std::mem::replace(used, self.uses))?;
-        self.by_use.insert(self.uses, key);
-        Some(cached.clone())
+        self.entries.get(key).cloned()
     }
 
     fn put(&mut self, key: &str, cached: Cached) {
-        self.remove(key);
-        let size = cached.text.len() + ENTRY_OVERHEAD;
-        if size > self.capacity {
+        let size = |cached: &Cached| cached.text.len() + ENTRY_OVERHEAD;
+        self.bytes -= self.entries.pop(key).as_ref().map_or(0, size);
+        if size(&cached) > self.capacity {
             return;
         }
-        while self.bytes + size > self.capacity
-            && let Some((_, oldest)) = self.by_use.pop_first()
+        self.bytes += size(&cached);
+        self.entries.put(key.to_owned(), cached);
+        while self.bytes > self.capacity
+            && let Some((_, oldest)) = self.entries.pop_lru()
         {
-            self.remove(&oldest);
-        }
-        self.bytes += size;
-        self.uses += 1;
-        self.by_use.insert(self.uses, key.to_owned());
-        self.entries.insert(key.to_owned(), (cached, self.uses));
-    }
-
-    fn remove(&mut self, key: &str) {
-        if let Some((cached, used)) = self.entries.remove(key) {
-            self.bytes -= cached.text.len() + ENTRY_OVERHEAD;
-            self.by_use.remove(&used);
+            self.bytes -= size(&oldest);
         }
     }
 }
@@ -115,7 +102,7 @@ mod tests {
 
     #[test]
     fn the_least_recently_used_entry_makes_room_and_an_oversized_one_evicts_nothing() {
-        let cache = Cache::new(2 * (ENTRY_OVERHEAD + 100), None);
+        let cache = Cache::new(2 * (ENTRY_OVERHEAD + 100), None, TaskTracker::new());
         let put = |key, bytes| cache.put(key, "x".repeat(bytes).into(), Duration::MAX);
         put("a", 100);
         put("b", 100);

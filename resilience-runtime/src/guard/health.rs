@@ -4,14 +4,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use resilience_policy::BreakerSettings;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::Idle;
-use super::sharing::Sharing;
 use crate::decide::admission::{self, Candidate, Decision, ModelState};
-use crate::decide::breaker::{Breaker, Change, Recorded, Ticket, Verdict};
+use crate::decide::breaker::{Breaker, Change, Recorded, Ticket, Trial, Verdict};
 use crate::decide::progress::{Progress, ProgressLog};
 use crate::decide::retry_budget::RetryCounter;
 use crate::observe::stats::BreakerState;
@@ -32,7 +32,26 @@ pub(crate) struct Health {
     /// The breaker is closed and no hint holds. It spares a healthy call the lock.
     is_clear: AtomicBool,
     /// `None` without a fleet.
-    pub(super) sharing: Option<Sharing>,
+    peers: Option<Arc<dyn Peers>>,
+    pub(super) following: Following,
+}
+
+/// The other processes that use the model.
+pub(super) trait Peers: Send + Sync {
+    fn publish_change(&self, health: &Arc<Health>);
+    fn publish_hold(&self, model: &str, wait: Duration);
+    /// Whether this process may make the trial that its own breaker has granted.
+    fn claim_trial<'a>(&'a self, health: &'a Health, trial: Trial) -> BoxFuture<'a, bool>;
+    fn release_trial(&self, model: &str, token: String);
+}
+
+/// Whether the fleet is polled for the breaker's state, and why.
+#[derive(Default)]
+pub(super) struct Following {
+    pub(super) is_followed: AtomicBool,
+    pub(super) was_used: AtomicBool,
+    /// It is a configured model's. A fallback may be idle for days, and its first call should still heed the fleet.
+    pub(super) is_configured: AtomicBool,
 }
 
 #[derive(Default)]
@@ -63,7 +82,7 @@ impl Idle for Health {
 }
 
 impl Health {
-    pub(super) fn new(id: String, alerter: Alerter, sharing: Option<Sharing>) -> Self {
+    pub(super) fn new(id: String, alerter: Alerter, peers: Option<Arc<dyn Peers>>) -> Self {
         let now = Instant::now();
         Self {
             id,
@@ -73,7 +92,8 @@ impl Health {
             changed: Notify::new(),
             state: Mutex::default(),
             is_clear: AtomicBool::new(true),
-            sharing,
+            peers,
+            following: Following::default(),
         }
     }
 
@@ -101,8 +121,8 @@ impl Health {
     /// Holds every call to the model back, as the provider has asked.
     pub(crate) fn hold(&self, wait: Duration) {
         self.update(|state| state.hold(Instant::now() + wait));
-        if let Some(sharing) = &self.sharing {
-            sharing.publish_hold(&self.id, wait);
+        if let Some(peers) = &self.peers {
+            peers.publish_hold(&self.id, wait);
         }
     }
 
@@ -121,10 +141,10 @@ impl Health {
             state.unpublished += u64::from(recorded.change.is_some());
             (recorded, state.trial_token.take_if(|_| recorded.ends_trial || recorded.change == Some(Change::Closed)))
         });
-        match (&self.sharing, recorded.change, trial_token) {
+        match (&self.peers, recorded.change, trial_token) {
             // Publishing a change frees the trial too.
-            (Some(sharing), Some(_), _) => sharing.publish_change(self),
-            (Some(sharing), None, Some(token)) => sharing.release_trial(&self.id, token),
+            (Some(peers), Some(_), _) => peers.publish_change(self),
+            (Some(peers), None, Some(token)) => peers.release_trial(&self.id, token),
             _ => {}
         }
         if recorded.change.is_some() || recorded.ends_trial {
@@ -162,8 +182,8 @@ pub(crate) struct Permit {
 impl Permit {
     /// Whether the attempt may go ahead. A trial must also be granted by the fleet, if there is one.
     pub(crate) async fn is_confirmed(&self) -> bool {
-        match (&self.health.sharing, self.ticket.trial) {
-            (Some(sharing), Some(trial)) => sharing.claim_trial(&self.health, trial).await,
+        match (&self.health.peers, self.ticket.trial) {
+            (Some(peers), Some(trial)) => peers.claim_trial(&self.health, trial).await,
             _ => true,
         }
     }

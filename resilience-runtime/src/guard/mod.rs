@@ -14,6 +14,7 @@ mod sharing;
 use std::sync::Arc;
 
 use resilience_policy::Config;
+use tokio_util::task::TaskTracker;
 
 pub(crate) use bulkhead::Bulkhead;
 pub(crate) use cache::{Cache, Cached};
@@ -21,7 +22,7 @@ pub(crate) use flights::Flights;
 pub(crate) use health::{Health, Permit};
 pub(crate) use limiter::{Limiter, Reservation};
 pub(crate) use registry::{Idle, Registry};
-use sharing::{Follower, Sharing};
+use sharing::Follower;
 
 use crate::observe::Alerter;
 use crate::store::{Fleet, Rate};
@@ -37,12 +38,12 @@ pub(crate) struct Guards {
 }
 
 impl Guards {
-    pub(crate) fn new(config: &Config, fleet: Option<Arc<dyn Fleet>>) -> Self {
+    pub(crate) fn new(config: &Config, fleet: Option<Arc<dyn Fleet>>, tasks: &TaskTracker) -> Self {
         Self {
             healths: Registry::default(),
             limiters: Registry::default(),
             bulkheads: Registry::default(),
-            cache: Cache::new(config.limits.cache_bytes, fleet.clone()),
+            cache: Cache::new(config.limits.cache_bytes, fleet.clone(), tasks.clone()),
             flights: Flights::default(),
             follower: fleet.map(|fleet| Arc::new(Follower::new(fleet))),
         }
@@ -50,10 +51,10 @@ impl Guards {
 
     /// `id` stands for an endpoint, a model and a credential.
     pub(crate) fn health(&self, id: &str, alerter: impl FnOnce() -> Alerter) -> Arc<Health> {
-        let new = || Health::new(id.to_owned(), alerter(), self.follower.as_ref().map(Sharing::new));
+        let new = || Health::new(id.to_owned(), alerter(), self.follower.clone().map(|follower| follower as _));
         let health = self.healths.get(id.to_owned(), new);
-        if let Some(sharing) = &health.sharing {
-            sharing.mark_used(&health);
+        if let Some(follower) = &self.follower {
+            follower.mark_used(&health);
         }
         health
     }
@@ -85,12 +86,5 @@ impl Guards {
         if let Some(follower) = &self.follower {
             follower.start(before_start);
         }
-    }
-}
-
-/// Finishes a clean-up that `Drop` cannot wait for. Without a runtime it is left to expire in the store.
-pub(crate) fn in_background<T>(work: impl Future<Output = T> + Send + 'static) {
-    if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-        runtime.spawn(async { drop(work.await) });
     }
 }

@@ -7,11 +7,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use futures_util::future::try_join_all;
+use futures_util::future::{BoxFuture, try_join_all};
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
 
-use super::health::{Health, State};
+use super::health::{Following, Health, Peers, State};
 use crate::decide::breaker::{Change, EARLY_TRIAL_INTERVAL, Trial};
 use crate::decide::progress::ProgressLog;
 use crate::store::{Fleet, SharedHealth, SharedOpen};
@@ -37,15 +37,6 @@ pub(super) struct Follower {
     is_running: AtomicBool,
 }
 
-/// One breaker's link to the fleet.
-pub(super) struct Sharing {
-    follower: Arc<Follower>,
-    is_followed: AtomicBool,
-    was_used: AtomicBool,
-    /// It is a configured model's. A fallback may be idle for days, and its first call should still heed the fleet.
-    is_configured: AtomicBool,
-}
-
 impl Follower {
     pub(super) fn new(fleet: Arc<dyn Fleet>) -> Self {
         let (followed, changed, has_changes, is_running) = Default::default();
@@ -59,7 +50,7 @@ impl Follower {
         }
         before_start();
         for health in self.followed().iter().take(ALWAYS_FOLLOWED).filter_map(Weak::upgrade) {
-            health.sharing.iter().for_each(|sharing| sharing.is_configured.store(true, Relaxed));
+            health.following.is_configured.store(true, Relaxed);
         }
         self.fleet.spawn(Box::pin(follow(Arc::downgrade(self), Arc::clone(&self.has_changes))));
     }
@@ -99,60 +90,17 @@ impl Follower {
         Ok(())
     }
 
-    fn stop_following_unused(&self) {
-        let mut followed = lock(&self.followed);
-        followed.retain(|health| health.strong_count() > 0);
-        if followed.len() > ALWAYS_FOLLOWED {
-            followed.retain(|health| health.upgrade().is_some_and(|health| stays_followed(&health)));
-        }
-    }
-}
-
-fn stays_followed(health: &Arc<Health>) -> bool {
-    let Some(sharing) = &health.sharing else { return false };
-    // The registry holds one reference and the caller another. Any more belong to a plan or a running call.
-    let stays = sharing.was_used.swap(false, Relaxed)
-        || sharing.is_configured.load(Relaxed)
-        || Arc::strong_count(health) > 2
-        || health.update(|state| state.unpublished > 0);
-    sharing.is_followed.store(stays, Relaxed);
-    stays
-}
-
-impl Sharing {
-    pub(super) fn new(follower: &Arc<Follower>) -> Self {
-        let (is_followed, was_used, is_configured) = Default::default();
-        Self { follower: Arc::clone(follower), is_followed, was_used, is_configured }
-    }
-
     /// Has the breaker followed for as long as it is in use.
     pub(super) fn mark_used(&self, health: &Arc<Health>) {
-        self.was_used.store(true, Relaxed);
-        if !self.is_followed.swap(true, Relaxed) {
-            lock(&self.follower.followed).push(Arc::downgrade(health));
+        health.following.was_used.store(true, Relaxed);
+        if !health.following.is_followed.swap(true, Relaxed) {
+            lock(&self.followed).push(Arc::downgrade(health));
         }
     }
 
-    pub(super) fn publish_change(&self, health: &Arc<Health>) {
-        self.mark_used(health);
-        lock(&self.follower.changed).insert(health.id.clone(), Arc::downgrade(health));
-        self.follower.has_changes.notify_one();
-    }
-
-    pub(super) fn publish_hold(&self, model: &str, wait: Duration) {
-        let (fleet, model) = (Arc::clone(&self.follower.fleet), model.to_owned());
-        self.follower.fleet.spawn(Box::pin(async move { drop(fleet.hold(&model, wait).await) }));
-    }
-
-    pub(super) fn release_trial(&self, model: &str, token: String) {
-        let (fleet, model) = (Arc::clone(&self.follower.fleet), model.to_owned());
-        self.follower.fleet.spawn(Box::pin(async move { drop(fleet.release_trial(&model, &token).await) }));
-    }
-
-    /// Whether this process may make the trial that its own breaker has granted. Without an answer from the store,
-    /// the local decision stands.
-    pub(super) async fn claim_trial(&self, health: &Health, trial: Trial) -> bool {
-        let fleet = &self.follower.fleet;
+    /// Without an answer from the store, the local decision stands.
+    async fn ask_for_trial(&self, health: &Health, trial: Trial) -> bool {
+        let fleet = &self.fleet;
         if trial == Trial::Early {
             // A little under the interval, or this process's next claim could meet its own last one.
             return fleet.claim_early_trial(&health.id, EARLY_TRIAL_INTERVAL * 9 / 10).await.unwrap_or(true);
@@ -174,6 +122,47 @@ impl Sharing {
         });
         health.announce(change);
         is_ours
+    }
+
+    fn stop_following_unused(&self) {
+        let mut followed = lock(&self.followed);
+        followed.retain(|health| health.strong_count() > 0);
+        if followed.len() > ALWAYS_FOLLOWED {
+            followed.retain(|health| health.upgrade().is_some_and(|health| stays_followed(&health)));
+        }
+    }
+}
+
+fn stays_followed(health: &Arc<Health>) -> bool {
+    let Following { is_followed, was_used, is_configured } = &health.following;
+    // The registry holds one reference and the caller another. Any more belong to a plan or a running call.
+    let stays = was_used.swap(false, Relaxed)
+        || is_configured.load(Relaxed)
+        || Arc::strong_count(health) > 2
+        || health.update(|state| state.unpublished > 0);
+    is_followed.store(stays, Relaxed);
+    stays
+}
+
+impl Peers for Follower {
+    fn publish_change(&self, health: &Arc<Health>) {
+        self.mark_used(health);
+        lock(&self.changed).insert(health.id.clone(), Arc::downgrade(health));
+        self.has_changes.notify_one();
+    }
+
+    fn publish_hold(&self, model: &str, wait: Duration) {
+        let (fleet, model) = (Arc::clone(&self.fleet), model.to_owned());
+        self.fleet.spawn(Box::pin(async move { drop(fleet.hold(&model, wait).await) }));
+    }
+
+    fn release_trial(&self, model: &str, token: String) {
+        let (fleet, model) = (Arc::clone(&self.fleet), model.to_owned());
+        self.fleet.spawn(Box::pin(async move { drop(fleet.release_trial(&model, &token).await) }));
+    }
+
+    fn claim_trial<'a>(&'a self, health: &'a Health, trial: Trial) -> BoxFuture<'a, bool> {
+        Box::pin(self.ask_for_trial(health, trial))
     }
 }
 

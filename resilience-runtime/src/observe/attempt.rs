@@ -1,7 +1,7 @@
 //! What is observed of one request to a model.
 
 use super::spans::Request;
-use super::{Observed, Trace, content, cost, names};
+use super::{Observed, Trace, content, names};
 use crate::ErrorKind;
 use crate::decide::timers::Timers;
 use crate::types::{Attempt, Failure, Message};
@@ -30,18 +30,17 @@ impl Observed<'_> {
         Tracked { trace, index, embeds: matches!(work, Work::Embed { .. }) }
     }
 
-    /// Prices an attempt whose timings and usage are filled in, and records it. `redact` removes its credentials.
+    /// Records an attempt whose timings, usage and cost are filled in. `redact` removes its credentials.
     pub(crate) fn attempt_ended(
         self,
         tracked: &Tracked,
-        attempt: &mut Attempt,
+        attempt: &Attempt,
         timers: &Timers,
         ended: Ended<'_>,
         redact: impl Fn(&mut String),
     ) {
         let Tracked { trace, index, embeds } = tracked;
-        let (Some(link), Some(meter)) = (self.policy.chain.get(*index), self.meters.models.get(*index)) else { return };
-        attempt.cost = link.spec.as_ref().ok().and_then(|spec| cost::of_request(spec.price.as_ref()?, attempt, ended));
+        let Some(meter) = self.meters.models.get(*index) else { return };
         let error = match ended {
             Some(Ok(_)) => None,
             Some(Err(failure)) => Some(failure.kind.as_str()),

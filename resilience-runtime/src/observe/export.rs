@@ -113,8 +113,8 @@ impl Exporter {
         self.count(&with(key, names::ERROR_TYPE, kind.as_str()));
     }
 
-    pub(super) fn tool(self, name: &'static str, error: Option<&'static str>, duration: Duration) {
-        self.time(&labelled(metric::TOOL_DURATION, names::TOOL_NAME, name), error, duration);
+    pub(super) fn tool(self, name: &str, error: Option<&'static str>, duration: Duration) {
+        self.time(&Key::from_parts(metric::TOOL_DURATION, vec![label(names::TOOL_NAME, name)]), error, duration);
     }
 
     pub(super) fn alert(self, kind: AlertKind) {

@@ -6,7 +6,6 @@ mod alert;
 mod attempt;
 mod call;
 mod content;
-mod cost;
 #[cfg_attr(not(feature = "metrics"), path = "no_export.rs")]
 mod export;
 mod histogram;

@@ -57,7 +57,7 @@ impl ExposedStore {
 
     pub(super) fn client(self: &Arc<Self>, builder: ClientBuilder) -> Client {
         let mut client = builder.store("memory").build().unwrap();
-        Arc::get_mut(&mut client.shared).unwrap().store.journals = self.clone();
+        Arc::get_mut(&mut client.state).unwrap().store.journals = self.clone();
         client
     }
 

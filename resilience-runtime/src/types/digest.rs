@@ -34,6 +34,10 @@ impl Digest {
         }
     }
 
+    pub(crate) fn parameters(self, parameters: &resilience_policy::Parameters) -> Self {
+        parameters.digest_parts().into_iter().fold(self, Self::optional)
+    }
+
     /// What was said in a conversation, apart from what its providers attached for themselves.
     pub(crate) fn messages(self, messages: &[Message]) -> Self {
         let said = messages.iter().fold(self, |digest, message| {

@@ -17,7 +17,6 @@ pub use attachment::Attachment;
 pub(crate) use digest::{Digest, unique_id};
 pub use error::Error;
 pub(crate) use failure::{Clock, Failure, Origin};
-pub(crate) use resilience_policy::excerpt;
 pub(crate) use message::Native;
 pub use message::{Message, Part, Role, ToolCall, ToolResult};
 pub use prompt::Prompt;
@@ -25,6 +24,7 @@ pub use prompt::Prompt;
 pub(crate) use report::millis;
 pub(crate) use report::optional_millis;
 pub use report::{Attempt, Effect, EffectState, Outcome, Repair, Report, Source, Usage, Wait, WaitCause};
+pub(crate) use resilience_policy::excerpt;
 pub(crate) use secret::Secret;
 pub use tool::{IdempotencyKey, ToolError};
 

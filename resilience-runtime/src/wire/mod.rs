@@ -22,6 +22,8 @@ pub(crate) use endpoint::Endpoint;
 pub(crate) use reply::Decoder;
 pub(crate) use schema::Shape;
 
+use resilience_policy::Parameters;
+
 use crate::types::{Message, Native, ToolCall};
 
 /// How much of a provider's own words a message keeps. It is cut shorter once secrets have been removed from it.
@@ -40,8 +42,7 @@ pub(crate) struct ToolSpec<'a> {
 pub(crate) struct Ask<'a> {
     pub(crate) system: Option<&'a str>,
     pub(crate) messages: &'a [Message],
-    pub(crate) temperature: Option<f64>,
-    pub(crate) max_tokens: Option<u32>,
+    pub(crate) parameters: &'a Parameters,
     pub(crate) output: Option<&'a Shape>,
     pub(crate) tools: &'a [ToolSpec<'a>],
 }

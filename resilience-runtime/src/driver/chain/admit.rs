@@ -103,7 +103,7 @@ impl Chain<'_> {
         Candidate {
             policy: self.job.policy(),
             link: target.link,
-            retry_budget: self.job.client.shared.config.retry_budget,
+            retry_budget: self.job.plan.config.retry_budget,
             purpose: target.next.purpose,
             alternatives,
             not_before: target.next.not_before,
@@ -127,7 +127,7 @@ impl Chain<'_> {
     ) -> Result<(Reservation, Instant), Refusal> {
         let Estimate { input, output } = Estimate::of(self.work, &self.selector[id].corrections, self.job);
         let limit = limiter.rate.tokens.map_or(u64::MAX, u64::from);
-        let least = input + self.job.policy().max_tokens.map_or(0, |_| output);
+        let least = input + self.job.policy().parameters.max_tokens.map_or(0, |_| output);
         if least > limit {
             let message = format!("the request needs about {least} tokens, and `tokens_per_minute` is {limit}");
             return Err(Refusal::Unsupported(Failure::new(ErrorKind::ContextLength, message)));

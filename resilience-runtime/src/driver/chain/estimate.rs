@@ -29,11 +29,15 @@ impl Estimate {
                     Part::ToolCall(call) => call.arguments.len(),
                     Part::ToolResult(result) => result.content.len(),
                 });
-                let schemas =
-                    job.tools.iter().filter_map(|tool| tool.form().ok()).chain(job.form).map(|form| form.bytes);
+                let schemas = job
+                    .tools
+                    .iter()
+                    .filter_map(|tool| tool.form().ok())
+                    .chain(job.form.as_deref())
+                    .map(|form| form.bytes);
                 (
                     said.chain(schemas).sum::<usize>() + ask.system.map_or(0, str::len),
-                    ask.max_tokens.unwrap_or(USUAL_OUTPUT_TOKENS),
+                    ask.parameters.max_tokens.unwrap_or(USUAL_OUTPUT_TOKENS),
                 )
             }
         };

@@ -22,6 +22,7 @@ pub(super) use self::target::TargetId;
 use self::target::{Failed, NextAttempt};
 use super::{Job, Log};
 use crate::ErrorKind;
+use crate::backend::Secrets;
 use crate::decide::admission::{LAST_RESORT_WAIT, Purpose};
 use crate::decide::deadline::Bound;
 use crate::decide::next::{self, Next, RetryContext};
@@ -44,6 +45,8 @@ pub(super) struct Chain<'a> {
     patience: Duration,
     /// Where in the report the latest reply's attempt stands.
     replied: usize,
+    /// The credentials of that attempt.
+    secrets: Secrets<'a>,
 }
 
 impl<'a> Chain<'a> {
@@ -55,7 +58,17 @@ impl<'a> Chain<'a> {
             let (now, deadline) = (Instant::now(), &job.deadline);
             deadline.spent(now) >= reserve::least_useful(&selector[first].link.clocks, deadline)
         };
-        Self { job, work, identity, selector, is_late, has_hedged: false, patience: LAST_RESORT_WAIT, replied: 0 }
+        Self {
+            job,
+            work,
+            identity,
+            selector,
+            is_late,
+            has_hedged: false,
+            patience: LAST_RESORT_WAIT,
+            replied: 0,
+            secrets: Secrets::default(),
+        }
     }
 
     /// The model whose turn it is.
@@ -87,8 +100,8 @@ impl<'a> Chain<'a> {
         target.corrections.push(Message::user(complaint.re_ask(self.job.form.is_some())));
         target.encoded = None;
         let mut summary = complaint.summary();
-        target.redact(&mut summary);
-        target.redact(&mut output);
+        self.secrets.redact(&mut summary);
+        self.secrets.redact(&mut output);
         log.output = Some(output);
         self.fail_reply(Failure::new(ErrorKind::InvalidOutput, summary), log);
     }
@@ -195,9 +208,10 @@ impl<'a> Chain<'a> {
     /// Ends an attempt that is over. Its failure stays with its target until the chain decides what to do about it.
     fn conclude(&mut self, attempt: InFlight<'a>, log: &mut Log) -> Option<Reply> {
         let (slot, target) = (attempt.slot, &mut self.selector[attempt.target]);
+        let secrets = attempt.secrets();
         match attempt.conclude(log) {
             Ok(reply) => {
-                self.replied = slot;
+                (self.replied, self.secrets) = (slot, secrets);
                 return Some(reply);
             }
             Err(failed) => {

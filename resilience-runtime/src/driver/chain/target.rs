@@ -3,7 +3,7 @@
 use resilience_policy::Link;
 use tokio::time::Instant;
 
-use crate::backend::{Credential, Encoded};
+use crate::backend::Encoded;
 use crate::client::Route;
 use crate::decide::admission::{Purpose, SkipReason};
 use crate::decide::next::Used;
@@ -72,12 +72,5 @@ impl<'a> Target<'a> {
 
     pub(super) fn is_fallback(&self) -> bool {
         self.id != TargetId::default()
-    }
-
-    /// A gateway that fails can echo the key as if it were the model's answer.
-    pub(super) fn redact(&self, text: &mut String) {
-        if let Ok(Route { credential: Credential::Fixed { key: Some(key), .. }, .. }) = self.route {
-            key.redact(text);
-        }
     }
 }

@@ -59,7 +59,7 @@ impl<'a> Claimer<'a> {
         let Self { id, label, reopen, .. } = self;
         let token = &unique_id();
         let claimant = Claimant { id, token, label, fingerprint: Some(&self.fingerprint), reopen: *reopen };
-        self.read(self.job.client.shared.store.journals.peek(claimant), log).await
+        self.read(self.job.client.state.store.journals.peek(claimant), log).await
     }
 
     /// Takes the lease, unless the journal is finished.

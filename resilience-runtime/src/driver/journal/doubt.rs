@@ -54,7 +54,7 @@ impl Client {
     /// `store`, if the journals cannot be read.
     pub async fn in_doubt(&self) -> Result<Vec<InDoubt>, Error> {
         let mut found = Vec::new();
-        for Doubt { id, label, entries } in self.shared.store.journals.in_doubt().await? {
+        for Doubt { id, label, entries } in self.state.store.journals.in_doubt().await? {
             if !self.oversees(label.tenant.as_deref()) {
                 continue;
             }

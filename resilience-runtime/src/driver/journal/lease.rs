@@ -7,9 +7,9 @@ use std::time::{Duration, SystemTime};
 use futures_util::FutureExt as _;
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep};
+use tokio_util::task::TaskTracker;
 
 use crate::client::Client;
-use crate::guard::in_background;
 use crate::store::{Claim, Claimant, Journals, Label, Status};
 use crate::types::{Failure, unique_id};
 
@@ -23,6 +23,7 @@ pub(crate) struct Lease {
     maybe_held: AtomicBool,
     entries: AtomicUsize,
     renewal: Option<AbortHandle>,
+    tasks: TaskTracker,
 }
 
 struct Holder {
@@ -48,9 +49,16 @@ impl Sent {
 impl Lease {
     pub(super) fn new(client: &Client, id: &str) -> Self {
         let holder =
-            Holder { journals: Arc::clone(&client.shared.store.journals), id: id.to_owned(), token: unique_id() };
-        let term = client.shared.config.store.lease;
-        Self { holder: Arc::new(holder), term, maybe_held: false.into(), entries: 0.into(), renewal: None }
+            Holder { journals: Arc::clone(&client.state.store.journals), id: id.to_owned(), token: unique_id() };
+        let term = client.config().store.lease;
+        Self {
+            holder: Arc::new(holder),
+            term,
+            maybe_held: false.into(),
+            entries: 0.into(),
+            renewal: None,
+            tasks: client.state.tasks.clone(),
+        }
     }
 
     pub(super) async fn claim(
@@ -135,8 +143,10 @@ impl Drop for Lease {
             let holder = Arc::clone(&self.holder);
             let mut release = Box::pin(async move { holder.release().await });
             // The first poll hands it to the store's thread, so it is done even if this runtime now idles or ends.
-            if (&mut release).now_or_never().is_none() {
-                in_background(release);
+            if (&mut release).now_or_never().is_none()
+                && let Ok(runtime) = tokio::runtime::Handle::try_current()
+            {
+                self.tasks.spawn_on(release, &runtime);
             }
         }
     }

@@ -19,7 +19,7 @@ impl<'a> Valid<'a> {
     /// The error is what the model is told.
     pub(in crate::driver) fn new(tools: &'a [BoundTool], asked: &ToolCall, local_repair: bool) -> Result<Self, String> {
         let Some(tool) = tools.iter().find(|tool| tool.info.name == asked.name) else {
-            let names: Vec<&str> = tools.iter().map(|tool| tool.info.name).collect();
+            let names: Vec<&str> = tools.iter().map(|tool| &*tool.info.name).collect();
             return Err(format!(
                 "There is no tool `{}`. The tools are: {}.",
                 excerpt(&asked.name, 100),

@@ -1,5 +1,6 @@
 //! A tool with its types erased and its context bound.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,13 +17,13 @@ use crate::types::{Failure, IdempotencyKey, ToolError};
 type Running = BoxFuture<'static, Result<String, ToolError>>;
 type Run = dyn Fn(&Value, IdempotencyKey) -> Running + Send + Sync;
 
-/// What `#[tool]` says of a function.
+/// What is known of a tool beside its schema. `#[tool]` gives it as a constant, and a bound tool owns its texts.
 #[derive(Clone, Copy, Debug)]
-pub struct ToolInfo {
+pub struct ToolInfo<Text = &'static str> {
     /// What the model calls it.
-    pub name: &'static str,
+    pub name: Text,
     /// Its doc comment.
-    pub description: &'static str,
+    pub description: Text,
     /// Whether it changes anything.
     pub side_effect: bool,
     /// Whether it takes an [`IdempotencyKey`].
@@ -38,8 +39,8 @@ pub struct ToolInfo {
 /// A tool that is ready to run.
 #[derive(Clone)]
 pub struct BoundTool {
-    pub(crate) info: ToolInfo,
-    form: fn() -> Result<&'static Form, Failure>,
+    pub(crate) info: ToolInfo<Cow<'static, str>>,
+    form: Result<Arc<Form>, Failure>,
     check: fn(&ValidJson) -> Result<(), Complaint>,
     pub(in crate::driver) run: Arc<Run>,
 }
@@ -54,16 +55,25 @@ impl BoundTool {
             Ok(arguments) => run(arguments, key),
             Err(complaint) => std::future::ready(Err(ToolError::rejected(complaint.for_tool()))).boxed(),
         };
-        Self {
-            info,
-            form: Form::of::<A>,
-            check: |arguments| arguments.deserialize::<A>().map(drop),
-            run: Arc::new(run),
-        }
+        let ToolInfo { name, description, side_effect, keyed, repeatable, timeout, retries } = info;
+        let (name, description) = (name.into(), description.into());
+        let info = ToolInfo { name, description, side_effect, keyed, repeatable, timeout, retries };
+        Self::from_parts(info, Form::of::<A>(), |arguments| arguments.deserialize::<A>().map(drop), Arc::new(run))
     }
 
-    pub(crate) fn form(&self) -> Result<&'static Form, Failure> {
-        (self.form)()
+    /// A tool whose name and schema need not be known at compile time. `check` refuses arguments that fit the schema
+    /// and that `run` could still not take.
+    pub(crate) fn from_parts(
+        info: ToolInfo<Cow<'static, str>>,
+        form: Result<Arc<Form>, Failure>,
+        check: fn(&ValidJson) -> Result<(), Complaint>,
+        run: Arc<Run>,
+    ) -> Self {
+        Self { info, form, check, run }
+    }
+
+    pub(crate) fn form(&self) -> Result<&Form, Failure> {
+        self.form.as_deref().map_err(Failure::clone)
     }
 
     /// The arguments that a model wrote, validated and repaired as output is; or what to tell the model.

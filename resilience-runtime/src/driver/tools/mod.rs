@@ -20,7 +20,7 @@ pub(super) fn have_side_effects(tools: &[BoundTool]) -> bool {
 pub(super) fn specs(tools: &[BoundTool]) -> Result<Vec<ToolSpec<'_>>, Failure> {
     let mut specs: Vec<ToolSpec<'_>> = Vec::with_capacity(tools.len());
     for tool in tools {
-        let ToolInfo { name, description, .. } = tool.info;
+        let ToolInfo { name, description, .. } = &tool.info;
         if specs.iter().any(|spec| spec.name == name) {
             return Err(Failure::config(format!("two tools are named `{name}`; give one another `name`")));
         }

@@ -28,9 +28,8 @@ pub(super) async fn perform(
     was_in_doubt: bool,
 ) -> Result<(), Failure> {
     let Valid { asked, tool, arguments } = valid;
-    let name = tool.info.name;
+    let name = &*tool.info.name;
     job.check_time(&format!("`{name}` was about to start"), Instant::now())?;
-    // A rehearsal may have begun since the call did.
     #[cfg(feature = "testing")]
     crate::client::Running::check_outsider(&job.client, job.client_was_named)?;
 
@@ -41,13 +40,13 @@ pub(super) async fn perform(
         runner: Runner::new(job, tool, asked),
         alerter: job.observed().alerter(None),
         lease: journal.lease.clone(),
-        name,
+        name: name.to_owned(),
         call,
         key: IdempotencyKey::new(started.key),
         was_in_doubt,
-        limit: job.client.shared.config.limits.tool_result_bytes,
+        limit: job.plan.config.limits.tool_result_bytes,
     };
-    let task = tokio::spawn(effect.execute(unwritten, stored_start, arguments.clone(), result_sender));
+    let task = job.client.state.tasks.spawn(effect.execute(unwritten, stored_start, arguments.clone(), result_sender));
     let outcome = job.in_time(&format!("`{name}` was running; it will run to its end"), task).await;
     if !matches!(outcome, Ok(Ok(Err(EffectError::NotStarted(_))))) {
         journal.history.apply(start)?;
@@ -68,7 +67,7 @@ struct Effect {
     alerter: Alerter,
     /// Held until the result is on record, so that no other call takes over meanwhile.
     lease: Option<Arc<Lease>>,
-    name: &'static str,
+    name: String,
     call: usize,
     key: IdempotencyKey,
     was_in_doubt: bool,
@@ -92,7 +91,7 @@ impl Effect {
     ) -> Result<(), EffectError> {
         let written = self.record_start(unwritten, start).await;
         written.inspect_err(|_| self.runner.tracked.trace.fail("not_started")).map_err(EffectError::NotStarted)?;
-        let alert = |why| self.alerter.in_doubt(self.name, self.key.as_str(), why);
+        let alert = |why| self.alerter.in_doubt(&self.name, self.key.as_str(), why);
         let result =
             self.run(&arguments).await.inspect_err(|_| alert("it gave no result")).map_err(EffectError::InDoubt)?;
         _ = result_sender.send(result.clone());

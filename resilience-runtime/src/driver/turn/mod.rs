@@ -91,7 +91,7 @@ fn read_meanings(job: &Job, journal: &mut Journal, latest: &[Result<Valid<'_>, S
 }
 
 async fn read(job: &Job, valid: &Valid<'_>) -> Returned {
-    let limit = job.client.shared.config.limits.tool_result_bytes;
+    let limit = job.plan.config.limits.tool_result_bytes;
     let content = match Runner::new(job, valid.tool, &valid.asked)
         .run(&valid.arguments, IdempotencyKey::new(unique_id()))
         .await

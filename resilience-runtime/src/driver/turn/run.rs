@@ -59,13 +59,13 @@ impl Runner {
             sink: job.sink.clone(),
             backoff: (job.policy().backoff, job.policy().backoff_max),
             deadline: job.deadline.at(),
-            tracked: job.observed().tool(tool.info.name, tool.info.side_effect, asked),
+            tracked: job.observed().tool(&tool.info.name, tool.info.side_effect, asked),
         }
     }
 
     pub(super) async fn run(&self, arguments: &Value, key: IdempotencyKey) -> RunOutcome {
-        let (info, started) = (self.tool.info, Instant::now());
-        self.notify(Note::ToolStarted(info.name));
+        let (info, started) = (&self.tool.info, Instant::now());
+        self.notify(Note::ToolStarted(info.name.clone()));
         let retries = if info.side_effect && !info.keyed { 0 } else { info.retries };
         let mut ended = self.attempt(arguments, key.clone()).await;
         for retry in 0..retries {
@@ -85,7 +85,7 @@ impl Runner {
             };
         }
         self.tracked.ended(ended.summary(), started.elapsed());
-        self.notify(Note::ToolFinished(info.name, matches!(ended, RunOutcome::Done(_))));
+        self.notify(Note::ToolFinished(info.name.clone(), matches!(ended, RunOutcome::Done(_))));
         ended
     }
 

@@ -49,7 +49,7 @@ pub(super) fn encode(model: &Model, ask: &Ask<'_>, positions: &[usize], json: &m
     if model.prompt_caching {
         json.raw(CACHE_CONTROL);
     }
-    json.optional(r#""temperature":"#, ask.temperature).raw(r#","stream":"#).value(&model.stream).raw("}");
+    json.optional(r#""temperature":"#, ask.parameters.temperature).raw(r#","stream":"#).value(&model.stream).raw("}");
     Ok(())
 }
 

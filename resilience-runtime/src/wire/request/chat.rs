@@ -47,7 +47,7 @@ pub(super) fn encode(model: &Model, ask: &Ask<'_>, json: &mut Json) {
         }
     }
     let limit = if quirks.max_completion_tokens { r#""max_completion_tokens":"# } else { r#""max_tokens":"# };
-    json.optional(limit, model.max_tokens(ask)).optional(r#""temperature":"#, ask.temperature);
+    json.optional(limit, model.max_tokens(ask)).optional(r#""temperature":"#, ask.parameters.temperature);
     json.optional(r#""reasoning_effort":"#, model.reasoning_effort.as_ref());
     if model.prompt_caching && quirks.cache_control {
         json.raw(super::anthropic::CACHE_CONTROL);

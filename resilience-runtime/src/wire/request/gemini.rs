@@ -55,7 +55,8 @@ pub(super) fn encode(model: &Model, ask: &Ask<'_>, json: &mut Json) -> Result<()
         json.raw("]}]");
     }
     json.raw(r#","generationConfig":{"#);
-    json.optional(r#""maxOutputTokens":"#, model.max_tokens(ask)).optional(r#""temperature":"#, ask.temperature);
+    json.optional(r#""maxOutputTokens":"#, model.max_tokens(ask))
+        .optional(r#""temperature":"#, ask.parameters.temperature);
     if !matches!(format, Format::Text) {
         json.next(r#""responseMimeType":"application/json""#);
     }

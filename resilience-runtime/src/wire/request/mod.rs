@@ -95,11 +95,14 @@ impl Model {
     }
 
     fn max_tokens(&self, ask: &Ask<'_>) -> Option<u32> {
-        ask.max_tokens.or(self.capabilities.default_max_tokens)
+        ask.parameters.max_tokens.or(self.capabilities.default_max_tokens)
     }
 
     fn check_temperature(&self, ask: &Ask<'_>) -> Result<(), Failure> {
-        match (ask.temperature.filter(|_| !self.extra.contains_key("temperature")), self.capabilities.max_temperature) {
+        match (
+            ask.parameters.temperature.filter(|_| !self.extra.contains_key("temperature")),
+            self.capabilities.max_temperature,
+        ) {
             (Some(_), None) => {
                 Err(refuse("this model takes no `temperature` under its `api_version`; remove one of the two"))
             }

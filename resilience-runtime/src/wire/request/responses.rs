@@ -46,7 +46,8 @@ pub(super) fn encode(model: &Model, ask: &Ask<'_>, json: &mut Json) {
     if let Some(effort) = &model.reasoning_effort {
         json.raw(r#","reasoning":{"effort":"#).value(effort).raw("}");
     }
-    json.optional(r#""max_output_tokens":"#, model.max_tokens(ask)).optional(r#""temperature":"#, ask.temperature);
+    json.optional(r#""max_output_tokens":"#, model.max_tokens(ask))
+        .optional(r#""temperature":"#, ask.parameters.temperature);
     json.raw(r#","store":false,"stream":"#).value(&model.stream).raw("}");
 }
 

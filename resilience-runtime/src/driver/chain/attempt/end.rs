@@ -7,6 +7,7 @@ use tokio::time::Instant;
 use super::{Ending, InFlight, State};
 use crate::ErrorKind;
 use crate::decide::breaker::{Recorded, Verdict};
+use crate::decide::cost;
 use crate::decide::progress::Progress;
 use crate::decide::timers::Alarm;
 use crate::driver::Log;
@@ -34,15 +35,15 @@ impl InFlight<'_> {
                 return Ok(reply);
             }
             (Ok(Reply { mut text, .. }), Some(failure)) => {
-                state.incoming.redact(&mut text);
+                state.incoming.secrets().redact(&mut text);
                 log.output = Some(text);
                 failure
             }
             (Err(failure), _) => failure,
         };
-        state.incoming.redact(&mut failure.message);
+        state.incoming.secrets().redact(&mut failure.message);
         if let Some(hint) = failure.hint.filter(|_| is_transient(failure.kind)) {
-            state.route.health.hold(hint.min(state.longest_hold));
+            state.route.health.hold(hint.min(state.link.breaker.cooldown));
         }
         // A trial without a verdict starts no cooldown, so nothing would pace its retry if that were free.
         let started_cooldown = recorded.ends_trial && matches!(verdict, Some(Verdict::Failure(_)));
@@ -74,7 +75,7 @@ impl State<'_> {
         entry: Option<&mut Attempt>,
     ) -> Recorded {
         self.has_ended = true;
-        let State { job, incoming, timers, permits, tracked, .. } = self;
+        let State { job, link, incoming, timers, permits, tracked, .. } = self;
         let mut receipt = incoming.receipt();
         if let Some(reservation) = &mut permits.rate {
             let Usage { input_tokens, output_tokens, .. } = receipt.usage;
@@ -84,7 +85,7 @@ impl State<'_> {
             }
         }
         if let Some(id) = &mut receipt.request_id {
-            incoming.redact(id);
+            incoming.secrets().redact(id);
         }
         let mut unreported = None;
         let attempt = entry.unwrap_or_else(|| unreported.insert(Attempt::default()));
@@ -92,7 +93,9 @@ impl State<'_> {
         (attempt.status, attempt.request_id, attempt.usage) = (receipt.status, receipt.request_id, receipt.usage);
         (attempt.first_token, attempt.longest_gap) = (timers.first_token, timers.longest_gap);
         attempt.duration = now - timers.started;
-        job.observed().attempt_ended(tracked, attempt, timers, result, |text| incoming.redact(text));
+        let price = link.spec.as_ref().ok().and_then(|spec| spec.price.as_ref());
+        attempt.cost = price.and_then(|price| cost::of_request(price, attempt, result.map(|it| it.as_ref().map(drop))));
+        job.observed().attempt_ended(tracked, attempt, timers, result, |text| incoming.secrets().redact(text));
         permits.breaker.record(verdict, now)
     }
 

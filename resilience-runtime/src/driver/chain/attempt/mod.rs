@@ -7,11 +7,12 @@ use std::future::poll_fn;
 use std::pin::Pin;
 use std::time::Duration;
 
+use resilience_policy::Link;
 use tokio::time::{Instant, Sleep, sleep_until};
 
 use super::admit::Permits;
 use super::target::{Target, TargetId};
-use crate::backend::{Dispatch, Incoming};
+use crate::backend::{Dispatch, Incoming, Secrets};
 use crate::client::Route;
 use crate::decide::timers::{Alarm, Timers};
 use crate::driver::{Job, Log};
@@ -34,8 +35,7 @@ pub(super) struct InFlight<'a> {
 struct State<'a> {
     job: &'a Job,
     route: &'a Route,
-    /// The longest that a hint may hold other calls back.
-    longest_hold: Duration,
+    link: &'a Link,
     permits: Permits,
     incoming: Incoming<'a>,
     timers: Timers,
@@ -92,7 +92,7 @@ impl<'a> InFlight<'a> {
         log: &mut Log,
     ) -> Result<Self, Failure> {
         let (request, key) = target.encoded.as_ref().ok_or_else(|| Failure::config("the request was not encoded"))?;
-        let reply_bytes = job.client.shared.config.limits.reply_bytes;
+        let reply_bytes = job.plan.config.limits.reply_bytes;
         let dispatch =
             Dispatch { work, credential: &route.credential, connect_timeout: timers.clocks.connect, reply_bytes };
         let incoming = route.backend.send(request, key, dispatch)?;
@@ -103,7 +103,7 @@ impl<'a> InFlight<'a> {
         let mut state = Box::new(State {
             job,
             route,
-            longest_hold: target.link.breaker.cooldown,
+            link: target.link,
             permits,
             incoming,
             timers,
@@ -120,6 +120,10 @@ impl<'a> InFlight<'a> {
         });
         state.schedule_check(now);
         Ok(Self { target: target.id, slot: log.begin_attempt(&target.link.label, now), state })
+    }
+
+    pub(super) fn secrets(&self) -> Secrets<'a> {
+        self.state.incoming.secrets()
     }
 
     /// Reads until the first token, and says whether one came. It can be cancelled and called again.

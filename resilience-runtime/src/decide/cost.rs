@@ -2,16 +2,16 @@
 
 use resilience_policy::Price;
 
-use super::attempt::Ended;
-use crate::types::{Attempt, Clock, Usage};
+use crate::types::{Attempt, Clock, Failure, Usage};
 
 /// A gateway gave up waiting, and the model behind it may have gone on to answer.
 const GATEWAY_TIMEOUTS: [u16; 2] = [504, 524];
 
-pub(super) fn of_request(price: &Price, attempt: &Attempt, ended: Ended<'_>) -> Option<f64> {
+/// `ended` is `None` if we hung up.
+pub(crate) fn of_request(price: &Price, attempt: &Attempt, ended: Option<Result<(), &Failure>>) -> Option<f64> {
     match ended? {
         // Every request has input, so none means that the provider did not count.
-        Ok(_) => (attempt.usage.input_tokens > 0).then(|| of_usage(price, &attempt.usage)),
+        Ok(()) => (attempt.usage.input_tokens > 0).then(|| of_usage(price, &attempt.usage)),
         // A reply that broke off is billed for more than its usage has shown so far.
         Err(failure) => {
             let was_refused = attempt.status.is_some_and(|status| status >= 400 && !GATEWAY_TIMEOUTS.contains(&status));
