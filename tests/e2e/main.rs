@@ -1,5 +1,6 @@
 //! End-to-end tests, in one binary to keep linking cheap.
 
+mod architecture;
 mod calls;
 mod defaults;
 mod live;

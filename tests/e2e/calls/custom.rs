@@ -1,5 +1,5 @@
-use std::collections::VecDeque;
-use std::sync::Mutex;
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::{Arc, Mutex};
 
 use futures_util::stream;
 use resilience_runtime::provider::{EmbedRequest, Embeddings, Piece, Provider, Reply, Request};
@@ -73,4 +73,24 @@ async fn a_custom_provider_calls_tools_and_its_ids_are_made_unique() {
 async fn an_unregistered_provider_says_how_to_register_it() {
     let error = Rig::new().ask(&Policy::new().model("custom:bedrock/nova")).await.unwrap_err();
     assert!(error.kind() == ErrorKind::Config && error.to_string().contains(r#".provider("bedrock""#), "{error}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn requests_that_differ_in_anything_have_idempotency_keys_of_their_own() {
+    struct Keys(Arc<Mutex<BTreeSet<String>>>);
+    impl Provider for Keys {
+        async fn generate(&self, request: Request) -> Result<Reply, Error> {
+            self.0.lock().unwrap().insert(request.idempotency_key);
+            Err(Error::new(ErrorKind::ContentFilter, "no"))
+        }
+    }
+    let keys = Arc::new(Mutex::default());
+    let rig =
+        Rig::with(|builder, _| builder.provider("own", Keys(keys.clone())).model("a", Model::new("custom:own", "1")));
+    let named = || Policy::new().name("dinner");
+    for policy in [named(), named(), named().temperature(0.5), named().max_tokens(9)] {
+        rig.client.call::<String>("hi").policy(policy).idempotency_key("k").send().await.unwrap_err();
+    }
+    rig.client.call::<u32>("hi").policy(named()).idempotency_key("k").send().await.unwrap_err();
+    assert_eq!(keys.lock().unwrap().len(), 4);
 }

@@ -8,4 +8,5 @@ mod embeddings;
 mod loopback;
 mod output;
 mod retries;
+mod secrets;
 pub mod streams;

@@ -20,7 +20,7 @@ async fn ids_names_and_keys_work_up_to_their_limits_and_are_refused_past_them() 
     assert_eq!(fake.hits(), 0);
 
     let at_each_limit = client.tenant(long(1024)).with_api_key("a", long(16 << 10)).unwrap();
-    ask(at_each_limit, 1024, 4096).await.unwrap();
+    ask(at_each_limit, 1024, 64 << 10).await.unwrap();
 }
 
 #[test]

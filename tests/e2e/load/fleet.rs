@@ -3,13 +3,18 @@
 use std::process::Command;
 
 use resilience_runtime::testing::Reply;
-use resilience_runtime::{Breaker, ErrorKind, Policy, Source};
+use resilience_runtime::{Breaker, Client, ErrorKind, Model, Policy, Source};
 use tokio::time::sleep;
 
 use crate::rig::{Rig, count, ms, once, secs};
 use crate::tools::redis_server::Server as Redis;
 
 impl Redis {
+    fn ask(&self, arguments: &[&str]) -> String {
+        let reply = Command::new("redis-cli").args(["-p", &self.port.to_string()]).args(arguments).output().unwrap();
+        String::from_utf8(reply.stdout).unwrap()
+    }
+
     /// Members whose model `a` is limited to `requests` a minute, and who have all met the store.
     async fn members<const N: usize>(&self, requests: u32) -> [Rig; N] {
         let members = [(); N].map(|()| {
@@ -104,20 +109,47 @@ async fn without_redis_calls_carry_on_and_journals_wait_for_its_return() {
 async fn redis_hears_of_every_tenants_breaker_and_is_not_asked_about_idle_ones() {
     let redis = Redis::start();
     let [member] = redis.members(10_000).await;
-    let ask = |arguments: &[&str]| {
-        let reply = Command::new("redis-cli").args(["-p", &redis.port.to_string()]).args(arguments).output().unwrap();
-        String::from_utf8(reply.stdout).unwrap()
-    };
     member.b.script([Reply::quota()]);
     for tenant in 0..500 {
         let client = member.client.tenant(tenant).with_api_key("b", format!("key-{tenant}")).unwrap();
         client.call::<String>("hi").policy(Policy::new().model("b")).send().await.unwrap_err();
     }
     sleep(secs(7)).await;
-    assert_eq!(ask(&["keys", "*:circuit"]).lines().count(), 500);
-    ask(&["config", "resetstat"]);
+    assert_eq!(redis.ask(&["keys", "*:circuit"]).lines().count(), 500);
+    redis.ask(&["config", "resetstat"]);
     sleep(secs(1)).await;
-    let stats = ask(&["info", "commandstats"]);
+    let stats = redis.ask(&["info", "commandstats"]);
     let polls = stats.split("cmdstat_hmget:calls=").nth(1).and_then(|rest| rest.split(',').next());
     assert!(polls.unwrap().parse::<u32>().unwrap() <= 3 * 6, "only the three configured models are followed: {stats}");
+}
+
+/// The key and the value are format 1. Never regenerate them.
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn redis_answers_that_the_first_release_cached_are_still_found() {
+    let redis = Redis::start();
+    let value = r#"{"model":"a","message":{"role":"assistant","parts":[{"text":"Shakshuka"}]}}"#;
+    redis.ask(&["hset", "resilience:{46c86c929d68da3ce342368c1132cbdf}:cache", "value", value, "at", "99999999999999"]);
+    let model = Model::new("openai", "m").base_url("http://127.0.0.1:9/v1").api_key("key");
+    let builder = Client::builder().model("a", model.reasoning_effort("low").body_field("seed", 7));
+    let client = builder.store(&redis.url).build().unwrap();
+    client.check().await.unwrap();
+    let policy = Policy::new().name("dinner").model("a").system("Be brief.").temperature(0.5).max_tokens(100);
+    let answer = client.tenant("acme").call::<String>("hello").policy(policy.cache(secs(60))).send().await.unwrap();
+    assert_eq!((answer.value.as_str(), answer.report.source), ("Shakshuka", Source::Cache));
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn redis_keeps_the_answers_of_two_deployments_apart() {
+    let redis = Redis::start();
+    let cached = Policy::new().cache(secs(60));
+    let mut sources = Vec::new();
+    for deployment in ["staging", "production", "staging"] {
+        let member = Rig::with(|builder, a| builder.model("a", a.header("x-route", deployment)).store(&redis.url));
+        member.client.check().await.unwrap();
+        sources.push(member.ask(&cached).await.unwrap().report.source);
+        sleep(ms(200)).await;
+    }
+    assert_eq!(sources, [Source::Model, Source::Model, Source::Cache]);
 }
