@@ -86,6 +86,7 @@ fn play(role: &str, orders: &str) -> Result<()> {
         rig::fleet::ROLE => rig::fleet::member(serde_json::from_str(orders)?),
         decode::ROLE => decode::decoder(),
         memory::ROLE => memory::client(serde_json::from_str(orders)?),
+        repair::limits::ROLE => repair::limits::measure_memory(serde_json::from_str(orders)?),
         overhead::ROLE => overhead::client(serde_json::from_str(orders)?),
         traffic::ROLE => traffic::measure(serde_json::from_str(orders)?),
         _ => bail!("there is no role `{role}`"),

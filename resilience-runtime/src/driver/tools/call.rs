@@ -1,50 +1,63 @@
 //! A model's request for a tool, checked against the tools of the call.
 
 use futures_util::future::BoxFuture;
-use serde_json::Value;
 
 use super::definition::BoundTool;
 use super::digest::digest;
 use super::meaning::meaning;
+use crate::output::ValidJson;
 use crate::types::{Failure, IdempotencyKey, ToolCall, ToolError, excerpt};
 
 /// A request whose tool exists and whose arguments are valid.
 pub(in crate::driver) struct Valid<'a> {
     pub(in crate::driver) asked: ToolCall,
     pub(in crate::driver) tool: &'a BoundTool,
-    pub(in crate::driver) arguments: Value,
+    pub(in crate::driver) arguments: ValidJson,
+    /// `None` for a read-only tool.
+    pub(in crate::driver) digests: Option<Digests>,
 }
 
-impl<'a> Valid<'a> {
-    /// The error is what the model is told.
-    pub(in crate::driver) fn new(tools: &'a [BoundTool], asked: &ToolCall, local_repair: bool) -> Result<Self, String> {
-        let Some(tool) = tools.iter().find(|tool| tool.info.name == asked.name) else {
-            let names: Vec<&str> = tools.iter().map(|tool| &*tool.info.name).collect();
-            return Err(format!(
-                "There is no tool `{}`. The tools are: {}.",
-                excerpt(&asked.name, 100),
-                names.join(", ")
-            ));
-        };
-        Ok(Self { asked: asked.clone(), tool, arguments: tool.read_arguments(&asked.arguments, local_repair)? })
-    }
+/// What tells one side effect's arguments from another's.
+pub(in crate::driver) struct Digests {
+    /// The one that a journal stores.
+    pub(in crate::driver) stored: String,
+    /// One that all spellings of the arguments share.
+    pub(in crate::driver) meaning: String,
+}
 
-    /// The digest of the arguments that a journal stores.
-    pub(in crate::driver) fn digest(&self) -> Result<String, Failure> {
-        Ok(digest(&self.arguments, self.tool.form()?.shape.original()))
-    }
+/// A tool's arguments and their digests, or what the model is told.
+type ReadArguments = Result<(ValidJson, Option<Digests>), String>;
 
-    /// A digest that all spellings of the arguments share.
-    pub(in crate::driver) fn meaning(&self) -> Result<String, Failure> {
-        Ok(meaning(&self.arguments, self.tool.form()?.shape.original()))
-    }
+/// The error is what the model is told.
+pub(in crate::driver) fn find<'a>(tools: &'a [BoundTool], name: &str) -> Result<&'a BoundTool, String> {
+    tools.iter().find(|tool| tool.info.name == name).ok_or_else(|| {
+        let names: Vec<&str> = tools.iter().map(|tool| &*tool.info.name).collect();
+        format!("There is no tool `{}`. The tools are: {}.", excerpt(name, 100), names.join(", "))
+    })
 }
 
 impl BoundTool {
+    /// All the work on a request's arguments that grows with their length, in a form that another thread can run.
+    pub(in crate::driver) fn reader(
+        &self,
+        local_repair: bool,
+    ) -> Result<impl FnOnce(&str) -> ReadArguments + Send + use<>, Failure> {
+        let (read, side_effect) = (self.argument_reader(local_repair)?, self.info.side_effect);
+        let schema = self.form()?.shape.original();
+        Ok(move |text: &str| {
+            let json = read(text)?;
+            let digests = side_effect.then(|| {
+                let stored = digest(&json.to_value(), schema);
+                Digests { stored, meaning: meaning(&json.to_exact_value(), schema) }
+            });
+            Ok((json, digests))
+        })
+    }
+
     /// One run of the tool, with no timeout and no retry.
     pub(in crate::driver) fn start(
         &self,
-        arguments: &Value,
+        arguments: &ValidJson,
         key: IdempotencyKey,
     ) -> BoxFuture<'static, Result<String, ToolError>> {
         (self.run)(arguments, key)

@@ -8,14 +8,13 @@ use futures_util::FutureExt as _;
 use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 use crate::driver::Form;
 use crate::output::{Complaint, ValidJson};
 use crate::types::{Failure, IdempotencyKey, ToolError};
 
 type Running = BoxFuture<'static, Result<String, ToolError>>;
-type Run = dyn Fn(&Value, IdempotencyKey) -> Running + Send + Sync;
+type Run = dyn Fn(&ValidJson, IdempotencyKey) -> Running + Send + Sync;
 
 /// What is known of a tool beside its schema. `#[tool]` gives it as a constant, and a bound tool owns its texts.
 #[derive(Clone, Copy, Debug)]
@@ -51,7 +50,7 @@ impl BoundTool {
         info: ToolInfo,
         run: impl Fn(A, IdempotencyKey) -> Running + Send + Sync + 'static,
     ) -> Self {
-        let run = move |arguments: &Value, key| match ValidJson::of(arguments).deserialize() {
+        let run = move |arguments: &ValidJson, key| match arguments.deserialize() {
             Ok(arguments) => run(arguments, key),
             Err(complaint) => std::future::ready(Err(ToolError::rejected(complaint.for_tool()))).boxed(),
         };
@@ -76,13 +75,18 @@ impl BoundTool {
         self.form.as_deref().map_err(Failure::clone)
     }
 
-    /// The arguments that a model wrote, validated and repaired as output is; or what to tell the model.
-    pub(in crate::driver) fn read_arguments(&self, text: &str, local_repair: bool) -> Result<Value, String> {
-        // Models write a call without parameters in each of these ways.
-        let text = if matches!(text.trim(), "" | "null") { "{}" } else { text };
-        let reading = self.form().map_err(|failure| failure.message)?.reader.read(text, local_repair);
-        let checked = reading.and_then(|reading| (self.check)(&reading.json).map(|()| reading.json.to_exact_value()));
-        checked.map_err(|complaint| complaint.for_tool())
+    /// Validates and repairs the arguments that a model wrote, as output is. Its error is what to tell the model.
+    pub(super) fn argument_reader(
+        &self,
+        local_repair: bool,
+    ) -> Result<impl Fn(&str) -> Result<ValidJson, String> + Send + use<>, Failure> {
+        let (form, check) = (self.form()?, self.check);
+        Ok(move |text: &str| {
+            // Models write a call without parameters in each of these ways.
+            let text = if matches!(text.trim(), "" | "null") { "{}" } else { text };
+            let checked = form.reader.read(text, local_repair).and_then(|read| check(&read.json).map(|()| read.json));
+            checked.map_err(|complaint| complaint.for_tool())
+        })
     }
 }
 

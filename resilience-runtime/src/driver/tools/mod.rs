@@ -7,7 +7,7 @@ mod meaning;
 #[cfg(feature = "testing")]
 mod rehearsal;
 
-pub(super) use call::Valid;
+pub(super) use call::{Valid, find};
 pub use definition::{BoundTool, ToolInfo};
 
 use crate::types::Failure;

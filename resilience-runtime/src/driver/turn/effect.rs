@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
@@ -12,6 +11,7 @@ use crate::driver::Job;
 use crate::driver::journal::{Entry, Journal, Lease, Returned, Sent, Started};
 use crate::driver::tools::Valid;
 use crate::observe::Alerter;
+use crate::output::ValidJson;
 use crate::store::Status;
 use crate::types::{Failure, IdempotencyKey};
 
@@ -27,7 +27,7 @@ pub(super) async fn perform(
     started: Started,
     was_in_doubt: bool,
 ) -> Result<(), Failure> {
-    let Valid { asked, tool, arguments } = valid;
+    let Valid { asked, tool, arguments, .. } = valid;
     let name = &*tool.info.name;
     job.check_time(&format!("`{name}` was about to start"), Instant::now())?;
     #[cfg(feature = "testing")]
@@ -86,7 +86,7 @@ impl Effect {
         self,
         unwritten: Vec<String>,
         start: String,
-        arguments: Value,
+        arguments: ValidJson,
         result_sender: oneshot::Sender<Returned>,
     ) -> Result<(), EffectError> {
         let written = self.record_start(unwritten, start).await;
@@ -115,7 +115,7 @@ impl Effect {
     }
 
     /// The error is why the effect is in doubt.
-    async fn run(&self, arguments: &Value) -> Result<Returned, String> {
+    async fn run(&self, arguments: &ValidJson) -> Result<Returned, String> {
         match self.runner.run(arguments, self.key.clone()).await {
             RunOutcome::Done(content) if content.len() > self.limit => {
                 let (bytes, limit) = (content.len(), self.limit);

@@ -9,7 +9,7 @@ use self::run::{RunOutcome, Runner};
 use super::journal::recovery::{self, Action, Request};
 use super::journal::{Entry, Journal, Returned};
 use super::tools::{self, ToolInfo, Valid};
-use super::{Job, Log};
+use super::{Job, Log, accept};
 use crate::ErrorKind;
 use crate::types::{Failure, IdempotencyKey, ToolCall, WaitCause, unique_id};
 
@@ -27,10 +27,13 @@ pub(super) async fn finish(job: &Job, journal: &mut Journal, log: &mut Log) -> R
 }
 
 async fn run_calls(job: &Job, journal: &mut Journal) -> Result<(), Failure> {
-    let calls: Vec<_> = journal.history.latest_calls().iter().map(|call| validate(job, &call.asked)).collect();
-    let requests = calls.iter().map(request).collect::<Result<Vec<_>, _>>()?;
+    let mut calls = Vec::new();
+    for call in journal.history.latest_calls() {
+        calls.push(validate(job, &call.asked).await?);
+    }
+    let requests: Vec<_> = calls.iter().map(request).collect();
     if requests.iter().any(|request| matches!(request, Request::SideEffect { repeatable: false, .. })) {
-        read_meanings(job, journal, &calls);
+        read_meanings(job, journal, &calls).await?;
     }
     let valid =
         |position: usize| calls[position].as_ref().map_err(|complaint| Failure::new(ErrorKind::Tool, complaint));
@@ -61,33 +64,41 @@ async fn run_calls(job: &Job, journal: &mut Journal) -> Result<(), Failure> {
     }
 }
 
-fn validate<'a>(job: &'a Job, asked: &ToolCall) -> Result<Valid<'a>, String> {
-    Valid::new(&job.tools, asked, job.policy().local_repair)
+/// The inner error is what the model is told.
+async fn validate<'a>(job: &'a Job, asked: &ToolCall) -> Result<Result<Valid<'a>, String>, Failure> {
+    let tool = match tools::find(&job.tools, &asked.name) {
+        Ok(tool) => tool,
+        Err(message) => return Ok(Err(message)),
+    };
+    let reader = tool.reader(job.policy().local_repair)?;
+    let read = accept::read_in_time(job, &asked.arguments, job.deadline.at(), reader).await?;
+    Ok(read.map(|(arguments, digests)| Valid { asked: asked.clone(), tool, arguments, digests }))
 }
 
-fn request(call: &Result<Valid<'_>, String>) -> Result<Request, Failure> {
-    Ok(match call {
+fn request(call: &Result<Valid<'_>, String>) -> Request {
+    match call {
         Err(complaint) => Request::Invalid(complaint.clone()),
-        Ok(valid) if valid.tool.info.side_effect => {
-            let ToolInfo { keyed, repeatable, .. } = valid.tool.info;
-            Request::SideEffect { keyed, repeatable, arguments: valid.digest()? }
+        Ok(Valid { tool, digests: Some(digests), .. }) => {
+            let ToolInfo { keyed, repeatable, .. } = tool.info;
+            Request::SideEffect { keyed, repeatable, arguments: digests.stored.clone() }
         }
         Ok(_) => Request::ReadOnly,
-    })
+    }
 }
 
 /// Notes what the arguments mean, for the side effects of the latest turn and for those that a replay brought.
-fn read_meanings(job: &Job, journal: &mut Journal, latest: &[Result<Valid<'_>, String>]) {
-    let of = |call: &Result<Valid<'_>, String>| {
-        call.as_ref().ok().filter(|valid| valid.tool.info.side_effect)?.meaning().ok()
-    };
-    let Some((turn, earlier)) = journal.history.turns.split_last_mut() else { return };
+async fn read_meanings(job: &Job, journal: &mut Journal, latest: &[Result<Valid<'_>, String>]) -> Result<(), Failure> {
+    let of = |call: &Result<Valid<'_>, String>| Some(call.as_ref().ok()?.digests.as_ref()?.meaning.clone());
+    let Some((turn, earlier)) = journal.history.turns.split_last_mut() else { return Ok(()) };
     turn.calls.iter_mut().zip(latest).for_each(|(call, valid)| call.meaning = of(valid));
-    for call in earlier.iter_mut().flat_map(|turn| &mut turn.calls) {
-        if call.meaning.is_none() && call.done().is_some() {
-            call.meaning = of(&validate(job, &call.asked));
+    for turn in earlier {
+        for call in &mut turn.calls {
+            if call.meaning.is_none() && call.done().is_some() {
+                call.meaning = of(&validate(job, &call.asked).await?);
+            }
         }
     }
+    Ok(())
 }
 
 async fn read(job: &Job, valid: &Valid<'_>) -> Returned {

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use futures_util::FutureExt as _;
 use resilience_policy::show_duration;
-use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::client::Inherited;
 use crate::decide::next::backoff;
 use crate::driver::{BoundTool, Job, Note, Sink};
 use crate::observe::TrackedTool;
+use crate::output::ValidJson;
 use crate::types::{IdempotencyKey, ToolCall, excerpt};
 
 /// The most characters of a tool's error that the model or the caller is given.
@@ -63,7 +63,7 @@ impl Runner {
         }
     }
 
-    pub(super) async fn run(&self, arguments: &Value, key: IdempotencyKey) -> RunOutcome {
+    pub(super) async fn run(&self, arguments: &ValidJson, key: IdempotencyKey) -> RunOutcome {
         let (info, started) = (&self.tool.info, Instant::now());
         self.notify(Note::ToolStarted(info.name.clone()));
         let retries = if info.side_effect && !info.keyed { 0 } else { info.retries };
@@ -89,7 +89,7 @@ impl Runner {
         ended
     }
 
-    async fn attempt(&self, arguments: &Value, key: IdempotencyKey) -> RunOutcome {
+    async fn attempt(&self, arguments: &ValidJson, key: IdempotencyKey) -> RunOutcome {
         let traced = async { self.tracked.trace.clone().around(self.tool.start(arguments, key)).await };
         let running = self.inherited.clone().around(traced);
         match timeout(self.tool.info.timeout, AssertUnwindSafe(running).catch_unwind()).await {

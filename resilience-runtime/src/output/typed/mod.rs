@@ -26,12 +26,12 @@ pub(crate) struct ValidJson {
 }
 
 impl ValidJson {
+    #[cfg(test)]
     pub(crate) fn of(value: &Value) -> Self {
         Self { json: value.to_string(), for_serde: None }
     }
 
     /// The value with its numbers as floats and integers.
-    #[cfg(any(test, fuzzing))]
     pub(crate) fn to_value(&self) -> Value {
         serde_json::from_str(&self.json).unwrap_or_default()
     }
