@@ -31,7 +31,7 @@ pub use policy::{Bulkhead, Clocks, Deadline, Link, Policy};
 pub use presets::*;
 pub use problem::Problem;
 pub use resolve::{Context, Stage, resolve, resolve_in_dependency, unkeyed_side_effect};
-pub use text::duration::{parse_duration, show_duration};
+pub use text::duration::{leading_duration, parse_duration, rounded_time, show_duration};
 pub use text::excerpt;
 pub use text::secret::names_a_secret;
 pub use text::suggest::nearest;

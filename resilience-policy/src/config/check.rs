@@ -129,6 +129,7 @@ impl Table<'_> {
         if spec.name.trim().is_empty() {
             self.report("name", Some("`name` is missing: add the name that the provider gives the model".to_owned()));
         }
+        self.report("name", spec.check_name().err());
         self.report("base_url", spec.base_url.as_deref().and_then(bad_base_url));
         self.variable("api_key_env", spec.api_key_env.as_deref(), "OPENAI_API_KEY");
         self.not_blank("api_version", spec.api_version.as_deref());

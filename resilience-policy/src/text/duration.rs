@@ -29,30 +29,44 @@ const UNITS: [(u128, &[&str]); 7] = [
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     let refuse = |why: &str| format!("\"{}\" is not a usable duration: {why}", shown(text));
     let malformed = || refuse("write a number and a unit (ms, s, m, h or d), as in \"500ms\", \"1.5s\" or \"1m30s\"");
-    let mut rest = text.trim();
-    if !rest.is_empty() && scaled(rest, SECOND).is_some() {
-        return Err(refuse(&format!("it needs a unit, as in \"{}s\"", shown(rest))));
+    let text = text.trim();
+    if !text.is_empty() && scaled(text, SECOND).is_some() {
+        return Err(refuse(&format!("it needs a unit, as in \"{}s\"", shown(text))));
     }
-    let mut nanos = 0_u128;
-    loop {
-        let (number, after) = split_while(rest, |c| c.is_ascii_digit() || c == '.');
-        let (unit, after) = split_while(after, char::is_alphabetic);
-        if unit == "M" {
-            return Err(refuse("`M` could be minutes or months; write `m` for minutes, or days as in \"30d\""));
-        }
-        let unit = unit.to_lowercase();
-        let (size, _) = UNITS.iter().find(|(_, names)| names.contains(&unit.as_str())).ok_or_else(malformed)?;
-        nanos = nanos.saturating_add(scaled(number, *size).ok_or_else(malformed)?);
-        rest = after;
-        if rest.is_empty() {
-            break;
-        }
+    let (nanos, rest) = leading_nanos(text);
+    if split_while(split_while(rest, is_in_number).1, char::is_alphabetic).0 == "M" {
+        return Err(refuse("`M` could be minutes or months; write `m` for minutes, or days as in \"30d\""));
+    }
+    if text.is_empty() || !rest.is_empty() {
+        return Err(malformed());
     }
     match u64::try_from(nanos).map(Duration::from_nanos) {
         Ok(Duration::ZERO) => Err(refuse("it is zero; write a longer one, or leave the key out")),
         Ok(duration) if duration <= LONGEST => Ok(duration),
         _ => Err(refuse("it is over ten years; write a shorter one")),
     }
+}
+
+/// The duration with which a text begins, as in `37 seconds, please`. It is zero if there is none.
+#[must_use]
+pub fn leading_duration(text: &str) -> Duration {
+    u64::try_from(leading_nanos(text.trim_start()).0).map_or(LONGEST, Duration::from_nanos)
+}
+
+/// The sum of the numbers with units at the start of a text, and what follows them.
+fn leading_nanos(mut text: &str) -> (u128, &str) {
+    let mut nanos = 0_u128;
+    loop {
+        let (number, rest) = split_while(text, is_in_number);
+        let (unit, rest) = split_while(rest, char::is_alphabetic);
+        let known = UNITS.iter().find(|(_, names)| unit != "M" && names.contains(&unit.to_lowercase().as_str()));
+        let Some(more) = known.and_then(|(size, _)| scaled(number, *size)) else { return (nanos, text) };
+        (nanos, text) = (nanos.saturating_add(more), rest);
+    }
+}
+
+fn is_in_number(c: char) -> bool {
+    c.is_ascii_digit() || c == '.'
 }
 
 /// The leading characters that pass, and the rest without its leading space.
@@ -97,6 +111,17 @@ pub fn show_duration(duration: Duration) -> String {
         parts.push(decimal(rest, 9) + "s");
     }
     parts.concat()
+}
+
+/// Writes a measured time, whose last digits mean nothing.
+#[must_use]
+pub fn rounded_time(duration: Duration) -> String {
+    let step = match duration.as_secs() {
+        0 => 1,
+        1..100 => 10,
+        _ => 1000,
+    };
+    show_duration(Duration::from_millis(u64::try_from(duration.as_millis() / step * step).unwrap_or(u64::MAX)))
 }
 
 fn decimal(value: u128, places: u32) -> String {

@@ -30,7 +30,6 @@ pub(crate) use call::{OPERATOR_KEY_WITHHELD, Observed};
 pub(crate) use meters::Meters;
 pub(crate) use spans::Trace;
 #[cfg(feature = "testing")]
-pub(crate) use timeline::rounded_time;
 pub(crate) use tool::TrackedTool;
 
 use self::alert::Alerts;

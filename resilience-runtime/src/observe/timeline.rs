@@ -3,6 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use resilience_policy::rounded_time;
+
 use crate::types::{Attempt, EffectState, Outcome, Report, Source, Wait, WaitCause, excerpt};
 
 /// The columns that the whole call takes.
@@ -121,13 +123,4 @@ fn bar(row: &Row<'_>, whole: Duration) -> String {
         _ => row.mark,
     };
     (0..WIDTH).map(mark).collect()
-}
-
-/// A measured time. Settings are printed exactly, by `show_duration`.
-pub(crate) fn rounded_time(duration: Duration) -> String {
-    match duration.as_secs() {
-        0 => format!("{}ms", duration.as_millis()),
-        1..100 => format!("{:.2}s", duration.as_secs_f64()),
-        seconds => format!("{seconds}s"),
-    }
 }

@@ -72,7 +72,7 @@ pub(super) fn of_connecting(peer: &str, errors: Vec<io::Error>) -> Failure {
 #[cold]
 pub(super) fn of_reaching_proxy(mut failure: Failure, limit: Duration) -> Failure {
     if failure.expired.is_some() {
-        failure.message = format!("no connection to the proxy within {limit:?}");
+        failure.message = format!("no connection to the proxy within {}", resilience_policy::show_duration(limit));
     }
     if failure.origin != Origin::ThisProcess {
         failure.message += &format!("; check {PROXY_VARIABLES}");

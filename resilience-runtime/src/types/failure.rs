@@ -81,7 +81,8 @@ impl Failure {
             Clock::Attempt => ("no complete answer within", "timeout_attempt"),
         };
         let after = Duration::new(after.as_secs(), after.subsec_millis() * 1_000_000);
-        let message = format!("{what} {after:?}; raise `{key}` if the model needs longer");
+        let message =
+            format!("{what} {}; raise `{key}` if the model needs longer", resilience_policy::show_duration(after));
         Self { expired: Some(clock), ..Self::new(ErrorKind::Timeout, message) }
     }
 }

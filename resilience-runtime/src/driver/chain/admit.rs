@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use resilience_policy::rounded_time;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::Chain;
@@ -136,7 +137,7 @@ impl Chain<'_> {
         match self.job.in_time("asking the shared store", reserving).await.map_err(Refusal::OutOfTime)? {
             Ok((reservation, wait)) => Ok((reservation, Instant::now() + wait)),
             Err(wait) => {
-                let message = format!("its configured rate limit has no room for another {wait:.1?}");
+                let message = format!("its configured rate limit has no room for another {}", rounded_time(wait));
                 Err(Refusal::Unavailable(Failure { hint: Some(wait), ..Failure::new(ErrorKind::RateLimited, message) }))
             }
         }
@@ -147,12 +148,13 @@ impl Chain<'_> {
 pub(super) fn explain(reason: SkipReason) -> Option<Failure> {
     Some(match reason {
         SkipReason::Held(left) => {
-            let message = format!("the provider has asked for a pause, of which {left:.1?} is left");
+            let message = format!("the provider has asked for a pause, of which {} is left", rounded_time(left));
             Failure { hint: Some(left), ..Failure::new(ErrorKind::RateLimited, message) }
         }
-        SkipReason::CoolingDown(left) => {
-            Failure::new(ErrorKind::BreakerOpen, format!("its circuit breaker is open for another {left:.1?}"))
-        }
+        SkipReason::CoolingDown(left) => Failure::new(
+            ErrorKind::BreakerOpen,
+            format!("its circuit breaker is open for another {}", rounded_time(left)),
+        ),
         SkipReason::OnTrial => {
             Failure::new(ErrorKind::BreakerOpen, "its circuit breaker is open, and another call is making the trial")
         }

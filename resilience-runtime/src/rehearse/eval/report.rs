@@ -7,12 +7,12 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::Trial;
-use crate::observe::rounded_time;
 use crate::rehearse::figures::{percentiles, share};
 use crate::rehearse::table;
 use crate::rehearse::take::{Take, mistake, no_such_model};
 use crate::types::millis;
 use crate::{Attempt, Error, ErrorKind, Report, Usage, WaitCause};
+use resilience_policy::rounded_time;
 
 /// What an [`Eval`](super::Eval) found. It prints as a table, and `report["b"]` is one model's row.
 #[derive(Clone, Debug, Serialize)]

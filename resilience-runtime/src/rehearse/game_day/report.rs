@@ -8,12 +8,12 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::client::Met;
-use crate::observe::rounded_time;
 use crate::rehearse::figures::{percentiles, share};
 use crate::rehearse::take::Take;
 use crate::rehearse::{Fault, table};
 use crate::types::millis;
 use crate::{Alert, AlertKind, ErrorKind, Report, Source};
+use resilience_policy::rounded_time;
 
 /// What a [`GameDay`](super::GameDay) found. It prints as a table, and `report[Fault::Hang]` is one fault's row.
 #[derive(Clone, Debug, Serialize)]

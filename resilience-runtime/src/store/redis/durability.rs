@@ -93,8 +93,12 @@ impl Durability {
             }
             Ok(())
         };
-        let late =
-            || link.endpoint.failure(format_args!("no replica confirmed the journal within {JOURNAL_TIMEOUT:?}"));
+        let late = || {
+            link.endpoint.failure(format_args!(
+                "no replica confirmed the journal within {}",
+                resilience_policy::show_duration(JOURNAL_TIMEOUT)
+            ))
+        };
         timeout(JOURNAL_TIMEOUT, waiting).await.unwrap_or_else(|_| Err(late()))
     }
 

@@ -145,6 +145,6 @@ impl Link {
     }
 
     fn timed_out(&self, limit: Duration) -> Failure {
-        self.endpoint.failure(format_args!("no reply within {limit:?}"))
+        self.endpoint.failure(format_args!("no reply within {}", resilience_policy::show_duration(limit)))
     }
 }

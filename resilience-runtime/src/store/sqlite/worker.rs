@@ -152,7 +152,10 @@ impl Thread {
 /// Fails those that the lock has held up for too long, and pauses. Time spent behind our own work does not count.
 fn wait_for_lock(pending: &mut VecDeque<Queued>, locked_since: Instant) {
     while let Some(queued) = pending.pop_front_if(|queued| queued.at.max(locked_since).elapsed() >= LOCK_WAIT) {
-        let message = format!("the database stayed locked for {LOCK_WAIT:?}; end the transaction that holds it");
+        let message = format!(
+            "the database stayed locked for {}; end the transaction that holds it",
+            resilience_policy::show_duration(LOCK_WAIT)
+        );
         queued.job.reply(Err(Failure::store(message)));
     }
     // Short and even: with a growing pause, a busy neighbour would starve us.

@@ -45,27 +45,8 @@ pub(super) fn in_text(message: &str) -> Option<Duration> {
 }
 
 /// Reads a duration at the start of a text, such as `322ms`, `1m26.4s` or `37 seconds`.
-pub(super) fn duration(mut text: &str) -> Option<Duration> {
-    let mut total = 0.0;
-    loop {
-        let (number, rest) = split_while(text.trim_start(), |c| c.is_ascii_digit() || c == '.');
-        let (unit, rest) = split_while(rest.trim_start(), char::is_alphabetic);
-        let scale = match unit {
-            "ms" | "millisecond" | "milliseconds" => 0.001,
-            "s" | "sec" | "secs" | "second" | "seconds" => 1.0,
-            "m" | "min" | "mins" | "minute" | "minutes" => 60.0,
-            "h" | "hour" | "hours" => 3600.0,
-            "d" | "day" | "days" => 86400.0,
-            _ => return seconds(total),
-        };
-        let Ok(count) = number.parse::<f64>() else { return seconds(total) };
-        total += count * scale;
-        text = rest;
-    }
-}
-
-fn split_while(text: &str, belongs: impl Fn(char) -> bool) -> (&str, &str) {
-    text.split_at(text.find(|c| !belongs(c)).unwrap_or(text.len()))
+pub(super) fn duration(text: &str) -> Option<Duration> {
+    seconds(resilience_policy::leading_duration(text).as_secs_f64())
 }
 
 /// Zero, a negative number and what is no number leave the wait to the backoff.

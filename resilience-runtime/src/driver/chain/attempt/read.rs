@@ -3,6 +3,7 @@
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use resilience_policy::rounded_time;
 use tokio::time::Instant;
 
 use super::{Ending, State, Trailer};
@@ -148,8 +149,10 @@ impl State<'_> {
         let failure = match alarm {
             Alarm::Expired(clock, length) => Failure::expired(clock, length),
             Alarm::Cut(length) => {
-                let message =
-                    format!("no token for {length:.1?}, and the rest of the `deadline` is kept for the fallbacks");
+                let message = format!(
+                    "no token for {}, and the rest of the `deadline` is kept for the fallbacks",
+                    rounded_time(length)
+                );
                 Failure::new(ErrorKind::Timeout, message)
             }
             Alarm::Deadline if self.timers.first_token.is_some() => self.job.out_of_time("the model was answering"),
