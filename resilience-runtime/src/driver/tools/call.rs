@@ -43,10 +43,11 @@ impl BoundTool {
         local_repair: bool,
     ) -> Result<impl FnOnce(&str) -> ReadArguments + Send + use<>, Failure> {
         let (read, side_effect) = (self.argument_reader(local_repair)?, self.info.side_effect);
-        let schema = self.form()?.shape.original();
+        let form = self.form.clone()?;
         Ok(move |text: &str| {
             let json = read(text)?;
             let digests = side_effect.then(|| {
+                let schema = form.shape.original();
                 let stored = digest(&json.to_value(), schema);
                 Digests { stored, meaning: meaning(&json.to_exact_value(), schema) }
             });

@@ -39,7 +39,7 @@ pub struct ToolInfo<Text = &'static str> {
 #[derive(Clone)]
 pub struct BoundTool {
     pub(crate) info: ToolInfo<Cow<'static, str>>,
-    form: Result<Arc<Form>, Failure>,
+    pub(super) form: Result<Arc<Form>, Failure>,
     check: fn(&ValidJson) -> Result<(), Complaint>,
     pub(in crate::driver) run: Arc<Run>,
 }
@@ -80,7 +80,7 @@ impl BoundTool {
         &self,
         local_repair: bool,
     ) -> Result<impl Fn(&str) -> Result<ValidJson, String> + Send + use<>, Failure> {
-        let (form, check) = (self.form()?, self.check);
+        let (form, check) = (self.form.clone()?, self.check);
         Ok(move |text: &str| {
             // Models write a call without parameters in each of these ways.
             let text = if matches!(text.trim(), "" | "null") { "{}" } else { text };

@@ -172,7 +172,8 @@ fn using_every_token_is_truncation_wherever_the_server_may_not_say_so() {
         let reply = json!({ "status": "completed", "usage": { "input_tokens": 9, "output_tokens": 20 },
             "output": [{ "type": "message", "content": [{ "text": text }] }] });
         let spec = ModelSpec { base_url: base_url.map(str::to_owned), ..spec_of(Api::Responses) };
-        let work = Work::Generate(Ask { max_tokens, output, ..Ask::default() });
+        let parameters = &resilience_policy::Parameters { max_tokens, ..Default::default() };
+        let work = Work::Generate(Ask { parameters, output, ..Ask::default() });
         drive(&mut endpoint(&spec).decoder(&work, 200, &HeaderMap::new(), LIMIT), [reply.to_string().as_bytes()])
             .unwrap()
             .stop

@@ -1,5 +1,6 @@
 //! Request bodies.
 
+use resilience_policy::Parameters;
 use std::collections::BTreeMap;
 
 use super::*;
@@ -8,7 +9,11 @@ use crate::types::{Attachment, Prompt};
 #[test]
 fn a_conversation_takes_each_protocols_form() {
     let messages = [Message::user("a\"\n"), Message::assistant("b"), Message::user("c")];
-    let ask = Ask { system: Some("s"), temperature: Some(0.5), max_tokens: Some(9), ..ask(&messages) };
+    let ask = Ask {
+        system: Some("s"),
+        parameters: &Parameters { temperature: Some(0.5), max_tokens: Some(9) },
+        ..ask(&messages)
+    };
     let said = |role, content: Value| json!({ "role": role, "content": content });
     let (a, c) = (said("user", json!("a\"\n")), said("user", json!("c")));
     let parts = |role, text| json!({ "role": role, "parts": [{ "text": text }] });
@@ -30,7 +35,8 @@ fn a_conversation_takes_each_protocols_form() {
 fn compatible_servers_get_only_fields_that_they_know() {
     let messages = [Message::user("a")];
     let keys = |spec: &ModelSpec| {
-        let body = body(spec, Ask { max_tokens: Some(9), ..ask(&messages) });
+        let body =
+            body(spec, Ask { parameters: &Parameters { temperature: None, max_tokens: Some(9) }, ..ask(&messages) });
         body.as_object().unwrap().keys().skip(2).cloned().collect::<Vec<_>>().join(" ")
     };
     let local = ModelSpec { base_url: Some("http://localhost/v1".into()), stream: Some(false), ..spec("openai") };
@@ -64,7 +70,13 @@ fn what_a_provider_would_refuse_is_not_sent() {
     let (blank, fine, huge) = ([Message::user(" ")], [Message::user("a")], [Message::user("a".repeat(32_000_000))]);
     assert_eq!(refusal(Api::Chat, ask(&[])), ErrorKind::InvalidRequest);
     assert_eq!(refusal(Api::Gemini, ask(&blank)), ErrorKind::InvalidRequest);
-    assert_eq!(refusal(Api::Anthropic, Ask { temperature: Some(1.5), ..ask(&fine) }), ErrorKind::InvalidRequest);
+    assert_eq!(
+        refusal(
+            Api::Anthropic,
+            Ask { parameters: &Parameters { temperature: Some(1.5), max_tokens: None }, ..ask(&fine) }
+        ),
+        ErrorKind::InvalidRequest
+    );
     assert_eq!(refusal(Api::Anthropic, ask(&huge)), ErrorKind::ContextLength);
 }
 
@@ -73,7 +85,11 @@ fn extra_fields_override_and_merge_without_duplicates() {
     let fields = [("generationConfig", r#"{"temperature":null,"maxOutputTokens":1,"topK":3}"#), ("a\"b", "[1]")];
     let spec = ModelSpec { body: fields.map(|(name, json)| (name.into(), json.into())).into(), ..spec("gemini") };
     let (messages, output) = ([Message::user("a")], shape::<bool>());
-    let ask = Ask { temperature: Some(1.0), max_tokens: Some(9), output: Some(&output), ..ask(&messages) };
+    let ask = Ask {
+        parameters: &Parameters { temperature: Some(1.0), max_tokens: Some(9) },
+        output: Some(&output),
+        ..ask(&messages)
+    };
     let sent = body(&spec, ask);
     let config = &sent["generationConfig"];
     assert_eq!(json!([config["maxOutputTokens"], config["topK"], sent["a\"b"]]), json!([1, 3, [1]]));
