@@ -87,8 +87,9 @@ pub(super) fn enforce(rules: &Rules, subject: &Subject<'_>, draft: &mut Draft) {
 pub(super) fn unkeyed_side_effect(rules: &Rules, tool: &str) -> Option<String> {
     rules.require_idempotency_key.unwrap_or(true).then(|| {
         let fact = format!("{tool} has a side effect that a repeated call would run again");
-        let fix = "add `idempotency_key = request_id, name = \"...\"`, with an id that your caller sends again when \
-                   it retries and a name that you will never change";
+        let fix = "add `idempotency_key = request_id, name = \"...\"`, where `request_id` is a parameter that your \
+                   caller sends again when it retries, and the name is one that no other function has and that you \
+                   will never change";
         broken(rules, "require_idempotency_key", &fact, fix)
     })
 }

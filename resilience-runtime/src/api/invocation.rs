@@ -191,6 +191,7 @@ impl Invocation {
         degrade: bool,
     ) -> Result<Job, Error> {
         let Self { site, keys, client, inherited, key, tools, sink, refusal } = self;
+        let is_scoped = inherited.client.is_some();
         let (named, scope) = if client.is_some() { (client, inherited.client) } else { (inherited.client, None) };
         let client_was_named = named.is_some();
         let client = match (named, site) {
@@ -221,6 +222,9 @@ impl Invocation {
             (None, None) => client.plan(&Keys::default(), None, traits),
         };
         let plan = plan.map_err(refuse)?;
+        if !is_scoped && (key.is_some() || plan.policy.cache.or(plan.policy.stale_if_error).is_some()) {
+            client.check_unscoped_use_of_store().map_err(refuse)?;
+        }
         #[cfg(feature = "testing")]
         if traits.side_effects && inherited.rehearsal.is_none() {
             crate::client::Running::check_outsider(&client, client_was_named).map_err(refuse)?;

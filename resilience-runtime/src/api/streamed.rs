@@ -28,8 +28,8 @@ pub enum Event<T> {
     Reasoning(String),
     /// Discard the text so far: a retry, a fallback, a re-ask, a later tool turn or a substitute answer follows.
     ///
-    /// Without the `restart` key, text or a list's items are taken back only between tool turns: a failure after them
-    /// ends the stream with its error. The JSON of any other structured answer is a preview, and can always start over.
+    /// Without the `restart` key, plain text is taken back only between tool turns: a failure after it
+    /// ends the stream with its error. The JSON of a structured answer is a preview, and can always start over.
     Restart,
     /// A tool has started.
     #[non_exhaustive]

@@ -230,6 +230,7 @@ impl ClientBuilder {
         let state = State {
             settings: ArcSwap::from_pointee(settings),
             network: Default::default(),
+            serves_tenants: false.into(),
             guards,
             store,
             observer: Observer::new(listeners)?,

@@ -70,12 +70,30 @@ impl Client {
         }
         let client = self.clone();
         async move {
-            // Read first, so that each request of a busy service does not write to the same word.
-            if client.tenant_id().is_some() && NAMED_ONLY.load(Ordering::Relaxed) & SERVES_TENANTS == 0 {
-                NAMED_ONLY.fetch_or(SERVES_TENANTS, Ordering::Relaxed);
-            }
+            client.enter_scope();
             Inherited { client: Some(client), ..Inherited::current() }.around(future).await
         }
+    }
+
+    /// Notes that code now runs in this client's scope, from which a spawned call could lose its tenant.
+    pub(crate) fn enter_scope(&self) {
+        // Read first, so that each request of a busy service does not write to the same word.
+        if self.tenant_id().is_some() && !self.state.serves_tenants.load(Ordering::Relaxed) {
+            NAMED_ONLY.fetch_or(SERVES_TENANTS, Ordering::Relaxed);
+            self.state.serves_tenants.store(true, Ordering::Relaxed);
+        }
+    }
+
+    /// Refuses a call outside any scope that uses stored data, if it may have been spawned from a tenant's.
+    pub(crate) fn check_unscoped_use_of_store(&self) -> Result<(), Failure> {
+        if self.tenant_id().is_none() && self.state.serves_tenants.load(Ordering::Relaxed) {
+            return Err(Failure::config(
+                "this client serves tenants, and the call has neither a tenant nor a scope, so it could get another \
+                 tenant's journal or cached answer; `tokio::spawn` does not pass a scope on, so write \
+                 `tokio::spawn(tenant.scope(..))`. If the work is no tenant's, say so with `client.scope(..)`",
+            ));
+        }
+        Ok(())
     }
 
     /// Makes this the client of the whole process, for calls that have neither a `client` key nor a scope.
@@ -128,7 +146,7 @@ fn must_name_client(site: &Site, reasons: u8) -> Failure {
         _ => "in a process that serves tenants, so it may have lost its tenant",
     };
     Failure::config(format!(
-        "`{}` was called with no client, {why}; give it a `client` key, or call it inside `client.scope(..)`. \
+        "`{}` was called with no client, {why}; call it inside `client.scope(..)`. \
          `tokio::spawn` does not pass a scope on: write `tokio::spawn(client.scope(..))`",
         site.name()
     ))

@@ -16,6 +16,7 @@ mod tenant;
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use arc_swap::ArcSwap;
 use resilience_policy::{Config, ModelSpec};
@@ -77,6 +78,8 @@ pub(crate) struct State {
     pub(crate) observer: Observer,
     /// Work that outlives its call: side effects, and the writes that follow a call.
     pub(crate) tasks: TaskTracker,
+    /// The scope of one of its tenants has been entered.
+    serves_tenants: AtomicBool,
     /// This state stands in for a real client's during a game day or an eval.
     #[cfg(feature = "testing")]
     is_rehearsal: bool,

@@ -189,6 +189,7 @@ fn twin(real: &State, observer: Observer) -> State {
     let (config, tasks) = (Arc::clone(&real.settings.load().config), real.tasks.clone());
     State {
         network: Default::default(),
+        serves_tenants: false.into(),
         guards: Guards::new(&config, None, &tasks),
         store: Store::memory(&config.store),
         settings: ArcSwap::from_pointee(Snapshot { config, ..Snapshot::default() }),

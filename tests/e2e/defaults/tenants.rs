@@ -105,3 +105,17 @@ async fn it_does_fall_back_to_a_local_server_that_takes_no_key() {
     let acme = rig.client.tenant("acme").with_api_key("a", "acme-key").unwrap();
     assert_eq!(acme.call::<String>("Hi.").policy(once()).send().await.unwrap().value, "local");
 }
+
+#[llm_call(client = client, name = "receipt", idempotency_key = "ticket 1")]
+async fn receipt_on(client: Client) -> Result<String, Error> {
+    "My usual."
+}
+
+#[tokio::test]
+async fn a_spawned_call_that_names_the_operators_client_gets_nobodys_receipt() {
+    let rig = Rig::new();
+    let lost = rig.client.tenant("acme").scope(async { tokio::spawn(receipt_on(rig.client.clone())).await }).await;
+    assert_refused(lost.unwrap(), "tenant.scope(..)");
+    assert_eq!(rig.a.hits(), 0);
+    assert!(rig.client.scope(receipt_on(rig.client.clone())).await.is_ok() && greet_on(&rig.client).await.is_ok());
+}

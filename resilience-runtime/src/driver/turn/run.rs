@@ -7,7 +7,7 @@ use futures_util::FutureExt as _;
 use resilience_policy::show_duration;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::client::Inherited;
+use crate::client::{Client, Inherited};
 use crate::decide::next::backoff;
 use crate::driver::{BoundTool, Job, Note, Sink};
 use crate::observe::TrackedTool;
@@ -48,6 +48,7 @@ pub(super) struct Runner {
 impl Runner {
     pub(super) fn new(job: &Job, tool: &BoundTool, asked: &ToolCall) -> Self {
         let client = job.client_was_named.then(|| job.client.clone());
+        client.iter().for_each(Client::enter_scope);
         Self {
             tool: tool.clone(),
             inherited: Inherited {
