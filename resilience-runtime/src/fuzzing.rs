@@ -24,7 +24,7 @@ impl Reader {
     pub fn read(&self, text: &str, local_repair: bool) -> Result<(Value, usize), String> {
         match self.0.read(text, local_repair).inspect(|reading| self.1(&reading.json)) {
             Ok(reading) => Ok((reading.json.to_value(), reading.repairs.len())),
-            Err(complaint) => Err(complaint.re_ask(true)),
+            Err(invalid) => Err(invalid.re_ask(true)),
         }
     }
 

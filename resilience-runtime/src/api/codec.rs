@@ -5,15 +5,15 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use crate::driver::{Candidate, Form};
-use crate::output::Complaint;
+use crate::driver::{Candidate, CompiledSchema};
+use crate::output::ValidationError;
 use crate::types::Failure;
 
 /// How a model's output becomes a `T`.
 pub struct Codec<T> {
     /// `None` for plain text.
-    pub(super) form: Option<fn() -> Result<Arc<Form>, Failure>>,
-    pub(super) decode: fn(Candidate) -> Result<T, Complaint>,
+    pub(super) schema: Option<fn() -> Result<Arc<CompiledSchema>, Failure>>,
+    pub(super) decode: fn(Candidate) -> Result<T, ValidationError>,
 }
 
 impl<T: 'static> Codec<T> {
@@ -26,16 +26,16 @@ impl<T: 'static> Codec<T> {
         let decode = |candidate| {
             let written: X = match candidate {
                 Candidate::Json(json) => json.deserialize()?,
-                Candidate::Text(text) => cast(text).ok_or_else(|| Complaint::new("the answer is not JSON"))?,
+                Candidate::Text(text) => cast(text).ok_or_else(|| ValidationError::new("the answer is not JSON"))?,
             };
-            T::try_from(written).map_err(Complaint::new)
+            T::try_from(written).map_err(ValidationError::new)
         };
-        Self { form: (!is_string::<X>()).then_some(Form::of::<X>), decode }
+        Self { schema: (!is_string::<X>()).then_some(CompiledSchema::of::<X>), decode }
     }
 
     /// Whether every text decodes, so that the driver need not ask.
     pub(super) fn takes_any_text(&self) -> bool {
-        self.form.is_none() && is_string::<T>()
+        self.schema.is_none() && is_string::<T>()
     }
 }
 

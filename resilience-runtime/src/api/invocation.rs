@@ -13,9 +13,11 @@ use tokio::time::Instant;
 use super::{Codec, Outlet};
 use crate::client::{Client, Inherited, Site, unnamed_client};
 use crate::decide::deadline::Deadline;
-use crate::driver::{self, BoundTool, Candidate, Case, Completed, Form, Job, Judge, Sink, Stopped};
+use crate::driver::{
+    self, BoundTool, Candidate, CompiledSchema, Completed, Job, Sink, Stopped, ValidationRequest, Validator,
+};
 use crate::observe::Trace;
-use crate::output::Complaint;
+use crate::output::ValidationError;
 use crate::types::{Answer, Error, Failure, Message, Prompt, Report, Source};
 
 type Vectors = Vec<Vec<f32>>;
@@ -111,16 +113,16 @@ impl Invocation {
         D: FnOnce(Error) -> DF,
         DF: Future<Output = Option<T>>,
     {
-        let (judge, cases) = (validate.is_some() || !codec.takes_any_text()).then(Judge::new).unzip();
+        let (validator, requests) = (validate.is_some() || !codec.takes_any_text()).then(Validator::new).unzip();
         let sink = self.sink.clone();
-        let mut call = self.start(prompt, codec.form, judge, degrade.is_some());
+        let mut call = self.start(prompt, codec.schema, validator, degrade.is_some());
         let mut accepted = None;
-        let outcome = match cases {
+        let outcome = match requests {
             None => call.await,
-            Some(cases) => tokio::select! {
+            Some(requests) => tokio::select! {
                 biased;
                 outcome = &mut call => outcome,
-                () = hear(cases, codec, validate, &mut accepted) => call.await,
+                () = validate_each(requests, codec, validate, &mut accepted) => call.await,
             },
         };
         match outcome {
@@ -165,12 +167,12 @@ impl Invocation {
     fn start(
         self,
         prompt: Prompt,
-        form: Option<fn() -> Result<Arc<Form>, Failure>>,
-        judge: Option<Judge>,
+        schema: Option<fn() -> Result<Arc<CompiledSchema>, Failure>>,
+        validator: Option<Validator>,
         degrade: bool,
     ) -> BoxFuture<'static, Result<Completed, Stopped>> {
         let mode = if self.sink.is_some() { Mode::Stream } else { Mode::Value };
-        let job = self.into_job(mode, form, judge, degrade);
+        let job = self.into_job(mode, schema, validator, degrade);
         trace_of(&job).around(async move { driver::call(&job?, prompt).await }.boxed())
     }
 
@@ -186,8 +188,8 @@ impl Invocation {
     fn into_job(
         self,
         mode: Mode,
-        form: Option<fn() -> Result<Arc<Form>, Failure>>,
-        judge: Option<Judge>,
+        schema: Option<fn() -> Result<Arc<CompiledSchema>, Failure>>,
+        validator: Option<Validator>,
         degrade: bool,
     ) -> Result<Job, Error> {
         let Self { site, keys, client, inherited, key, tools, sink, refusal } = self;
@@ -201,7 +203,7 @@ impl Invocation {
         };
         let refuse = |failure| client.refuse(keys.as_deref(), site, failure);
         client.check_tenant(scope.as_ref()).map_err(refuse)?;
-        let form = form.map(|form| form()).transpose().map_err(refuse)?;
+        let schema = schema.map(|schema| schema()).transpose().map_err(refuse)?;
         if let Some(refusal) = refusal {
             return Err(refuse(refusal.into_failure()));
         }
@@ -210,7 +212,7 @@ impl Invocation {
         }
         let traits = Traits {
             mode,
-            structured: form.is_some(),
+            structured: schema.is_some(),
             degrade,
             tools: !tools.is_empty(),
             side_effects: tools.iter().any(|tool| tool.info.side_effect),
@@ -232,7 +234,7 @@ impl Invocation {
         let trace = Trace::of_call(&plan.name, client.tenant_id());
         client.follow_fleet();
         if let Some(sink) = &sink {
-            sink.set_form(form.clone());
+            sink.set_schema(schema.clone());
         }
         let started = Instant::now();
         let deadline = Deadline::start(plan.policy.deadline, inherited.deadline, started);
@@ -243,8 +245,8 @@ impl Invocation {
             started,
             deadline,
             degrades: degrade,
-            form,
-            judge,
+            schema,
+            validator,
             sink,
             tools,
             key,
@@ -275,8 +277,8 @@ fn trace_of(job: &Result<Job, Error>) -> Trace {
 }
 
 /// Judges each candidate that the driver sends, and keeps the value of the latest that passed.
-async fn hear<T, V, VF>(
-    mut cases: UnboundedReceiver<Case>,
+async fn validate_each<T, V, VF>(
+    mut requests: UnboundedReceiver<ValidationRequest>,
     codec: Codec<T>,
     mut validate: Option<V>,
     accepted: &mut Option<T>,
@@ -284,17 +286,17 @@ async fn hear<T, V, VF>(
     V: FnMut(T) -> VF,
     VF: Future<Output = (T, Result<(), String>)>,
 {
-    while let Some(Case { candidate, mut verdict }) = cases.recv().await {
-        let judged = match ((codec.decode)(candidate), &mut validate) {
+    while let Some(ValidationRequest { candidate, mut verdict }) = requests.recv().await {
+        let validated = match ((codec.decode)(candidate), &mut validate) {
             (Ok(value), Some(validate)) => tokio::select! {
                 biased;
-                (value, valid) = validate(value) => valid.map(|()| value).map_err(Complaint::new),
+                (value, valid) = validate(value) => valid.map(|()| value).map_err(ValidationError::new),
                 // The deadline has passed, and a stale answer may be next.
                 () = verdict.closed() => continue,
             },
             (decoded, _) => decoded,
         };
-        _ = verdict.send(judged.map(|value| *accepted = Some(value)));
+        _ = verdict.send(validated.map(|value| *accepted = Some(value)));
     }
 }
 
@@ -317,6 +319,6 @@ where
     value.zip(report).map(|(value, report)| Answer { value, report, messages }).ok_or(error)
 }
 
-fn undecodable(complaint: Complaint) -> Error {
-    Error::new(crate::ErrorKind::InvalidOutput, complaint.summary())
+fn undecodable(invalid: ValidationError) -> Error {
+    Error::new(crate::ErrorKind::InvalidOutput, invalid.summary())
 }

@@ -14,7 +14,7 @@ use tokio::task::JoinHandle;
 use tracing::Instrument as _;
 
 use crate::client::Inherited;
-use crate::driver::{Form, Note, Sink};
+use crate::driver::{CompiledSchema, Note, Sink};
 use crate::{Answer, Error, ErrorKind};
 
 /// One item of a [`Streamed`] answer.
@@ -83,7 +83,7 @@ pub struct Streamed<T> {
     /// The call's result, which comes after the notes.
     last: Option<Result<Answer<T>, Error>>,
     /// The text that the reader has been given since the last restart, if it is to be read as JSON.
-    json: Option<(String, Arc<Form>)>,
+    json: Option<(String, Arc<CompiledSchema>)>,
 }
 
 // No field is ever pinned.
@@ -92,7 +92,7 @@ impl<T> Unpin for Streamed<T> {}
 impl<T> Streamed<T> {
     /// A stream of exactly these items, for early returns and tests.
     pub fn from_events(events: impl IntoIterator<Item = Result<Event<T>, Error>>) -> Self {
-        let json = Form::of::<Value>().ok().map(|form| (String::new(), form));
+        let json = CompiledSchema::of::<Value>().ok().map(|schema| (String::new(), schema));
         Self { head: events.into_iter().collect(), sink: Sink::default(), call: None, last: None, json }
     }
 
@@ -107,8 +107,8 @@ impl<T> Streamed<T> {
     /// Nothing is validated. Each call parses the text so far, so call it once for each frame rather than each event.
     #[must_use]
     pub fn json_so_far(&self) -> Option<Value> {
-        let (text, form) = self.json.as_ref()?;
-        form.reader.so_far(text)
+        let (text, schema) = self.json.as_ref()?;
+        schema.reader.so_far(text)
     }
 
     /// [`Streamed::json_so_far`] as a type of your own, whose fields should be optional; `None` if it does not fit.
@@ -211,7 +211,7 @@ impl Outlet {
         let first = stream.next().await.transpose()?;
         stream.head.reserve_exact(1);
         stream.head.extend(first.map(Ok));
-        stream.json = stream.sink.form().map(|form| (String::new(), form));
+        stream.json = stream.sink.schema().map(|schema| (String::new(), schema));
         Ok(stream)
     }
 }

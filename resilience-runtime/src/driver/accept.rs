@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout_at};
 
 use super::{Candidate, Job, Log};
-use crate::output::Complaint;
+use crate::output::ValidationError;
 use crate::types::{Failure, Message};
 
 /// The longest text that is read on the call's own task.
@@ -45,23 +45,28 @@ pub(super) async fn read_in_time<T: Send + 'static>(
 }
 
 /// Checks an answer. The inner error says why it is invalid. The outer one means that there was no verdict by `by`.
-pub(super) async fn check(job: &Job, text: &str, by: Instant, log: &mut Log) -> Result<Result<(), Complaint>, Failure> {
+pub(super) async fn check(
+    job: &Job,
+    text: &str,
+    by: Instant,
+    log: &mut Log,
+) -> Result<Result<(), ValidationError>, Failure> {
     if text.trim().is_empty() {
-        return Ok(Err(Complaint::new("the answer is empty")));
+        return Ok(Err(ValidationError::new("the answer is empty")));
     }
-    let Some(judge) = &job.judge else { return Ok(Ok(())) };
-    let (candidate, repairs) = match job.form.clone() {
+    let Some(validator) = &job.validator else { return Ok(Ok(())) };
+    let (candidate, repairs) = match job.schema.clone() {
         None => (Candidate::Text(text.to_owned()), Vec::new()),
-        Some(form) => {
+        Some(schema) => {
             let local_repair = job.policy().local_repair;
-            match read_in_time(job, text, by, move |text| form.reader.read(text, local_repair)).await? {
+            match read_in_time(job, text, by, move |text| schema.reader.read(text, local_repair)).await? {
                 Ok(reading) => (Candidate::Json(reading.json), reading.repairs),
-                Err(complaint) => return Ok(Err(complaint)),
+                Err(invalid) => return Ok(Err(invalid)),
             }
         }
     };
     let verdict =
-        timeout_at(by, judge.validate(candidate)).await.map_err(|_| job.out_of_time("`validate` was running"))?;
+        timeout_at(by, validator.validate(candidate)).await.map_err(|_| job.out_of_time("`validate` was running"))?;
     match verdict {
         Ok(()) => log.report.repairs = repairs,
         Err(_) => log.caller_objected = true,

@@ -7,7 +7,7 @@ use resilience_policy::Policy;
 use tokio::time::Instant;
 
 use super::accept::{self, Accepted};
-use super::{Job, Judge, Log, converse};
+use super::{Job, Log, Validator, converse};
 use crate::ErrorKind;
 use crate::guard::Cached;
 use crate::types::{Digest, Failure, Prompt, Source, WaitCause};
@@ -64,7 +64,7 @@ pub(super) async fn through_cache(job: &Job, prompt: &Prompt, log: &mut Log) -> 
 async fn ask_and_store(job: Job, mut prompt: Prompt, key: String, mut log: Log) -> Landing {
     let outcome = converse::converse(&job, &mut prompt, None, &mut log).await;
     // An answer that nobody has validated must not displace a good one. Whoever shares it stores it, if it passes.
-    if let Some(answer) = outcome.as_ref().ok().filter(|_| !job.judge.as_ref().is_some_and(Judge::is_absent)) {
+    if let Some(answer) = outcome.as_ref().ok().filter(|_| !job.validator.as_ref().is_some_and(Validator::is_absent)) {
         store(&job, &key, answer);
         log.stored = true;
     }
@@ -124,6 +124,6 @@ fn key(job: &Job, prompt: &Prompt) -> String {
         .parameters(&policy.parameters)
         .optional(prompt.system.as_ref().or(policy.system.as_ref()))
         .messages(&prompt.messages)
-        .optional(job.form.as_ref().map(|form| &form.digest))
+        .optional(job.schema.as_ref().map(|schema| &schema.digest))
         .finish()
 }

@@ -95,7 +95,7 @@ impl Conversation<'_> {
             system: prompt.system.as_deref().or(policy.system.as_deref()),
             messages: &prompt.messages,
             parameters: &policy.parameters,
-            output: job.form.as_ref().map(|form| &form.shape),
+            output: job.schema.as_ref().map(|schema| &schema.shape),
             tools: &self.tools,
         };
         let mut chain = Chain::new(job, Work::Generate(ask), self.identity.as_deref(), self.leader, log);
@@ -105,12 +105,12 @@ impl Conversation<'_> {
             if !reply.calls.is_empty() && !self.tools.is_empty() {
                 return Ok(Turn::Calls(calling(reply)));
             }
-            if job.form.is_some() && reply.answer_from > 0 {
+            if job.schema.is_some() && reply.answer_from > 0 {
                 reply.text = reply.text.get(reply.answer_from..).unwrap_or_default().to_owned();
             }
             match accept::check(job, &reply.text, job.deadline.at(), log).await? {
                 Ok(()) => return Ok(Turn::Answer(answering(reply, &policy.chain[self.leader.0].label))),
-                Err(complaint) => chain.refuse(reply.text, &complaint, log),
+                Err(invalid) => chain.refuse(reply.text, &invalid, log),
             }
         }
     }

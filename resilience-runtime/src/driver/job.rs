@@ -3,7 +3,7 @@ use std::sync::Arc;
 use resilience_policy::Policy;
 use tokio::time::{Instant, timeout_at};
 
-use super::{BoundTool, Form, Judge, Sink};
+use super::{BoundTool, CompiledSchema, Sink, Validator};
 use crate::ErrorKind;
 use crate::client::{Client, Plan};
 use crate::decide::deadline::Deadline;
@@ -22,9 +22,9 @@ pub(crate) struct Job {
     /// The function has a `degrade`.
     pub(crate) degrades: bool,
     /// `None` for plain text.
-    pub(crate) form: Option<Arc<Form>>,
+    pub(crate) schema: Option<Arc<CompiledSchema>>,
     /// `None` when any text will do.
-    pub(crate) judge: Option<Judge>,
+    pub(crate) validator: Option<Validator>,
     pub(crate) sink: Option<Sink>,
     pub(crate) tools: Vec<BoundTool>,
     pub(crate) key: Option<String>,
@@ -45,7 +45,7 @@ impl Job {
 
     /// Whether a stream has delivered text that its reader cannot take back, so that no other answer may follow.
     pub(super) fn is_committed_to_answer(&self) -> bool {
-        self.sink.as_ref().is_some_and(|sink| self.form.is_none() && !self.policy().restart && sink.turn_has_text())
+        self.sink.as_ref().is_some_and(|sink| self.schema.is_none() && !self.policy().restart && sink.turn_has_text())
     }
 
     /// Waits for `future` until the deadline. `doing` completes "the deadline passed while ...".

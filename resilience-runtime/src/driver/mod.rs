@@ -1,13 +1,12 @@
 //! The path of one call, from the outside in: journal, cache, bulkhead, tool loop, chain of models, one exchange.
 //!
-//! All waiting and I/O happens here. Nothing in it is generic: typed values stay with the caller, behind a [`Judge`].
+//! All waiting and I/O happens here. Nothing in it is generic: typed values stay with the caller, behind a [`Validator`].
 
 mod accept;
 mod caching;
 mod chain;
 mod converse;
 mod embed;
-mod form;
 mod fresh;
 mod job;
 pub(crate) mod journal;
@@ -16,18 +15,19 @@ mod log;
 mod outcome;
 #[cfg(feature = "testing")]
 mod rehearsal;
+mod schema;
 mod sink;
 mod tools;
 mod turn;
 mod validator;
 
 pub(crate) use embed::embed;
-pub(crate) use form::Form;
 pub(crate) use job::Job;
 pub(crate) use outcome::{Completed, Stopped};
+pub(crate) use schema::CompiledSchema;
 pub(crate) use sink::{Note, Sink};
 pub use tools::{BoundTool, ToolInfo};
-pub(crate) use validator::{Candidate, Case, Judge};
+pub(crate) use validator::{Candidate, ValidationRequest, Validator};
 
 use log::Log;
 

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Waker};
 
-use super::Form;
+use super::CompiledSchema;
 use crate::types::lock;
 
 /// With this many notes waiting, the reader is behind.
@@ -29,7 +29,7 @@ pub(crate) struct Sink(Arc<Mutex<Queue>>);
 struct Queue {
     notes: VecDeque<Note>,
     reader: Option<Waker>,
-    form: Option<Arc<Form>>,
+    schema: Option<Arc<CompiledSchema>>,
     /// Text has been queued since the last restart.
     has_text: bool,
     /// That text belongs to an attempt or turn that is over.
@@ -39,12 +39,12 @@ struct Queue {
 }
 
 impl Sink {
-    pub(crate) fn set_form(&self, form: Option<Arc<Form>>) {
-        lock(&self.0).form = form;
+    pub(crate) fn set_schema(&self, schema: Option<Arc<CompiledSchema>>) {
+        lock(&self.0).schema = schema;
     }
 
-    pub(crate) fn form(&self) -> Option<Arc<Form>> {
-        lock(&self.0).form.clone()
+    pub(crate) fn schema(&self) -> Option<Arc<CompiledSchema>> {
+        lock(&self.0).schema.clone()
     }
 
     /// Marks the start of another answer. The reader hears of it only once there is something to show instead.

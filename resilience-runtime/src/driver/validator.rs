@@ -2,7 +2,7 @@
 
 use tokio::sync::{mpsc, oneshot};
 
-use crate::output::{Complaint, ValidJson};
+use crate::output::{ValidJson, ValidationError};
 
 /// What the model wrote, once it has passed the schema.
 pub(crate) enum Candidate {
@@ -14,15 +14,15 @@ pub(crate) enum Candidate {
 ///
 /// A channel rather than a callback, so that hooks may borrow the function's arguments and need not be `Send`.
 #[derive(Clone)]
-pub(crate) struct Judge(mpsc::UnboundedSender<Case>);
+pub(crate) struct Validator(mpsc::UnboundedSender<ValidationRequest>);
 
-pub(crate) struct Case {
+pub(crate) struct ValidationRequest {
     pub(crate) candidate: Candidate,
-    pub(crate) verdict: oneshot::Sender<Result<(), Complaint>>,
+    pub(crate) verdict: oneshot::Sender<Result<(), ValidationError>>,
 }
 
-impl Judge {
-    pub(crate) fn new() -> (Self, mpsc::UnboundedReceiver<Case>) {
+impl Validator {
+    pub(crate) fn new() -> (Self, mpsc::UnboundedReceiver<ValidationRequest>) {
         let (sender, requests) = mpsc::unbounded_channel();
         (Self(sender), requests)
     }
@@ -32,9 +32,9 @@ impl Judge {
         self.0.is_closed()
     }
 
-    pub(super) async fn validate(&self, candidate: Candidate) -> Result<(), Complaint> {
+    pub(super) async fn validate(&self, candidate: Candidate) -> Result<(), ValidationError> {
         let (verdict, answer) = oneshot::channel();
-        _ = self.0.send(Case { candidate, verdict });
+        _ = self.0.send(ValidationRequest { candidate, verdict });
         // If the caller has gone, the request runs on for others, and each of those validates for itself.
         answer.await.unwrap_or(Ok(()))
     }

@@ -5,7 +5,7 @@
 //! result to serde.
 
 mod coerce;
-mod complaint;
+mod invalid;
 mod preview;
 mod repairs;
 mod search;
@@ -18,7 +18,7 @@ mod typed;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub(crate) use complaint::Complaint;
+pub(crate) use invalid::ValidationError;
 pub(crate) use typed::ValidJson;
 
 use self::coerce::Coerced;
@@ -84,12 +84,12 @@ impl Reader {
     }
 
     /// Without `local_repair`, whatever would have been repaired is a complaint.
-    pub(crate) fn read(&self, text: &str, local_repair: bool) -> Result<Reading, Complaint> {
+    pub(crate) fn read(&self, text: &str, local_repair: bool) -> Result<Reading, ValidationError> {
         if text.chars().all(syntax::is_blank) {
-            return Err(Complaint::new("the answer is empty"));
+            return Err(ValidationError::new("the answer is empty"));
         }
         if text.len() > syntax::MAX_TEXT_BYTES {
-            return Err(Complaint::new("the answer is longer than 1 GiB"));
+            return Err(ValidationError::new("the answer is longer than 1 GiB"));
         }
         let fuel = Fuel::for_text(text);
         let search = Search::new(self, &fuel);
@@ -108,7 +108,7 @@ impl Reader {
         fuel: &Fuel,
         text: &str,
         local_repair: bool,
-    ) -> Result<Option<Coerced>, Complaint> {
+    ) -> Result<Option<Coerced>, ValidationError> {
         let strict = syntax::parse_whole(text, fuel).filter(|whole| !whole.loose);
         match (strict.as_ref().and_then(|whole| search.reading(whole.tree.root())), strict) {
             (Some(read), _) if local_repair || read.repairs.is_empty() => Ok(Some(read)),
@@ -132,11 +132,11 @@ impl Reader {
     }
 }
 
-fn not_json(text: &str, fuel: &Fuel) -> Complaint {
+fn not_json(text: &str, fuel: &Fuel) -> ValidationError {
     match (serde_json::from_str::<serde::de::IgnoredAny>(text), syntax::parse(Cursor { rest: text, fuel })) {
-        (Err(error), _) => Complaint::new(format_args!("the answer is not valid JSON: {error}")),
+        (Err(error), _) => ValidationError::new(format_args!("the answer is not valid JSON: {error}")),
         // Too deep, or with an escape that is in doubt.
         (Ok(_), Err(broken)) => search::syntax_error(&broken),
-        (Ok(_), Ok(_)) => Complaint::new("the answer is not valid JSON"),
+        (Ok(_), Ok(_)) => ValidationError::new("the answer is not valid JSON"),
     }
 }

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::Reader;
 use super::coerce::coerce;
 use super::search::segments::{Reasoning, Segment, Segments};
-use super::shape::{Form, Kinds, OtherKeys, ShapeId, only};
+use super::shape::{Branch, Kinds, OtherKeys, ShapeId, only};
 use super::syntax::{self, Cursor, Fuel, Malformed, Member, Node, SyntaxError};
 
 pub(super) fn preview(reader: &Reader, text: &str) -> Option<Value> {
@@ -77,27 +77,32 @@ impl Preview<'_> {
     }
 
     fn takes_any_key(&self) -> bool {
-        self.reader.shapes.root_forms().iter().any(|form| matches!(form.other_keys, OtherKeys::Entries(_)))
+        self.reader.shapes.root_branches().iter().any(|branch| matches!(branch.other_keys, OtherKeys::Entries(_)))
     }
 
     /// Which variant is being written may not be known yet, so a node is held against every shape it could have.
     fn value(&self, node: Node<'_>, shapes: &[ShapeId]) -> Option<Value> {
-        let forms = |kinds| -> Vec<&Form> {
-            shapes.iter().flat_map(|&shape| self.reader.shapes.forms(shape)).filter(|form| form.takes(kinds)).collect()
+        let branches = |kinds| -> Vec<&Branch> {
+            shapes
+                .iter()
+                .flat_map(|&shape| self.reader.shapes.branches(shape))
+                .filter(|branch| branch.takes(kinds))
+                .collect()
         };
         match node {
             Node::OpenText(text) => {
-                forms(Kinds::STRING).iter().any(|form| form.constants.is_none()).then(|| text.into())
+                branches(Kinds::STRING).iter().any(|branch| branch.constants.is_none()).then(|| text.into())
             }
             Node::List(items) => {
-                let forms = Some(forms(Kinds::LIST)).filter(|forms| !forms.is_empty())?;
-                let item = |(index, item)| self.value(item, &distinct(forms.iter().map(|form| form.item(index))));
+                let branches = Some(branches(Kinds::LIST)).filter(|branches| !branches.is_empty())?;
+                let item =
+                    |(index, item)| self.value(item, &distinct(branches.iter().map(|branch| branch.item(index))));
                 // Skipping an item would move the later ones.
                 Some(items.enumerate().map_while(item).collect())
             }
             Node::Object(members) => {
-                let forms = Some(forms(Kinds::OBJECT)).filter(|forms| !forms.is_empty())?;
-                Some(Value::Object(members.filter_map(|member| self.member(member, &forms)).collect()))
+                let branches = Some(branches(Kinds::OBJECT)).filter(|branches| !branches.is_empty())?;
+                Some(Value::Object(members.filter_map(|member| self.member(member, &branches)).collect()))
             }
             _ => {
                 let readings = shapes.iter().filter_map(|&shape| coerce(&self.reader.shapes, self.fuel, node, shape));
@@ -109,8 +114,8 @@ impl Preview<'_> {
     }
 
     /// Keys that the type has no use for are left out.
-    fn member(&self, (key, node): Member<'_>, forms: &[&Form]) -> Option<(String, Value)> {
-        let places = forms.iter().filter_map(|form| match (form.property(key), form.other_keys) {
+    fn member(&self, (key, node): Member<'_>, branches: &[&Branch]) -> Option<(String, Value)> {
+        let places = branches.iter().filter_map(|branch| match (branch.property(key), branch.other_keys) {
             (Some(property), OtherKeys::Ignored | OtherKeys::Forbidden) => {
                 Some((property.name.as_str(), property.shape))
             }

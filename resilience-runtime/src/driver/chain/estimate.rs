@@ -32,9 +32,9 @@ impl Estimate {
                 let schemas = job
                     .tools
                     .iter()
-                    .filter_map(|tool| tool.form().ok())
-                    .chain(job.form.as_deref())
-                    .map(|form| form.bytes);
+                    .filter_map(|tool| tool.schema().ok())
+                    .chain(job.schema.as_deref())
+                    .map(|schema| schema.bytes);
                 (
                     said.chain(schemas).sum::<usize>() + ask.system.map_or(0, str::len),
                     ask.parameters.max_tokens.unwrap_or(USUAL_OUTPUT_TOKENS),

@@ -27,7 +27,7 @@ use crate::decide::admission::{LAST_RESORT_WAIT, Purpose};
 use crate::decide::deadline::Bound;
 use crate::decide::next::{self, Next, RetryContext};
 use crate::decide::reserve;
-use crate::output::Complaint;
+use crate::output::ValidationError;
 use crate::types::{Failure, Message};
 use crate::wire::{Reply, Work};
 
@@ -91,15 +91,15 @@ impl<'a> Chain<'a> {
     }
 
     /// Turns down the latest reply. The next comes from a re-ask, or from the next model.
-    pub(super) fn refuse(&mut self, mut output: String, complaint: &Complaint, log: &mut Log) {
+    pub(super) fn refuse(&mut self, mut output: String, invalid: &ValidationError, log: &mut Log) {
         let id = self.current();
         let target = &mut self.selector[id];
         if !output.trim().is_empty() {
             target.corrections.push(Message::assistant(output.clone()));
         }
-        target.corrections.push(Message::user(complaint.re_ask(self.job.form.is_some())));
+        target.corrections.push(Message::user(invalid.re_ask(self.job.schema.is_some())));
         target.encoded = None;
-        let mut summary = complaint.summary();
+        let mut summary = invalid.summary();
         self.secrets.redact(&mut summary);
         self.secrets.redact(&mut output);
         log.output = Some(output);

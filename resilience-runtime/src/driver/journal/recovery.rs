@@ -44,12 +44,12 @@ pub(crate) fn next(history: &History, journal: &str, requests: &[Request]) -> Ac
                 effect.get_or_insert((position, call, *keyed, *repeatable, arguments));
             }
             _ if call.in_doubt => return Action::FailInDoubt(position),
-            Request::Invalid(complaint) => invalid = invalid.or(Some((position, complaint))),
+            Request::Invalid(invalid) => invalid = invalid.or(Some((position, invalid))),
             _ => reads.push(position),
         }
     }
-    if let Some((position, complaint)) = invalid {
-        return Action::Record(Entry::returned(position, Returned { content: complaint.clone(), is_error: true }));
+    if let Some((position, invalid)) = invalid {
+        return Action::Record(Entry::returned(position, Returned { content: invalid.clone(), is_error: true }));
     }
     if !reads.is_empty() {
         return Action::RunReadOnly(reads);

@@ -43,11 +43,11 @@ impl BoundTool {
         local_repair: bool,
     ) -> Result<impl FnOnce(&str) -> ReadArguments + Send + use<>, Failure> {
         let (read, side_effect) = (self.argument_reader(local_repair)?, self.info.side_effect);
-        let form = self.form.clone()?;
+        let schema = self.schema.clone()?;
         Ok(move |text: &str| {
             let json = read(text)?;
             let digests = side_effect.then(|| {
-                let schema = form.shape.original();
+                let schema = schema.shape.original();
                 let stored = digest(&json.to_value(), schema);
                 Digests { stored, meaning: meaning(&json.to_exact_value(), schema) }
             });

@@ -9,8 +9,8 @@ use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use crate::driver::Form;
-use crate::output::{Complaint, ValidJson};
+use crate::driver::CompiledSchema;
+use crate::output::{ValidJson, ValidationError};
 use crate::types::{Failure, IdempotencyKey, ToolError};
 
 type Running = BoxFuture<'static, Result<String, ToolError>>;
@@ -39,8 +39,8 @@ pub struct ToolInfo<Text = &'static str> {
 #[derive(Clone)]
 pub struct BoundTool {
     pub(crate) info: ToolInfo<Cow<'static, str>>,
-    pub(super) form: Result<Arc<Form>, Failure>,
-    check: fn(&ValidJson) -> Result<(), Complaint>,
+    pub(super) schema: Result<Arc<CompiledSchema>, Failure>,
+    check: fn(&ValidJson) -> Result<(), ValidationError>,
     pub(in crate::driver) run: Arc<Run>,
 }
 
@@ -52,27 +52,32 @@ impl BoundTool {
     ) -> Self {
         let run = move |arguments: &ValidJson, key| match arguments.deserialize() {
             Ok(arguments) => run(arguments, key),
-            Err(complaint) => std::future::ready(Err(ToolError::rejected(complaint.for_tool()))).boxed(),
+            Err(invalid) => std::future::ready(Err(ToolError::rejected(invalid.for_tool()))).boxed(),
         };
         let ToolInfo { name, description, side_effect, keyed, repeatable, timeout, retries } = info;
         let (name, description) = (name.into(), description.into());
         let info = ToolInfo { name, description, side_effect, keyed, repeatable, timeout, retries };
-        Self::from_parts(info, Form::of::<A>(), |arguments| arguments.deserialize::<A>().map(drop), Arc::new(run))
+        Self::from_parts(
+            info,
+            CompiledSchema::of::<A>(),
+            |arguments| arguments.deserialize::<A>().map(drop),
+            Arc::new(run),
+        )
     }
 
     /// A tool whose name and schema need not be known at compile time. `check` refuses arguments that fit the schema
     /// and that `run` could still not take.
     pub(crate) fn from_parts(
         info: ToolInfo<Cow<'static, str>>,
-        form: Result<Arc<Form>, Failure>,
-        check: fn(&ValidJson) -> Result<(), Complaint>,
+        schema: Result<Arc<CompiledSchema>, Failure>,
+        check: fn(&ValidJson) -> Result<(), ValidationError>,
         run: Arc<Run>,
     ) -> Self {
-        Self { info, form, check, run }
+        Self { info, schema, check, run }
     }
 
-    pub(crate) fn form(&self) -> Result<&Form, Failure> {
-        self.form.as_deref().map_err(Failure::clone)
+    pub(crate) fn schema(&self) -> Result<&CompiledSchema, Failure> {
+        self.schema.as_deref().map_err(Failure::clone)
     }
 
     /// Validates and repairs the arguments that a model wrote, as output is. Its error is what to tell the model.
@@ -80,12 +85,12 @@ impl BoundTool {
         &self,
         local_repair: bool,
     ) -> Result<impl Fn(&str) -> Result<ValidJson, String> + Send + use<>, Failure> {
-        let (form, check) = (self.form.clone()?, self.check);
+        let (schema, check) = (self.schema.clone()?, self.check);
         Ok(move |text: &str| {
             // Models write a call without parameters in each of these ways.
             let text = if matches!(text.trim(), "" | "null") { "{}" } else { text };
-            let checked = form.reader.read(text, local_repair).and_then(|read| check(&read.json).map(|()| read.json));
-            checked.map_err(|complaint| complaint.for_tool())
+            let checked = schema.reader.read(text, local_repair).and_then(|read| check(&read.json).map(|()| read.json));
+            checked.map_err(|invalid| invalid.for_tool())
         })
     }
 }

@@ -24,7 +24,7 @@ pub(super) fn specs(tools: &[BoundTool]) -> Result<Vec<ToolSpec<'_>>, Failure> {
         if specs.iter().any(|spec| spec.name == name) {
             return Err(Failure::config(format!("two tools are named `{name}`; give one another `name`")));
         }
-        specs.push(ToolSpec { name, description, parameters: &tool.form()?.shape });
+        specs.push(ToolSpec { name, description, parameters: &tool.schema()?.shape });
     }
     Ok(specs)
 }

@@ -35,8 +35,7 @@ async fn run_calls(job: &Job, journal: &mut Journal) -> Result<(), Failure> {
     if requests.iter().any(|request| matches!(request, Request::SideEffect { repeatable: false, .. })) {
         read_meanings(job, journal, &calls).await?;
     }
-    let valid =
-        |position: usize| calls[position].as_ref().map_err(|complaint| Failure::new(ErrorKind::Tool, complaint));
+    let valid = |position: usize| calls[position].as_ref().map_err(|invalid| Failure::new(ErrorKind::Tool, invalid));
     loop {
         match recovery::next(&journal.history, &journal.id, &requests) {
             Action::Record(entry) => journal.record(entry)?,
@@ -77,7 +76,7 @@ async fn validate<'a>(job: &'a Job, asked: &ToolCall) -> Result<Result<Valid<'a>
 
 fn request(call: &Result<Valid<'_>, String>) -> Request {
     match call {
-        Err(complaint) => Request::Invalid(complaint.clone()),
+        Err(invalid) => Request::Invalid(invalid.clone()),
         Ok(Valid { tool, digests: Some(digests), .. }) => {
             let ToolInfo { keyed, repeatable, .. } = tool.info;
             Request::SideEffect { keyed, repeatable, arguments: digests.stored.clone() }

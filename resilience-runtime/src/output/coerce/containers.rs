@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::ops::Range;
 
 use super::{Coercer, Mode, is_echo, messages, step_into};
-use crate::output::shape::{Form, Kinds, OtherKeys, Property, ShapeId};
+use crate::output::shape::{Branch, Kinds, OtherKeys, Property, ShapeId};
 use crate::output::syntax::{self, Items, Members, Node, write_key, write_separator};
 use crate::types::Repair;
 
@@ -22,30 +22,31 @@ impl Written<'_> {
 }
 
 impl<'s> Coercer<'s> {
-    pub(super) fn list(&mut self, items: Items<'_>, form: &'s Form) {
-        if !(form.min_items..=form.max_items).contains(&items.len()) {
-            self.error(|| messages::wrong_length(form, items.len()));
+    pub(super) fn list(&mut self, items: Items<'_>, branch: &'s Branch) {
+        if !(branch.min_items..=branch.max_items).contains(&items.len()) {
+            self.error(|| messages::wrong_length(branch, items.len()));
         }
-        if items.has_gap && self.shapes.takes(form.item(items.len()), Kinds::NULL) && form.max_items > items.len() {
+        if items.has_gap && self.shapes.takes(branch.item(items.len()), Kinds::NULL) && branch.max_items > items.len() {
             self.error(|| "has a comma with no item before it; write null, or remove the comma".to_owned());
         }
         self.write(|out| out.push('['));
         for (index, item) in items.enumerate() {
             self.write(write_separator);
-            self.below(index, |path| _ = write!(path, "[{index}]"), |this| this.value(item, form.item(index)));
+            self.below(index, |path| _ = write!(path, "[{index}]"), |this| this.value(item, branch.item(index)));
         }
         self.write(|out| out.push(']'));
     }
 
-    pub(super) fn object(&mut self, members: Members<'_>, form: &'s Form) {
+    pub(super) fn object(&mut self, members: Members<'_>, branch: &'s Branch) {
         let (mut written, mut unknown) = (Vec::with_capacity(members.len()), 0);
         let errors = self.score.errors;
         self.write(|out| out.push('{'));
         for (index, (key, node)) in members.enumerate() {
-            let property = form.property(key).filter(|property| self.belongs_to_field(property, key, form, members));
+            let property =
+                branch.property(key).filter(|property| self.belongs_to_field(property, key, branch, members));
             unknown += usize::from(property.is_none());
             let start = self.out.len() as u32;
-            self.below(index, |path| step_into(path, key), |this| this.member(key, node, property, form));
+            self.below(index, |path| step_into(path, key), |this| this.member(key, node, property, branch));
             let name = property.map_or(key, |property| &property.name);
             written.push(Written { name, start, end: self.out.len() as u32 });
         }
@@ -55,51 +56,51 @@ impl<'s> Coercer<'s> {
         }
         self.write(|out| out.push('}'));
         let may_be_aliases =
-            unknown > 0 && self.mode == Mode::Build && !form.aliases_known && !form.properties.is_empty();
+            unknown > 0 && self.mode == Mode::Build && !branch.aliases_known && !branch.properties.is_empty();
         self.may_have_aliases |= may_be_aliases;
-        for property in form.properties.iter().filter(|known| known.required) {
+        for property in branch.properties.iter().filter(|known| known.required) {
             if written.binary_search_by_key(&property.name.as_str(), |member| member.name).is_ok() {
                 continue;
             }
             self.needs_aliases |= may_be_aliases;
             if !may_be_aliases {
-                let forms = self.shapes.forms(property.shape);
-                self.error_at(&property.name, || format!("is missing; expected {}", messages::expected(forms)));
+                let branches = self.shapes.branches(property.shape);
+                self.error_at(&property.name, || format!("is missing; expected {}", messages::expected(branches)));
             }
         }
         // Ignoring keys must not make a value out of an object that was never meant as one.
-        let all_optional = || !form.properties.is_empty() && form.properties.iter().all(|known| !known.required);
-        if unknown > 0 && is_echo(members, form) {
+        let all_optional = || !branch.properties.is_empty() && branch.properties.iter().all(|known| !known.required);
+        if unknown > 0 && is_echo(members, branch) {
             self.error(|| "this repeats the schema; write a value that fits it instead".to_owned());
-        } else if unknown > 0 && unknown == members.len() && form.other_keys == OtherKeys::Ignored && all_optional() {
+        } else if unknown > 0 && unknown == members.len() && branch.other_keys == OtherKeys::Ignored && all_optional() {
             self.needs_aliases |= may_be_aliases;
             if !may_be_aliases {
-                self.error(|| messages::no_known_key(form));
+                self.error(|| messages::no_known_key(branch));
             }
         }
     }
 
     /// A map keeps its keys as written. One that also has fields gives up a key only to a required field that
     /// would otherwise be missing.
-    fn belongs_to_field(&self, property: &Property, key: &str, form: &Form, members: Members<'_>) -> bool {
+    fn belongs_to_field(&self, property: &Property, key: &str, branch: &Branch, members: Members<'_>) -> bool {
         let otherwise_missing = || {
             self.fuel.spend(members.len());
             !self.fuel.is_spent() && members.get(&property.name).is_none()
         };
         property.is_named(key)
-            || !matches!(form.other_keys, OtherKeys::Entries(_))
+            || !matches!(branch.other_keys, OtherKeys::Entries(_))
             || (property.required && otherwise_missing())
     }
 
-    fn member(&mut self, key: &str, node: Node<'_>, property: Option<&Property>, form: &Form) {
-        let (name, shape) = match (property, form.other_keys) {
+    fn member(&mut self, key: &str, node: Node<'_>, property: Option<&Property>, branch: &Branch) {
+        let (name, shape) = match (property, branch.other_keys) {
             (Some(property), _) => (property.name.as_str(), property.shape),
             (None, OtherKeys::Entries(shape)) => (key, shape),
             (None, OtherKeys::Ignored) => {
                 self.score.ignored += 1;
                 (key, ShapeId::ANY)
             }
-            (None, OtherKeys::Forbidden) => return self.error(|| messages::unknown_key(form)),
+            (None, OtherKeys::Forbidden) => return self.error(|| messages::unknown_key(branch)),
         };
         if let Some(property) = property.filter(|_| name != key) {
             self.respelled = true;

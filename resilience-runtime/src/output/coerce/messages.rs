@@ -5,7 +5,7 @@ use std::fmt::Write;
 use jsonschema::ValidationError;
 use serde_json::Value;
 
-use crate::output::shape::{Form, Kinds};
+use crate::output::shape::{Branch, Kinds};
 use crate::output::syntax::Node;
 use crate::types::excerpt;
 
@@ -51,15 +51,15 @@ pub(super) fn found(node: Node<'_>) -> String {
     }
 }
 
-pub(super) fn expected<'f>(forms: impl IntoIterator<Item = &'f Form>) -> String {
-    any_of(forms.into_iter().flat_map(|form| {
-        if let Some(constants) = &form.constants {
+pub(super) fn expected<'f>(branches: impl IntoIterator<Item = &'f Branch>) -> String {
+    any_of(branches.into_iter().flat_map(|branch| {
+        if let Some(constants) = &branch.constants {
             return constants.values.iter().take(LISTED_CHOICES + 1).map(quoted).collect();
         }
-        if form.kinds == Kinds::ALL {
+        if branch.kinds == Kinds::ALL {
             return vec!["a JSON value, with any integer within 64 bits".to_owned()];
         }
-        let number = if form.takes(Kinds::FRACTION) { "a number" } else { "a whole number" };
+        let number = if branch.takes(Kinds::FRACTION) { "a number" } else { "a whole number" };
         let names = [
             (Kinds::STRING, "a string"),
             (Kinds::NUMBER, number),
@@ -68,12 +68,12 @@ pub(super) fn expected<'f>(forms: impl IntoIterator<Item = &'f Form>) -> String 
             (Kinds::OBJECT, "an object"),
             (Kinds::NULL, "null"),
         ];
-        names.iter().filter(|(kinds, _)| form.takes(*kinds)).map(|(_, name)| (*name).to_owned()).collect()
+        names.iter().filter(|(kinds, _)| branch.takes(*kinds)).map(|(_, name)| (*name).to_owned()).collect()
     }))
 }
 
-pub(super) fn wrong_length(form: &Form, length: usize) -> String {
-    let (bound, count) = match (form.min_items, form.max_items) {
+pub(super) fn wrong_length(branch: &Branch, length: usize) -> String {
+    let (bound, count) = match (branch.min_items, branch.max_items) {
         (min, max) if min == max => ("exactly", min),
         (min, _) if length < min => ("at least", min),
         (_, max) => ("at most", max),
@@ -81,18 +81,18 @@ pub(super) fn wrong_length(form: &Form, length: usize) -> String {
     format!("expected {bound} {count} item{}, found {length}", if count == 1 { "" } else { "s" })
 }
 
-pub(super) fn unknown_key(form: &Form) -> String {
-    let known = form.properties.iter().map(|property| format!("\"{}\"", property.name));
+pub(super) fn unknown_key(branch: &Branch) -> String {
+    let known = branch.properties.iter().map(|property| format!("\"{}\"", property.name));
     format!("this key is not allowed; expected {}", any_of(known))
 }
 
-pub(super) fn no_known_key(form: &Form) -> String {
-    let known = form.properties.iter().map(|property| format!("\"{}\"", property.name));
+pub(super) fn no_known_key(branch: &Branch) -> String {
+    let known = branch.properties.iter().map(|property| format!("\"{}\"", property.name));
     format!("has none of the schema's keys; expected {}", any_of(known))
 }
 
-pub(super) fn no_variant(forms: &[Form]) -> String {
-    let first_keys = forms.iter().filter_map(|form| form.properties.iter().find(|property| property.required));
+pub(super) fn no_variant(branches: &[Branch]) -> String {
+    let first_keys = branches.iter().filter_map(|branch| branch.properties.iter().find(|property| property.required));
     format!(
         "matches no variant; expected an object with the key {}",
         any_of(first_keys.map(|key| format!("\"{}\"", key.name)))

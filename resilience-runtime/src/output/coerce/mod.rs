@@ -10,9 +10,9 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::mem;
 
-use super::Complaint;
+use super::ValidationError;
 use super::repairs::Repairs;
-use super::shape::{Form, Kinds, ShapeId, Shapes};
+use super::shape::{Branch, Kinds, ShapeId, Shapes};
 use super::syntax::{self, Fuel, MAX_DEPTH, Node, is_blank};
 use crate::types::Repair;
 
@@ -52,10 +52,10 @@ pub(super) fn explain(
     node: Node<'_>,
     path: &str,
     strict: bool,
-) -> Result<String, Complaint> {
+) -> Result<String, ValidationError> {
     let mut coercer = Coercer::new(shapes, fuel, Mode::Explain { strict }, path.to_owned());
     coercer.value(node, shapes.root);
-    if coercer.score.errors == 0 { Ok(coercer.out) } else { Err(coercer.complaint) }
+    if coercer.score.errors == 0 { Ok(coercer.out) } else { Err(coercer.invalid) }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -107,7 +107,7 @@ struct Coercer<'s> {
     position: u64,
     /// Kept up only while explaining.
     path: String,
-    complaint: Complaint,
+    invalid: ValidationError,
     /// How many nodes have been visited.
     steps: usize,
     /// Settled unions by the address of the node, so that nested ones are not tried again for every outer form.
@@ -128,7 +128,7 @@ impl<'s> Coercer<'s> {
             depth: 0,
             position: 0,
             path,
-            complaint: Complaint::default(),
+            invalid: ValidationError::default(),
             steps: 0,
             choices: HashMap::new(),
         }
@@ -139,14 +139,14 @@ impl<'s> Coercer<'s> {
         if self.mode == Mode::Trial && shape == ShapeId::ANY {
             return;
         }
-        let forms = self.shapes.forms(shape);
-        let fits = match (node, forms) {
+        let branches = self.shapes.branches(shape);
+        let fits = match (node, branches) {
             (Node::Text(text), _) if self.double_encoded(text, shape) => true,
-            (_, [form]) => self.as_form(node, form),
+            (_, [branch]) => self.as_branch(node, branch),
             _ => self.as_union(node, shape),
         };
         if !fits {
-            self.error(|| format!("expected {}, found {}", messages::expected(forms), messages::found(node)));
+            self.error(|| format!("expected {}, found {}", messages::expected(branches), messages::found(node)));
         }
     }
 
@@ -161,8 +161,8 @@ impl<'s> Coercer<'s> {
             Some(b'{') => Kinds::OBJECT,
             _ => return false,
         };
-        let forms = self.shapes.forms(shape);
-        if !self.shapes.takes(shape, kinds) || forms.iter().any(|form| scalars::takes_text(form, text)) {
+        let branches = self.shapes.branches(shape);
+        if !self.shapes.takes(shape, kinds) || branches.iter().any(|branch| scalars::takes_text(branch, text)) {
             return false;
         }
         let Some(decoded) = syntax::parse_whole(inner, self.fuel) else { return false };
@@ -177,15 +177,15 @@ impl<'s> Coercer<'s> {
     }
 
     /// False, with nothing counted, if the node is no value of this sort at all.
-    fn as_form(&mut self, node: Node<'_>, form: &'s Form) -> bool {
+    fn as_branch(&mut self, node: Node<'_>, branch: &'s Branch) -> bool {
         match node {
             // The parser has the same limit, but JSON in a string starts its count anew.
             Node::List(_) | Node::Object(_) if self.depth == MAX_DEPTH => {
                 self.error(|| format!("is nested more than {MAX_DEPTH} levels deep"));
             }
-            Node::List(items) if form.takes(Kinds::LIST) => self.list(items, form),
-            Node::Object(members) if form.takes(Kinds::OBJECT) => self.object(members, form),
-            _ => return self.scalar(node, form),
+            Node::List(items) if branch.takes(Kinds::LIST) => self.list(items, branch),
+            Node::Object(members) if branch.takes(Kinds::OBJECT) => self.object(members, branch),
+            _ => return self.scalar(node, branch),
         }
         true
     }
@@ -213,7 +213,7 @@ impl<'s> Coercer<'s> {
     fn error(&mut self, problem: impl FnOnce() -> String) {
         self.score.errors += 1;
         if let Mode::Explain { .. } = self.mode {
-            self.complaint.add(|| (self.path.clone(), problem()));
+            self.invalid.add(|| (self.path.clone(), problem()));
         }
     }
 

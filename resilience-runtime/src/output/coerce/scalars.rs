@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::{Coercer, Mode, describe, messages};
-use crate::output::shape::{Form, Kinds};
+use crate::output::shape::{Branch, Kinds};
 use crate::output::syntax::number::Decimal;
 use crate::output::syntax::{Node, is_blank, literal};
 use crate::types::Repair;
@@ -17,13 +17,13 @@ enum Scalar<'n> {
 type Converted<'n> = Option<(Scalar<'n>, Option<Repair>)>;
 
 impl Coercer<'_> {
-    pub(super) fn scalar(&mut self, node: Node<'_>, form: &Form) -> bool {
-        let Some((scalar, repair)) = convert(node, form) else { return false };
+    pub(super) fn scalar(&mut self, node: Node<'_>, branch: &Branch) -> bool {
+        let Some((scalar, repair)) = convert(node, branch) else { return false };
         let value = match &scalar {
             Scalar::Number(digits) => Node::Number(digits),
             Scalar::Other(value) => *value,
         };
-        if form.constants.as_ref().is_some_and(|constants| !constants.contains(value)) {
+        if branch.constants.as_ref().is_some_and(|constants| !constants.contains(value)) {
             return false;
         }
         self.respelled |= matches!(scalar, Scalar::Number(Cow::Owned(_))) || !node.same(value);
@@ -42,11 +42,11 @@ impl Coercer<'_> {
         }
         // The schema's range applies to numbers alone, so a decimal in a string would escape it.
         let in_string = match value {
-            Node::Text(digits) if form.is_decimal => Some(Node::Number(digits)),
+            Node::Text(digits) if branch.is_decimal => Some(Node::Number(digits)),
             _ => None,
         };
         let mut checked = (self.mode != Mode::Build).then_some(value).into_iter().chain(in_string);
-        if let Some(violation) = checked.find_map(|value| form.limits.iter().find_map(|it| it.violation(value))) {
+        if let Some(violation) = checked.find_map(|value| branch.limits.iter().find_map(|it| it.violation(value))) {
             self.error(|| describe(&violation));
         }
         self.write(|out| value.write(out));
@@ -55,33 +55,33 @@ impl Coercer<'_> {
 }
 
 /// Whether the string is a valid value of the form as it stands.
-pub(super) fn takes_text(form: &Form, text: &str) -> bool {
-    form.takes(Kinds::STRING)
-        && form.constants.as_ref().is_none_or(|constants| constants.label(text).is_some())
-        && form.limits.iter().all(|limits| limits.violation(Node::Text(text)).is_none())
+pub(super) fn takes_text(branch: &Branch, text: &str) -> bool {
+    branch.takes(Kinds::STRING)
+        && branch.constants.as_ref().is_none_or(|constants| constants.label(text).is_some())
+        && branch.limits.iter().all(|limits| limits.violation(Node::Text(text)).is_none())
 }
 
 /// The value that the node is in this form, and the repair that it took.
-fn convert<'n>(node: Node<'n>, form: &'n Form) -> Converted<'n> {
-    let as_written = |kinds| form.takes(kinds).then_some((Scalar::Other(node), None));
+fn convert<'n>(node: Node<'n>, branch: &'n Branch) -> Converted<'n> {
+    let as_written = |kinds| branch.takes(kinds).then_some((Scalar::Other(node), None));
     match node {
         Node::Null => as_written(Kinds::NULL),
         Node::Bool(_) => as_written(Kinds::BOOL),
-        Node::Number(digits) => number(digits, form),
-        Node::Text(text) if form.takes(Kinds::STRING) => match form.constants {
-            Some(_) => label(text, form),
+        Node::Number(digits) => number(digits, branch),
+        Node::Text(text) if branch.takes(Kinds::STRING) => match branch.constants {
+            Some(_) => label(text, branch),
             None => as_written(Kinds::STRING),
         },
         // "None" in quotes is more likely a word than a null.
-        Node::Text(text) => match spelled_out(text.trim_matches(is_blank), form)? {
+        Node::Text(text) => match spelled_out(text.trim_matches(is_blank), branch)? {
             Scalar::Other(Node::Null) => None,
             value => Some((value, Some(Repair::Scalar))),
         },
         // Free text needs quotes: without them it may be a placeholder, and where it ends is a guess.
-        Node::Word(word) => match (spelled_out(word, form), label(word, form)) {
+        Node::Word(word) => match (spelled_out(word, branch), label(word, branch)) {
             (Some(value), None) => Some((value, Some(Repair::Syntax))),
             (None, Some((value, repair))) => Some((value, repair.or(Some(Repair::Syntax)))),
-            (None, None) if form.is_token && takes_text(form, word) => {
+            (None, None) if branch.is_token && takes_text(branch, word) => {
                 Some((Scalar::Other(Node::Text(word)), Some(Repair::Syntax)))
             }
             _ => None,
@@ -90,22 +90,22 @@ fn convert<'n>(node: Node<'n>, form: &'n Form) -> Converted<'n> {
     }
 }
 
-fn label<'f>(text: &str, form: &'f Form) -> Converted<'f> {
-    let (label, recased) = form.constants.as_ref()?.label(text)?;
+fn label<'f>(text: &str, branch: &'f Branch) -> Converted<'f> {
+    let (label, recased) = branch.constants.as_ref()?.label(text)?;
     Some((Scalar::Other(Node::Text(label)), recased.then_some(Repair::LetterCase)))
 }
 
-fn spelled_out<'n>(word: &'n str, form: &Form) -> Option<Scalar<'n>> {
+fn spelled_out<'n>(word: &'n str, branch: &Branch) -> Option<Scalar<'n>> {
     match literal(word) {
-        Some(Node::Null) => form.takes(Kinds::NULL).then_some(Scalar::Other(Node::Null)),
-        Some(flag) => form.takes(Kinds::BOOL).then_some(Scalar::Other(flag)),
-        None => number(word, form).map(|(value, _)| value),
+        Some(Node::Null) => branch.takes(Kinds::NULL).then_some(Scalar::Other(Node::Null)),
+        Some(flag) => branch.takes(Kinds::BOOL).then_some(Scalar::Other(flag)),
+        None => number(word, branch).map(|(value, _)| value),
     }
 }
 
 /// The digits stay as they were written, unless JSON or an integer type needs another form.
-fn number<'n>(digits: &'n str, form: &Form) -> Converted<'n> {
-    if !form.takes(Kinds::NUMBER) {
+fn number<'n>(digits: &'n str, branch: &Branch) -> Converted<'n> {
+    if !branch.takes(Kinds::NUMBER) {
         return None;
     }
     let is_small_natural = (1..19).contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_digit());
@@ -120,9 +120,9 @@ fn number<'n>(digits: &'n str, form: &Form) -> Converted<'n> {
     };
     let (number, repair) = if decimal.is_written_as_integer() {
         // Past 64 bits digits are lost, which only a type that asks for a float or a decimal can take.
-        let asks_for_float = form.takes(Kinds::FRACTION) && form.kinds != Kinds::ALL;
+        let asks_for_float = branch.takes(Kinds::FRACTION) && branch.kinds != Kinds::ALL;
         (as_integer().or_else(|| as_float().filter(|_| asks_for_float))?, None)
-    } else if form.takes(Kinds::FRACTION) {
+    } else if branch.takes(Kinds::FRACTION) {
         (as_float()?, None)
     } else {
         (as_integer()?, Some(Repair::Scalar))

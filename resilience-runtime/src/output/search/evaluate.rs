@@ -2,7 +2,7 @@
 
 use super::similarity::{Similarity, is_keyword, is_schema, similarity};
 use super::{Outcome, Search, repetition};
-use crate::output::Complaint;
+use crate::output::ValidationError;
 use crate::output::coerce::{self, Coerced, describe, step_into};
 use crate::output::shape::{Kinds, OtherKeys, only};
 use crate::output::syntax::{self, Items, Node, Tree};
@@ -58,10 +58,10 @@ impl Search<'_> {
 
     /// Whether the type itself has a use for the wrapper's key. If not, a bare reading would drop all that it holds.
     fn reads_wrapper_key(&self) -> bool {
-        self.reader.shapes.root_forms().iter().filter(|form| form.takes(Kinds::OBJECT)).any(|form| {
-            form.property(wrapping::KEY).is_some()
-                || form.properties.is_empty()
-                || matches!(form.other_keys, OtherKeys::Entries(_))
+        self.reader.shapes.root_branches().iter().filter(|branch| branch.takes(Kinds::OBJECT)).any(|branch| {
+            branch.property(wrapping::KEY).is_some()
+                || branch.properties.is_empty()
+                || matches!(branch.other_keys, OtherKeys::Entries(_))
         })
     }
 
@@ -136,12 +136,12 @@ impl Search<'_> {
         let describes = |fields: Node<'_>| fields.children().all(|field| matches!(field, Node::Object(_)));
         is_schema(node)
             || (members.get("properties").is_some_and(describes)
-                && self.reader.shapes.root_forms().iter().any(|form| coerce::is_echo(members, form)))
+                && self.reader.shapes.root_branches().iter().any(|branch| coerce::is_echo(members, branch)))
     }
 
     fn look_inside(&self, node: Node<'_>, path: &str) -> Outcome {
         if self.holds_attempt(node) {
-            Outcome::Refused(Complaint::at(path.to_owned(), SEVERAL_VALUES))
+            Outcome::Refused(ValidationError::at(path.to_owned(), SEVERAL_VALUES))
         } else {
             Outcome::Nothing
         }
@@ -158,7 +158,7 @@ impl Search<'_> {
     }
 
     /// Why the node is no answer, with paths as the model wrote them. `strict` counts repairs as problems.
-    pub(in crate::output) fn explain(&self, node: Node<'_>, path: &str, strict: bool) -> Complaint {
+    pub(in crate::output) fn explain(&self, node: Node<'_>, path: &str, strict: bool) -> ValidationError {
         let mut path = path.to_owned();
         let node = self.reader.wire_content(node).inspect(|_| step_into(&mut path, wrapping::KEY)).unwrap_or(node);
         // An alias that only serde knows is explained under its field's name.
@@ -167,13 +167,13 @@ impl Search<'_> {
         let node = renamed.as_ref().map_or(node, Tree::root);
         let json = match coerce::explain(&self.reader.shapes, self.fuel, node, &path, strict) {
             Ok(json) => json,
-            Err(complaint) => return complaint,
+            Err(invalid) => return invalid,
         };
         let tree = syntax::parse_own(&json);
         let affordable =
             !self.reader.shapes.has_container_unions() || is_within_depth(tree.root(), MAX_EXPLAINED_DEPTH);
         let Some(error) = affordable.then(|| self.reader.validator.validate(tree.root()).err()).flatten() else {
-            return Complaint::at(path, "does not match the schema");
+            return ValidationError::at(path, "does not match the schema");
         };
         for step in error.instance_path() {
             match step {
@@ -181,7 +181,7 @@ impl Search<'_> {
                 jsonschema::paths::LocationSegment::Index(index) => path.push_str(&format!("[{index}]")),
             }
         }
-        Complaint::at(path, describe(&error))
+        ValidationError::at(path, describe(&error))
     }
 }
 

@@ -32,14 +32,14 @@ impl Reader {
     /// Whether the only key of an object is packaging. A field of the type is not; nor, where keys name variants
     /// or entries, is any key that could be one.
     pub(in crate::output) fn is_wrapper_key(&self, key: &str) -> bool {
-        let mut objects = self.shapes.root_forms().iter().filter(|form| form.takes(Kinds::OBJECT));
+        let mut objects = self.shapes.root_branches().iter().filter(|branch| branch.takes(Kinds::OBJECT));
         let keys_are_data = objects.clone().count() > 1
-            || objects.clone().any(|form| match form.other_keys {
+            || objects.clone().any(|branch| match branch.other_keys {
                 OtherKeys::Entries(_) => true,
-                OtherKeys::Forbidden => form.properties.len() == 1,
+                OtherKeys::Forbidden => branch.properties.len() == 1,
                 OtherKeys::Ignored => false,
             });
-        objects.all(|form| form.property(key).is_none())
+        objects.all(|branch| branch.property(key).is_none())
             && if keys_are_data { self.is_neutral_label(key) } else { !is_denial(key) }
     }
 }

@@ -14,7 +14,7 @@ use super::coerce::{self, Coerced};
 use super::repairs::Repairs;
 use super::shape::{Kinds, ShapeId};
 use super::syntax::{self, Fuel, MAX_DEPTH, Malformed, Node, SyntaxError};
-use super::{Complaint, Reader};
+use super::{Reader, ValidationError};
 use crate::types::{Repair, excerpt};
 
 pub(super) const ROOT: &str = "$";
@@ -41,7 +41,7 @@ pub(super) struct Search<'r> {
 enum Outcome {
     Answer(Coerced),
     /// The model tried to answer and failed, so a valid value beside that may be a discarded draft.
-    Refused(Complaint),
+    Refused(ValidationError),
     #[default]
     Nothing,
 }
@@ -69,12 +69,12 @@ impl SearchState {
     }
 
     fn refuse(&mut self, problem: &str) {
-        self.add_refusal(Complaint::new(problem));
+        self.add_refusal(ValidationError::new(problem));
     }
 
-    fn add_refusal(&mut self, complaint: Complaint) {
+    fn add_refusal(&mut self, invalid: ValidationError) {
         if !matches!(self.outcome, Outcome::Refused(_)) {
-            self.outcome = Outcome::Refused(complaint);
+            self.outcome = Outcome::Refused(invalid);
         }
     }
 }
@@ -84,11 +84,11 @@ impl<'r> Search<'r> {
         Self { reader, fuel, layers: 0 }
     }
 
-    pub(super) fn find(&self, text: &str) -> Result<Coerced, Complaint> {
+    pub(super) fn find(&self, text: &str) -> Result<Coerced, ValidationError> {
         match self.text(text) {
-            _ if self.fuel.is_spent() => Err(Complaint::new(OUT_OF_FUEL)),
+            _ if self.fuel.is_spent() => Err(ValidationError::new(OUT_OF_FUEL)),
             Outcome::Answer(answer) => Ok(answer),
-            Outcome::Refused(complaint) => Err(complaint),
+            Outcome::Refused(invalid) => Err(invalid),
             Outcome::Nothing => Err(self.explain_closest(text)),
         }
     }
@@ -224,7 +224,7 @@ impl<'r> Search<'r> {
     }
 
     /// When nothing looks like an answer, the error is about the last bracketed value.
-    fn explain_closest(&self, text: &str) -> Complaint {
+    fn explain_closest(&self, text: &str) -> ValidationError {
         let lone_scalar = syntax::parse_whole(text, self.fuel).filter(|whole| match whole.tree.root() {
             Node::Word(_) => self.reader.shapes.takes(self.reader.shapes.root, Kinds::SCALAR),
             _ => true,
@@ -236,17 +236,20 @@ impl<'r> Search<'r> {
         match segments.filter(|segment| matches!(segment, Segment::Value(_) | Segment::Malformed(..))).last() {
             Some(Segment::Value(candidate)) => self.explain(candidate.tree.root(), ROOT, false),
             Some(Segment::Malformed(broken, _)) => syntax_error(&broken),
-            _ => Complaint::new(NO_JSON),
+            _ => ValidationError::new(NO_JSON),
         }
     }
 }
 
-pub(super) fn syntax_error(broken: &Malformed<'_>) -> Complaint {
+pub(super) fn syntax_error(broken: &Malformed<'_>) -> ValidationError {
     match broken.error {
-        SyntaxError::TooDeep => Complaint::new(format_args!("the JSON is nested more than {MAX_DEPTH} levels deep")),
-        SyntaxError::Expected(what) => {
-            Complaint::new(format_args!("the JSON is not valid: expected {what} at `{}`", excerpt(broken.rest, 40)))
+        SyntaxError::TooDeep => {
+            ValidationError::new(format_args!("the JSON is nested more than {MAX_DEPTH} levels deep"))
         }
-        SyntaxError::CutOff => Complaint::new(CUT_OFF),
+        SyntaxError::Expected(what) => ValidationError::new(format_args!(
+            "the JSON is not valid: expected {what} at `{}`",
+            excerpt(broken.rest, 40)
+        )),
+        SyntaxError::CutOff => ValidationError::new(CUT_OFF),
     }
 }

@@ -25,21 +25,21 @@ pub(super) fn merge(shapes: &Shapes, fuel: &Fuel, first: &mut Coerced, second: C
 
 /// Whether `full` is `other`, with at most null fields and keys that the type ignores added to it.
 fn covers(shapes: &Shapes, shape: ShapeId, full: Node<'_>, other: Node<'_>) -> bool {
-    let form = |kinds| only(shapes.forms(shape).iter().filter(|form| form.takes(kinds)));
+    let branch = |kinds| only(shapes.branches(shape).iter().filter(|branch| branch.takes(kinds)));
     match (full, other) {
-        (Node::List(full), Node::List(other)) if let Some(form) = form(Kinds::LIST) => {
+        (Node::List(full), Node::List(other)) if let Some(branch) = branch(Kinds::LIST) => {
             let mut pairs = full.zip(other).enumerate();
-            full.len() == other.len() && pairs.all(|(at, (full, other))| covers(shapes, form.item(at), full, other))
+            full.len() == other.len() && pairs.all(|(at, (full, other))| covers(shapes, branch.item(at), full, other))
         }
-        (Node::Object(full), Node::Object(other)) if let Some(form) = form(Kinds::OBJECT) => {
+        (Node::Object(full), Node::Object(other)) if let Some(branch) = branch(Kinds::OBJECT) => {
             let mut others = other.sorted().into_iter().peekable();
             let is_covered = |(key, full): (&str, Node<'_>)| {
-                let field = form.properties.iter().find(|field| field.name == key);
+                let field = branch.properties.iter().find(|field| field.name == key);
                 match (others.next_if(|(other, _)| *other == key), field) {
                     (Some((_, other)), Some(field)) => covers(shapes, field.shape, full, other),
                     (Some((_, other)), None) => full.same(other),
                     (None, Some(_)) => matches!(full, Node::Null),
-                    (None, None) => form.other_keys == OtherKeys::Ignored,
+                    (None, None) => branch.other_keys == OtherKeys::Ignored,
                 }
             };
             full.sorted().into_iter().all(is_covered) && others.next().is_none()

@@ -1,7 +1,7 @@
 //! Whether something that is no valid answer was meant as one. If so, a valid value beside it may be a discarded
 //! draft. An echo of the schema, a template or a bracket in prose is no such attempt.
 
-use crate::output::shape::{Form, Kinds, OtherKeys, ShapeId, Shapes};
+use crate::output::shape::{Branch, Kinds, OtherKeys, ShapeId, Shapes};
 use crate::output::syntax::{self, Cursor, Fuel, Member, Members, Node, literal};
 use crate::types::wrapping;
 
@@ -20,16 +20,16 @@ pub(super) enum Similarity {
 
 /// How much this node itself, not what it holds, looks like a value of the root type.
 pub(super) fn similarity(shapes: &Shapes, wrapped: bool, node: Node<'_>) -> Similarity {
-    let of_form = |form: &Form| match node {
-        Node::Object(members) if form.takes(Kinds::OBJECT) => of_object(shapes, members, form),
-        Node::List(items) if form.takes(Kinds::LIST) => {
-            attempt_if(items.enumerate().any(|(index, item)| is_data_for(shapes, item, form.item(index))))
+    let of_branch = |branch: &Branch| match node {
+        Node::Object(members) if branch.takes(Kinds::OBJECT) => of_object(shapes, members, branch),
+        Node::List(items) if branch.takes(Kinds::LIST) => {
+            attempt_if(items.enumerate().any(|(index, item)| is_data_for(shapes, item, branch.item(index))))
         }
         _ => Similarity::Unrelated,
     };
     let in_wrapper = |(key, value): Member<'_>| key.eq_ignore_ascii_case(wrapping::KEY) && !is_placeholder(value);
     let as_wrapper = attempt_if(wrapped && matches!(node, Node::Object(members) if { members }.any(in_wrapper)));
-    shapes.root_forms().iter().map(of_form).fold(as_wrapper, Ord::max)
+    shapes.root_branches().iter().map(of_branch).fold(as_wrapper, Ord::max)
 }
 
 /// Whether this is a JSON Schema, which a model may repeat before it answers.
@@ -50,7 +50,7 @@ pub(super) fn holds_fields(shapes: &Shapes, fuel: &Fuel, text: &str) -> bool {
     text.match_indices(':').take_while(|_| !fuel.is_spent()).any(|(colon, _)| {
         let before = text[..colon].trim_end_matches(['"', '\'', '”']);
         let key = &before[before.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_').len()..];
-        shapes.root_forms().iter().any(|form| form.property(key).is_some())
+        shapes.root_branches().iter().any(|branch| branch.property(key).is_some())
             && syntax::parse(Cursor { rest: &text[colon + 1..], fuel })
                 .is_ok_and(|value| !is_placeholder(value.tree.root()))
     })
@@ -60,16 +60,16 @@ fn attempt_if(condition: bool) -> Similarity {
     if condition { Similarity::Attempt } else { Similarity::Unrelated }
 }
 
-fn of_object(shapes: &Shapes, members: Members<'_>, form: &Form) -> Similarity {
-    if let (OtherKeys::Entries(values), []) = (form.other_keys, &form.properties[..]) {
+fn of_object(shapes: &Shapes, members: Members<'_>, branch: &Branch) -> Similarity {
+    if let (OtherKeys::Entries(values), []) = (branch.other_keys, &branch.properties[..]) {
         return attempt_if({ members }.any(|(_, value)| is_data_for(shapes, value, values)));
     }
-    let known = members.filter(|(key, _)| form.property(key).is_some());
+    let known = members.filter(|(key, _)| branch.property(key).is_some());
     let placeholders = known.clone().filter(|&(_, value)| is_placeholder(value)).count();
     match known.count() - placeholders {
         data if data <= placeholders => Similarity::Unrelated,
-        1 if form.properties.len() > 2 && members.len() > 2 => Similarity::Unrelated,
-        1 if form.properties.len() > 2 => Similarity::Fragment,
+        1 if branch.properties.len() > 2 && members.len() > 2 => Similarity::Unrelated,
+        1 if branch.properties.len() > 2 => Similarity::Fragment,
         _ => Similarity::Attempt,
     }
 }

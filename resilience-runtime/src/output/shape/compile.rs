@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Constants, Form, Kinds, Limits, Origin, OtherKeys, Property, ShapeId, Shapes, fold};
+use super::{Branch, Constants, Kinds, Limits, Origin, OtherKeys, Property, ShapeId, Shapes, fold};
 
 /// Several flattened enums multiply their variants. Past this many, the further ones guide no repair.
 const MAX_FORMS: usize = 1024;
@@ -16,34 +16,35 @@ impl Shapes {
         let mut compiler =
             Compiler { root: schema, origin, ids: HashMap::new(), queue: Vec::new(), following: Vec::new() };
         let root = compiler.id(schema);
-        let mut forms = vec![vec![Form::any()]];
-        while let Some(&next) = compiler.queue.get(forms.len() - 1) {
-            forms.push(with_labels_joined(compiler.forms(next)));
+        let mut branches = vec![vec![Branch::any()]];
+        while let Some(&next) = compiler.queue.get(branches.len() - 1) {
+            branches.push(with_labels_joined(compiler.branches(next)));
         }
-        Self { recursive: recursive(&forms), forms, root }
+        Self { recursive: recursive(&branches), branches, root }
     }
 }
 
-/// An enum whose variants have doc comments is a union of one constant each. As one form, a label is one look-up.
-fn with_labels_joined(mut forms: Vec<Form>) -> Vec<Form> {
-    let is_labels = |form: &Form| form.kinds == Kinds::STRING && form.constants.is_some() && form.limits.is_empty();
-    if let Some(first) = forms.iter().position(is_labels) {
-        let later: Vec<_> = forms.extract_if(first + 1.., |form| is_labels(form)).collect();
-        let all = [&forms[first]].into_iter().chain(&later).flat_map(|form| &form.constants);
+/// An enum whose variants have doc comments is a union of one constant each. As one branch, a label is one look-up.
+fn with_labels_joined(mut branches: Vec<Branch>) -> Vec<Branch> {
+    let is_labels =
+        |branch: &Branch| branch.kinds == Kinds::STRING && branch.constants.is_some() && branch.limits.is_empty();
+    if let Some(first) = branches.iter().position(is_labels) {
+        let later: Vec<_> = branches.extract_if(first + 1.., |branch| is_labels(branch)).collect();
+        let all = [&branches[first]].into_iter().chain(&later).flat_map(|branch| &branch.constants);
         let values = all.flat_map(|constants| constants.values.iter().cloned()).collect();
-        forms[first].constants = Some(Arc::new(Constants::new(values)));
+        branches[first].constants = Some(Arc::new(Constants::new(values)));
     }
-    forms
+    branches
 }
 
 /// A shape is finite once all its parts are known to be. Those that remain lead to a cycle.
-fn recursive(shapes: &[Vec<Form>]) -> Vec<bool> {
+fn recursive(shapes: &[Vec<Branch>]) -> Vec<bool> {
     let mut recursive = vec![true; shapes.len()];
     recursive[ShapeId::ANY.0] = false;
     let mut changed = true;
     while std::mem::take(&mut changed) {
-        for (id, forms) in shapes.iter().enumerate().rev() {
-            if recursive[id] && !forms.iter().flat_map(Form::parts).any(|part| recursive[part.0]) {
+        for (id, branches) in shapes.iter().enumerate().rev() {
+            if recursive[id] && !branches.iter().flat_map(Branch::parts).any(|part| recursive[part.0]) {
                 (recursive[id], changed) = (false, true);
             }
         }
@@ -80,32 +81,32 @@ impl<'s> Compiler<'s> {
         self.root.pointer(&jsonschema::uri::EncodedString::new(pointer)?.decode().to_string_lossy())
     }
 
-    fn forms(&mut self, schema: &'s Value) -> Vec<Form> {
+    fn branches(&mut self, schema: &'s Value) -> Vec<Branch> {
         if *schema == false {
             return Vec::new();
         }
-        let mut forms = vec![self.own_form(schema)];
+        let mut branches = vec![self.own_branch(schema)];
         if let Some(target) = self.target(schema).filter(|&target| !self.following.iter().any(|&f| ptr::eq(f, target)))
         {
             self.following.push(target);
-            forms = both(forms, &self.forms(target));
+            branches = both(branches, &self.branches(target));
             self.following.pop();
         }
         for part in list(&schema["allOf"]) {
-            forms = both(forms, &self.forms(part));
+            branches = both(branches, &self.branches(part));
         }
         for union in ["anyOf", "oneOf"].into_iter().filter(|&union| schema.get(union).is_some()) {
             let branches = list(&schema[union]);
             // schemars writes `anyOf` for an untagged enum, and for an `Option`.
             let is_untagged = union == "anyOf" && branches.iter().filter(|branch| branch["type"] != "null").count() > 1;
-            let mut variants: Vec<_> = branches.iter().flat_map(|branch| self.forms(branch)).collect();
+            let mut variants: Vec<_> = branches.iter().flat_map(|branch| self.branches(branch)).collect();
             variants.iter_mut().for_each(|variant| variant.is_untagged |= is_untagged);
-            forms = both(forms, &variants);
+            branches = both(branches, &variants);
         }
-        forms
+        branches
     }
 
-    fn own_form(&mut self, schema: &'s Value) -> Form {
+    fn own_branch(&mut self, schema: &'s Value) -> Branch {
         let constants = schema.get("const").map(|one| vec![one.clone()]).or_else(|| schema["enum"].as_array().cloned());
         let count = |keyword: &str| schema[keyword].as_u64().and_then(|count| usize::try_from(count).ok());
         // Drafts before 2020-12 list a tuple under `items`.
@@ -113,7 +114,7 @@ impl<'s> Compiler<'s> {
             Value::Array(positions) => (positions.as_slice(), None),
             _ => (list(&schema["prefixItems"]), schema.get("items")),
         };
-        Form {
+        Branch {
             kinds: kinds(schema, constants.as_deref()),
             constants: constants.map(|values| Arc::new(Constants::new(values))),
             limits: Limits::of(schema, self.origin).map(Arc::new).into_iter().collect(),
@@ -200,13 +201,13 @@ fn kinds(schema: &Value, constants: Option<&[Value]>) -> Kinds {
     }
 }
 
-/// The forms that satisfy one of `left` and one of `right`.
-fn both(left: Vec<Form>, right: &[Form]) -> Vec<Form> {
+/// The branches that satisfy one of `left` and one of `right`.
+fn both(left: Vec<Branch>, right: &[Branch]) -> Vec<Branch> {
     if left.len() > 1 && left.len().saturating_mul(right.len()) > MAX_FORMS {
         return left;
     }
     let pairs = left.iter().flat_map(|first| right.iter().map(move |second| first.merged(second)));
-    pairs.filter(|form| form.takes(Kinds::ALL)).collect()
+    pairs.filter(|branch| branch.takes(Kinds::ALL)).collect()
 }
 
 fn add_property(properties: &mut Vec<Property>, new: &Property) {
@@ -223,7 +224,7 @@ fn narrower(first: ShapeId, second: ShapeId) -> ShapeId {
     if second == ShapeId::ANY { first } else { second }
 }
 
-impl Form {
+impl Branch {
     fn any() -> Self {
         Self {
             kinds: Kinds::ALL,
@@ -243,7 +244,7 @@ impl Form {
         }
     }
 
-    /// Where both forms say something of one part, the second is kept: either admits all that the two do together.
+    /// Where both branches say something of one part, the second is kept: either admits all that the two do together.
     fn merged(&self, other: &Self) -> Self {
         let mut properties = self.properties.clone();
         other.properties.iter().for_each(|property| add_property(&mut properties, property));

@@ -1,4 +1,4 @@
-//! The schema as a guide for repair: every place in a value, as the list of forms it may take.
+//! The schema as a guide for repair: every place in a value, as the list of branches it may take.
 //!
 //! A shape admits all that its schema does, and may admit more. Every value is validated against the full schema afterwards.
 
@@ -23,27 +23,27 @@ impl ShapeId {
 }
 
 pub(super) struct Shapes {
-    forms: Vec<Vec<Form>>,
+    branches: Vec<Vec<Branch>>,
     /// For each shape, whether its values can nest without end.
     recursive: Vec<bool>,
     pub(super) root: ShapeId,
 }
 
 impl Shapes {
-    pub(super) fn forms(&self, id: ShapeId) -> &[Form] {
-        &self.forms[id.0]
+    pub(super) fn branches(&self, id: ShapeId) -> &[Branch] {
+        &self.branches[id.0]
     }
 
-    pub(super) fn root_forms(&self) -> &[Form] {
-        self.forms(self.root)
+    pub(super) fn root_branches(&self) -> &[Branch] {
+        self.branches(self.root)
     }
 
     pub(super) fn takes(&self, id: ShapeId, kinds: Kinds) -> bool {
-        self.forms(id).iter().any(|form| form.takes(kinds))
+        self.branches(id).iter().any(|branch| branch.takes(kinds))
     }
 
-    pub(super) fn all_forms(&self) -> impl Iterator<Item = &Form> {
-        self.forms.iter().flatten()
+    pub(super) fn all_branches(&self) -> impl Iterator<Item = &Branch> {
+        self.branches.iter().flatten()
     }
 
     pub(super) fn is_recursive(&self, id: ShapeId) -> bool {
@@ -52,28 +52,29 @@ impl Shapes {
 
     /// Records serde's names for the fields or variants of a shape. Each group names one of them.
     pub(super) fn add_aliases(&mut self, id: ShapeId, groups: &[Vec<&str>]) {
-        for form in &mut self.forms[id.0] {
-            form.aliases_known = true;
+        for branch in &mut self.branches[id.0] {
+            branch.aliases_known = true;
             for names in groups.iter().filter(|names| names.len() > 1) {
-                if let Some(constants) = &mut form.constants {
+                if let Some(constants) = &mut branch.constants {
                     Arc::make_mut(constants).add_aliases(names);
                 }
-                if let Some(property) = form.properties.iter_mut().find(|known| names.contains(&known.name.as_str())) {
+                if let Some(property) = branch.properties.iter_mut().find(|known| names.contains(&known.name.as_str()))
+                {
                     property.aliases = names.iter().map(|&name| (name.to_owned(), fold(name))).collect();
                 }
             }
         }
     }
 
-    /// Whether some list or object could be meant as more than one form.
+    /// Whether some list or object could be meant as more than one branch.
     pub(super) fn has_container_unions(&self) -> bool {
-        self.forms.iter().any(|forms| forms.iter().filter(|form| form.takes(Kinds::CONTAINER)).count() > 1)
+        self.branches.iter().any(|branches| branches.iter().filter(|branch| branch.takes(Kinds::CONTAINER)).count() > 1)
     }
 
     /// The string that a property always holds, as the tag of an enum's variant does.
     pub(super) fn tag(&self, property: &Property) -> Option<&str> {
-        match self.forms(property.shape) {
-            [Form { constants: Some(constants), .. }] if constants.values.len() == 1 => constants.values[0].as_str(),
+        match self.branches(property.shape) {
+            [Branch { constants: Some(constants), .. }] if constants.values.len() == 1 => constants.values[0].as_str(),
             _ => None,
         }
     }
@@ -99,7 +100,7 @@ impl Kinds {
 
 /// One alternative of a shape, with references followed and `allOf` merged in.
 #[derive(Clone)]
-pub(super) struct Form {
+pub(super) struct Branch {
     pub(super) kinds: Kinds,
     pub(super) constants: Option<Arc<Constants>>,
     pub(super) limits: Vec<Arc<Limits>>,
@@ -147,7 +148,7 @@ pub(super) enum OtherKeys {
     Entries(ShapeId),
 }
 
-impl Form {
+impl Branch {
     pub(super) fn takes(&self, kinds: Kinds) -> bool {
         self.kinds.0 & kinds.0 != 0
     }
@@ -156,7 +157,7 @@ impl Form {
         self.positions.get(index).copied().unwrap_or(self.items)
     }
 
-    /// The shapes of all that a list or object of this form can hold.
+    /// The shapes of all that a list or object of this branch can hold.
     pub(super) fn parts(&self) -> impl Iterator<Item = ShapeId> {
         let entries = if let OtherKeys::Entries(shape) = self.other_keys { shape } else { ShapeId::ANY };
         let properties = self.properties.iter().map(|property| property.shape);
@@ -172,7 +173,7 @@ impl Form {
         })
     }
 
-    /// The shape of what an object of this form holds under a key.
+    /// The shape of what an object of this branch holds under a key.
     pub(super) fn member(&self, key: &str) -> ShapeId {
         match (self.properties.iter().find(|property| property.name == key), self.other_keys) {
             (Some(property), _) => property.shape,

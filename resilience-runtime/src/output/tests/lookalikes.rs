@@ -108,8 +108,8 @@ fn a_backslash_of_latex_or_a_path_never_becomes_a_control_character() {
     for text in doubtful.map(|text| format!("[\"{text}\"]")) {
         assert_refuses::<Vec<String>>(&[&text, &format!("```json\n{text}\n```")]);
         for local_repair in [true, false] {
-            let complaint = reader::<Vec<String>>().read(&text, local_repair).unwrap_err();
-            assert!(complaint.summary().contains("for each backslash"), "{text}: {complaint:?}");
+            let invalid = reader::<Vec<String>>().read(&text, local_repair).unwrap_err();
+            assert!(invalid.summary().contains("for each backslash"), "{text}: {invalid:?}");
         }
     }
     let clear = [r"$\\frac{1}{2}$", r"one\nuse two\ttons", r"$5\ne.g. tea", r"\b\f\n", r"Q:\nwhy", r"\u000crac"];

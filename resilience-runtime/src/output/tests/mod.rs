@@ -1,5 +1,4 @@
 mod attributes;
-mod complaints;
 mod corpus;
 mod crossed;
 mod lookalikes;
@@ -11,6 +10,7 @@ mod surroundings;
 mod syntax;
 mod typed;
 mod types;
+mod validation_errors;
 mod values;
 
 use schemars::JsonSchema;

@@ -77,8 +77,8 @@ fn nesting_is_refused_past_the_stated_depth() {
 
 #[test]
 fn text_that_would_take_quadratic_time_is_refused() {
-    let complaint = reader::<Ingredient>().read(&("{/*".repeat(5000) + "*/ !"), true).unwrap_err();
-    assert!(complaint.summary().contains("too many unmatched"), "{complaint:?}");
+    let invalid = reader::<Ingredient>().read(&("{/*".repeat(5000) + "*/ !"), true).unwrap_err();
+    assert!(invalid.summary().contains("too many unmatched"), "{invalid:?}");
 }
 
 #[test]

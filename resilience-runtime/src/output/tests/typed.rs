@@ -79,8 +79,8 @@ fn an_alias_is_constrained_in_flattened_tagged_and_untagged_types() {
     assert_eq!(read(r#"{"id": 1, "time": 5, "other": 2}"#), Some(flat()));
     assert_eq!(read("```json\n{time: '5', other: 2, number: '1'}\n```"), Some(flat()));
     assert_eq!(read::<Flat>(r#"{"count": 1, "time": 5}"#), None);
-    let complaint = typed_reader::<Flat>().read(r#"{"number": 1, "time": 61}"#, true).unwrap_err();
-    assert_eq!(complaint.summary(), "$.minutes: 61 is greater than the maximum of 60");
+    let invalid = typed_reader::<Flat>().read(r#"{"number": 1, "time": 61}"#, true).unwrap_err();
+    assert_eq!(invalid.summary(), "$.minutes: 61 is greater than the maximum of 60");
     assert_eq!(read::<Flat>(r#"{"id": 1, "time": 61, "other": 2}"#), None);
     assert_eq!(read(r#"{"label_of": "Wait", "time": 5}"#), Some(Tagged::Wait(timer(5))));
     assert_eq!(read::<Tagged>(r#"{"label_of": "Wait", "time": 61}"#), None);
@@ -142,8 +142,8 @@ fn serde_reads_each_level_of_an_untagged_enum_once() {
 fn an_untagged_value_that_serde_would_never_finish_is_refused() {
     let nested = |depth| format!("{}7{}", "[".repeat(depth), "]".repeat(depth));
     assert!(read::<Formula>(&nested(8)).is_some());
-    let complaint = typed_reader::<Formula>().read(&nested(60), true).unwrap_err();
-    assert!(complaint.summary().contains("nested too deeply"), "{complaint:?}");
+    let invalid = typed_reader::<Formula>().read(&nested(60), true).unwrap_err();
+    assert!(invalid.summary().contains("nested too deeply"), "{invalid:?}");
 }
 
 #[test]

@@ -48,13 +48,13 @@ fn learn(shapes: &mut Shapes, run: fn(Probe<'_>)) {
             shapes.add_aliases(shape, &groups);
         }
         let mut visit = |shape, step| queue.push_back((shape, [&path[..], &[step]].concat()));
-        for form in shapes.forms(shape) {
-            form.properties.iter().for_each(|property| visit(property.shape, Step::Key(property.name.clone())));
-            if let OtherKeys::Entries(values) = form.other_keys {
+        for branch in shapes.branches(shape) {
+            branch.properties.iter().for_each(|property| visit(property.shape, Step::Key(property.name.clone())));
+            if let OtherKeys::Entries(values) = branch.other_keys {
                 MAP_KEYS.iter().for_each(|&key| visit(values, Step::Key(key.to_owned())));
             }
-            if form.takes(Kinds::LIST) {
-                visit(form.item(0), Step::FirstItem);
+            if branch.takes(Kinds::LIST) {
+                visit(branch.item(0), Step::FirstItem);
             }
         }
     }

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use crate::output::Reader;
 use crate::output::coerce::{Variants, coerce};
-use crate::output::shape::{Form, Property, ShapeId};
+use crate::output::shape::{Branch, Property, ShapeId};
 use crate::output::syntax::{self, Fuel, Node, Tree};
 
 /// A range of the JSON, and the text to put there.
@@ -18,7 +18,7 @@ type Edit = (Range<usize>, String);
 /// A key that the schema does not have, in the objects of one form.
 struct Unknown<'t, 's> {
     key: &'t str,
-    form: &'s Form,
+    branch: &'s Branch,
     /// The value at its first place.
     value: Node<'t>,
     /// Where the key's opening quote stands, each time.
@@ -55,7 +55,7 @@ pub(in crate::output) fn resolve_aliases(reader: &Reader, json: &str) -> Result<
     let passes = as_written.is_ok();
     let mut edits = Vec::new();
     for key in unknown.iter().filter(|key| !passes || run(vec![doubled(key)]).is_err()) {
-        let properties = || key.form.properties.iter();
+        let properties = || key.branch.properties.iter();
         // serde reads the first copy before it meets the second, so that one needs its repairs.
         let repaired = properties().filter_map(|property| coerce(shapes, fuel, key.value, property.shape));
         let repaired: BTreeSet<String> = repaired.map(|repaired| repaired.json).collect();
@@ -126,24 +126,27 @@ impl<'t, 's> Walk<'t, 's> {
         if shape == ShapeId::ANY || !node.is_container() {
             return;
         }
-        let Some(form) = self.variants.closest(node, shape) else { return };
+        let Some(branch) = self.variants.closest(node, shape) else { return };
         match node {
-            Node::Object(members) => members.for_each(|(key, value)| self.member(key, value, form)),
-            _ => node.children().enumerate().for_each(|(index, item)| self.node(item, form.item(index))),
+            Node::Object(members) => members.for_each(|(key, value)| self.member(key, value, branch)),
+            _ => node.children().enumerate().for_each(|(index, item)| self.node(item, branch.item(index))),
         }
     }
 
-    fn member(&mut self, key: &'t str, value: Node<'t>, form: &'s Form) {
-        self.node(value, form.member(key));
-        if form.aliases_known || form.properties.is_empty() || form.properties.iter().any(|known| known.name == key) {
+    fn member(&mut self, key: &'t str, value: Node<'t>, branch: &'s Branch) {
+        self.node(value, branch.member(key));
+        if branch.aliases_known
+            || branch.properties.is_empty()
+            || branch.properties.iter().any(|known| known.name == key)
+        {
             return;
         }
         let Some(at) = self.tree.offset_of(key).map(|at| at - 1) else { return };
         let is_full = self.unknown.len() == MAX_KEYS;
-        match self.unknown.iter_mut().find(|known| known.key == key && std::ptr::eq(known.form, form)) {
+        match self.unknown.iter_mut().find(|known| known.key == key && std::ptr::eq(known.branch, branch)) {
             Some(known) => known.places.push(at as u32),
             None if is_full => self.surplus.push(copy_before(at, key, value)),
-            None => self.unknown.push(Unknown { key, form, value, places: vec![at as u32] }),
+            None => self.unknown.push(Unknown { key, branch, value, places: vec![at as u32] }),
         }
     }
 }

@@ -7,9 +7,9 @@
 //! at once, and a variant that lacks a required field is given that field twice, which serde refuses on sight and the
 //! right variant ignores. What is still too costly is refused here.
 
-use crate::output::Complaint;
+use crate::output::ValidationError;
 use crate::output::coerce::Variants;
-use crate::output::shape::{Form, Kinds, OtherKeys, ShapeId, Shapes};
+use crate::output::shape::{Branch, Kinds, OtherKeys, ShapeId, Shapes};
 use crate::output::syntax::{self, Fuel, Items, Members, Node, write_key, write_separator};
 
 /// How many times serde may visit each node, and how many copies of it serde may hold at once.
@@ -19,16 +19,16 @@ const MAX_COPIES: u64 = 2;
 const SPARE_NODES: u64 = 1 << 19;
 
 pub(in crate::output) fn needs_preparing(shapes: &Shapes) -> bool {
-    let recurses = |form: &Form| form.parts().any(|part| shapes.is_recursive(part));
-    shapes.all_forms().any(|form| form.is_decimal || (form.is_untagged && recurses(form)))
+    let recurses = |branch: &Branch| branch.parts().any(|part| shapes.is_recursive(part));
+    shapes.all_branches().any(|branch| branch.is_decimal || (branch.is_untagged && recurses(branch)))
 }
 
-pub(in crate::output) fn for_serde(shapes: &Shapes, json: &str) -> Result<String, Complaint> {
+pub(in crate::output) fn for_serde(shapes: &Shapes, json: &str) -> Result<String, ValidationError> {
     let fuel = Fuel::unlimited();
     let mut writer = Writer { shapes, variants: Variants::new(shapes, &fuel), out: String::with_capacity(json.len()) };
     let Cost { nodes, visits, copies } = writer.node(syntax::parse_own(json).root(), shapes.root);
     if visits > nodes * MAX_VISITS + SPARE_NODES || copies > nodes * MAX_COPIES + SPARE_NODES {
-        return Err(Complaint::new("the answer is nested too deeply to be read; give it fewer levels"));
+        return Err(ValidationError::new("the answer is nested too deeply to be read; give it fewer levels"));
     }
     Ok(writer.out)
 }
@@ -61,16 +61,16 @@ struct Writer<'s> {
 impl<'s> Writer<'s> {
     fn node(&mut self, node: Node<'_>, shape: ShapeId) -> Cost {
         let matters = node.is_container() || matches!(node, Node::Number(_));
-        let Some((form, earlier)) = matters.then(|| self.variants.first_fit(node, shape)).flatten() else {
+        let Some((branch, earlier)) = matters.then(|| self.variants.first_fit(node, shape)).flatten() else {
             node.write(&mut self.out);
             return Cost::ONE;
         };
-        let tried = if form.is_untagged { earlier } else { &[] };
+        let tried = if branch.is_untagged { earlier } else { &[] };
         let mut cost = match node {
-            Node::List(items) => self.list(items, form, tried),
-            Node::Object(members) => self.object(members, form, tried),
+            Node::List(items) => self.list(items, branch, tried),
+            Node::Object(members) => self.object(members, branch, tried),
             // An earlier variant would take the digits for its string.
-            Node::Number(digits) if form.is_decimal && !tried.iter().any(takes_any_string) && !is_exact(digits) => {
+            Node::Number(digits) if branch.is_decimal && !tried.iter().any(takes_any_string) && !is_exact(digits) => {
                 Node::Text(digits).write(&mut self.out);
                 Cost::ONE
             }
@@ -79,18 +79,18 @@ impl<'s> Writer<'s> {
                 Cost::ONE
             }
         };
-        if form.is_untagged {
+        if branch.is_untagged {
             cost.visits = cost.visits.saturating_add(cost.nodes);
             cost.copies += cost.nodes;
         }
         cost
     }
 
-    fn list(&mut self, items: Items<'_>, form: &Form, tried: &[Form]) -> Cost {
+    fn list(&mut self, items: Items<'_>, branch: &Branch, tried: &[Branch]) -> Cost {
         let mut cost = Cost::ONE;
         self.out.push('[');
         for (index, item) in items.enumerate() {
-            let reads_it = |other: &&Form| {
+            let reads_it = |other: &&Branch| {
                 other.takes(Kinds::LIST)
                     && index < other.max_items
                     && self.descends(item, other.item(index))
@@ -98,18 +98,18 @@ impl<'s> Writer<'s> {
             };
             let readings = 1 + tried.iter().filter(reads_it).count();
             write_separator(&mut self.out);
-            cost.add(self.node(item, form.item(index)), readings);
+            cost.add(self.node(item, branch.item(index)), readings);
         }
         self.out.push(']');
         cost
     }
 
-    fn object(&mut self, members: Members<'_>, form: &Form, tried: &[Form]) -> Cost {
+    fn object(&mut self, members: Members<'_>, branch: &Branch, tried: &[Branch]) -> Cost {
         // The order of a map's entries is data.
-        let reorders = !tried.is_empty() && !matches!(form.other_keys, OtherKeys::Entries(_));
-        let mut slow: Vec<&Form> = tried.iter().filter(|other| other.takes(Kinds::OBJECT)).collect();
+        let reorders = !tried.is_empty() && !matches!(branch.other_keys, OtherKeys::Entries(_));
+        let mut slow: Vec<&Branch> = tried.iter().filter(|other| other.takes(Kinds::OBJECT)).collect();
         slow.retain(|other| { members }.any(|(key, value)| self.descends(value, other.member(key))));
-        let is_late = |key: &str, value: Node<'_>, slow: &[&Form]| {
+        let is_late = |key: &str, value: Node<'_>, slow: &[&Branch]| {
             reorders && slow.iter().any(|other| self.descends(value, other.member(key)))
         };
         let late: Vec<bool> = members.map(|(key, value)| is_late(key, value, &slow)).collect();
@@ -120,7 +120,8 @@ impl<'s> Writer<'s> {
         self.out.push('{');
         slow.retain(|other| {
             let mut missing = other.properties.iter().filter(|it| it.required && members.get(&it.name).is_none());
-            let decoy = missing.find(|it| form.other_keys == OtherKeys::Ignored && form.property(&it.name).is_none());
+            let decoy =
+                missing.find(|it| branch.other_keys == OtherKeys::Ignored && branch.property(&it.name).is_none());
             for property in decoy.into_iter().chain(decoy) {
                 write_key(&mut self.out, &property.name);
                 self.out.push_str("null");
@@ -132,7 +133,7 @@ impl<'s> Writer<'s> {
             for ((key, value), _) in members.zip(&late).filter(|(_, late)| **late == turn) {
                 let readings = 1 + slow.iter().filter(|other| self.descends(value, other.member(key))).count();
                 write_key(&mut self.out, key);
-                cost.add(self.node(value, form.member(key)), readings);
+                cost.add(self.node(value, branch.member(key)), readings);
             }
         }
         self.out.push('}');
@@ -144,10 +145,10 @@ impl<'s> Writer<'s> {
         node.is_container() && self.shapes.is_recursive(shape) && !self.mismatches(node, shape)
     }
 
-    /// Whether serde fails at this member when it tries the form.
-    fn refuses(&self, form: &Form, key: &str, value: Node<'_>) -> bool {
-        (form.other_keys == OtherKeys::Forbidden && form.property(key).is_none())
-            || self.mismatches(value, form.member(key))
+    /// Whether serde fails at this member when it tries the branch.
+    fn refuses(&self, branch: &Branch, key: &str, value: Node<'_>) -> bool {
+        (branch.other_keys == OtherKeys::Forbidden && branch.property(key).is_none())
+            || self.mismatches(value, branch.member(key))
     }
 
     /// Whether the node is of the wrong type, or is none of an enum's labels.
@@ -161,13 +162,14 @@ impl<'s> Writer<'s> {
             Node::List(_) => Kinds::LIST,
             Node::Object(_) => Kinds::OBJECT,
         };
-        let takes = |form: &Form| form.takes(kinds) && form.constants.as_ref().is_none_or(|all| all.contains(node));
-        !self.shapes.forms(shape).iter().any(takes)
+        let takes =
+            |branch: &Branch| branch.takes(kinds) && branch.constants.as_ref().is_none_or(|all| all.contains(node));
+        !self.shapes.branches(shape).iter().any(takes)
     }
 }
 
-fn takes_any_string(form: &Form) -> bool {
-    form.takes(Kinds::STRING) && form.constants.is_none() && !form.is_token
+fn takes_any_string(branch: &Branch) -> bool {
+    branch.takes(Kinds::STRING) && branch.constants.is_none() && !branch.is_token
 }
 
 /// Whether the digits come back from an integer or a float as they were. Such a number stays one, since a decimal

@@ -11,7 +11,7 @@ pub(super) use aliases::learn_aliases;
 pub(super) use hidden_aliases::resolve_aliases;
 pub(super) use input::{for_serde, needs_preparing};
 
-use super::Complaint;
+use super::ValidationError;
 
 /// Deserializes a JSON text as the type, and drops the value.
 pub(super) type DryRun = fn(&str) -> serde_json::Result<()>;
@@ -42,7 +42,7 @@ impl ValidJson {
     }
 
     /// Tracking the path costs time, so it is done only after a failure.
-    pub(crate) fn deserialize<T: DeserializeOwned>(&self) -> Result<T, Complaint> {
+    pub(crate) fn deserialize<T: DeserializeOwned>(&self) -> Result<T, ValidationError> {
         let json = self.for_serde.as_ref().unwrap_or(&self.json);
         let with_path = |_| serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json));
         serde_json::from_str(json).or_else(with_path).map_err(|error| {
@@ -51,7 +51,7 @@ impl ValidJson {
                 indexed if indexed.starts_with('[') => format!("${indexed}"),
                 named => format!("$.{named}"),
             };
-            Complaint::at(path, message(error.inner()))
+            ValidationError::at(path, message(error.inner()))
         })
     }
 }

@@ -13,7 +13,7 @@ pub(super) const CACHE_CONTROL: &str = r#","cache_control":{"type":"ephemeral"}"
 pub(super) fn encode(model: &Model, ask: &Ask<'_>, positions: &[usize], json: &mut Json) -> Result<(), Failure> {
     require_user_content(ask)?;
     let (format, system) = format::choose(model, ask);
-    let schema = if let Format::Strict(form) = format { Some(form) } else { None };
+    let schema = if let Format::Strict(translation) = format { Some(translation) } else { None };
     json.raw(&model.opening).optional(r#""max_tokens":"#, model.max_tokens(ask));
     match system {
         // A breakpoint of its own lets different conversations share the tools and the system text.
@@ -28,8 +28,8 @@ pub(super) fn encode(model: &Model, ask: &Ask<'_>, positions: &[usize], json: &m
         json.raw(r#","tools":["#);
         for tool in ask.tools {
             json.next(r#"{"name":"#).value(tool.name).raw(r#","description":"#).value(tool.description);
-            match format::strict_parameters(model, tool).filter(|form| allowance.take(form)) {
-                Some(form) => json.raw(r#","strict":true,"input_schema":"#).raw(&form.json).raw("}"),
+            match format::strict_parameters(model, tool).filter(|translation| allowance.take(translation)) {
+                Some(translation) => json.raw(r#","strict":true,"input_schema":"#).raw(&translation.json).raw("}"),
                 None => json.raw(r#","input_schema":"#).raw(tool.parameters.plain()).raw("}"),
             };
         }
@@ -41,8 +41,8 @@ pub(super) fn encode(model: &Model, ask: &Ask<'_>, positions: &[usize], json: &m
     }
     if effort.is_some() || schema.is_some() {
         json.raw(r#","output_config":{"#).optional(r#""effort":"#, effort);
-        if let Some(form) = schema {
-            json.next(r#""format":{"type":"json_schema","schema":"#).raw(&form.json).raw("}");
+        if let Some(translation) = schema {
+            json.next(r#""format":{"type":"json_schema","schema":"#).raw(&translation.json).raw("}");
         }
         json.raw("}");
     }

@@ -63,14 +63,15 @@ pub(super) fn encode(model: &Model, ask: &Ask<'_>, json: &mut Json) {
 pub(super) fn function(model: &Model, tool: &ToolSpec<'_>, json: &mut Json) -> bool {
     let strict = format::strict_parameters(model, tool);
     json.next(r#""name":"#).value(tool.name).raw(r#","description":"#).value(tool.description);
-    json.raw(r#","parameters":"#).raw(strict.map_or_else(|| tool.parameters.loose_parameters(), |form| &form.json));
+    json.raw(r#","parameters":"#)
+        .raw(strict.map_or_else(|| tool.parameters.loose_parameters(), |translation| &translation.json));
     strict.is_some()
 }
 
 /// The members that describe an output's schema in both of OpenAI's protocols.
 pub(super) fn named_schema<'j>(format: Format<'_>, json: &'j mut Json) -> &'j mut Json {
     match format {
-        Format::Strict(form) => json.next(r#""name":"output","strict":true,"schema":"#).raw(&form.json),
+        Format::Strict(translation) => json.next(r#""name":"output","strict":true,"schema":"#).raw(&translation.json),
         Format::Loose(schema) => json.next(r#""name":"output","strict":false,"schema":"#).raw(schema),
         Format::Text | Format::Json => json,
     }

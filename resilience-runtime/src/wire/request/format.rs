@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use resilience_policy::Structured;
 
 use super::Model;
-use crate::wire::schema::Form;
+use crate::wire::schema::Translation;
 use crate::wire::{Ask, ToolSpec};
 
 const INSTRUCTION: &str = "Answer with one JSON object that matches this JSON Schema, and with nothing else:\n";
@@ -16,7 +16,7 @@ const AFTER_TOOLS: &str = "Call tools as you need them. Once you are ready to gi
 pub(super) enum Format<'a> {
     Text,
     Json,
-    Strict(&'a Form),
+    Strict(&'a Translation),
     /// A schema that the strict dialect cannot express, for a server that takes any.
     Loose(&'a str),
 }
@@ -30,11 +30,13 @@ pub(super) fn choose<'a>(model: &Model, ask: &Ask<'a>) -> (Format<'a>, Option<Co
         _ if !ask.tools.is_empty() && !capabilities.format_with_tools => Format::Text,
         Structured::Prompt => Format::Text,
         Structured::Json => Format::Json,
-        Structured::Schema => match shape.form(model.capabilities.dialect).filter(|form| form.exact) {
-            Some(form) => Format::Strict(form),
-            None if capabilities.any_schema => Format::Loose(shape.plain()),
-            None => Format::Json,
-        },
+        Structured::Schema => {
+            match shape.translation(model.capabilities.dialect).filter(|translation| translation.exact) {
+                Some(translation) => Format::Strict(translation),
+                None if capabilities.any_schema => Format::Loose(shape.plain()),
+                None => Format::Json,
+            }
+        }
     };
     if matches!(format, Format::Strict(_)) && !capabilities.grammar {
         return (format, system.map(Cow::Borrowed));
@@ -45,7 +47,7 @@ pub(super) fn choose<'a>(model: &Model, ask: &Ask<'a>) -> (Format<'a>, Option<Co
 }
 
 /// The tool's parameters in strict form, if the model has strict tools and the dialect can express them.
-pub(super) fn strict_parameters<'a>(model: &Model, tool: &ToolSpec<'a>) -> Option<&'a Form> {
+pub(super) fn strict_parameters<'a>(model: &Model, tool: &ToolSpec<'a>) -> Option<&'a Translation> {
     let has_strict_tools = model.capabilities.strict_tools && model.capabilities.structured == Structured::Schema;
-    has_strict_tools.then(|| tool.parameters.form(model.capabilities.dialect)).flatten()
+    has_strict_tools.then(|| tool.parameters.translation(model.capabilities.dialect)).flatten()
 }

@@ -47,8 +47,10 @@ pub(super) fn encode(model: &Model, ask: &Ask<'_>, json: &mut Json) -> Result<()
     if !ask.tools.is_empty() {
         json.raw(r#","tools":[{"functionDeclarations":["#);
         for tool in ask.tools {
-            let schema =
-                tool.parameters.form(Dialect::Gemini).map_or_else(|| tool.parameters.plain(), |form| &form.json);
+            let schema = tool
+                .parameters
+                .translation(Dialect::Gemini)
+                .map_or_else(|| tool.parameters.plain(), |translation| &translation.json);
             json.next(r#"{"name":"#).value(tool.name).raw(r#","description":"#).value(tool.description);
             json.raw(r#","parametersJsonSchema":"#).raw(schema).raw("}");
         }
@@ -60,8 +62,8 @@ pub(super) fn encode(model: &Model, ask: &Ask<'_>, json: &mut Json) -> Result<()
     if !matches!(format, Format::Text) {
         json.next(r#""responseMimeType":"application/json""#);
     }
-    if let Format::Strict(form) = format {
-        json.raw(r#","responseJsonSchema":"#).raw(&form.json);
+    if let Format::Strict(translation) = format {
+        json.raw(r#","responseJsonSchema":"#).raw(&translation.json);
     }
     if let Some(effort) = &model.reasoning_effort {
         thinking(model, effort, json);

@@ -23,7 +23,7 @@ pub(crate) struct Shape {
     original: Value,
     plain: OnceLock<String>,
     loose_parameters: OnceLock<String>,
-    forms: [OnceLock<Option<Form>>; 5],
+    translations: [OnceLock<Option<Translation>>; 5],
 }
 
 /// The subset of JSON Schema that a provider enforces.
@@ -39,7 +39,7 @@ pub(super) enum Dialect {
 
 /// A schema in one dialect.
 #[derive(Debug)]
-pub(super) struct Form {
+pub(super) struct Translation {
     pub(super) json: String,
     /// It has the structure of the original. Otherwise it is looser, and fit only to describe a tool.
     pub(super) exact: bool,
@@ -48,7 +48,12 @@ pub(super) struct Form {
 
 impl Shape {
     pub(crate) fn new(schema: Value) -> Self {
-        Self { original: schema, plain: OnceLock::new(), loose_parameters: OnceLock::new(), forms: Default::default() }
+        Self {
+            original: schema,
+            plain: OnceLock::new(),
+            loose_parameters: OnceLock::new(),
+            translations: Default::default(),
+        }
     }
 
     /// The schema as it was given, without the wrapper that a type other than an object has on the wire.
@@ -67,12 +72,12 @@ impl Shape {
     }
 
     /// `None` if the dialect cannot express the type.
-    pub(super) fn form(&self, dialect: Dialect) -> Option<&Form> {
-        self.forms[dialect as usize].get_or_init(|| Form::new(&self.original, dialect)).as_ref()
+    pub(super) fn translation(&self, dialect: Dialect) -> Option<&Translation> {
+        self.translations[dialect as usize].get_or_init(|| Translation::new(&self.original, dialect)).as_ref()
     }
 }
 
-impl Form {
+impl Translation {
     fn new(original: &Value, dialect: Dialect) -> Option<Self> {
         let mut schema = translate::translate(&plain::rooted(original), dialect)?;
         let measure = Measure::of(&schema, dialect == Dialect::Gemini);
@@ -104,17 +109,17 @@ pub(super) struct Allowance {
 }
 
 impl Allowance {
-    pub(super) fn after(output: Option<&Form>) -> Self {
+    pub(super) fn after(output: Option<&Translation>) -> Self {
         let mut allowance = ANTHROPIC;
-        if output.is_some_and(|form| allowance.take(form)) {
+        if output.is_some_and(|translation| allowance.take(translation)) {
             allowance.tools += 1;
         }
         allowance
     }
 
     /// Whether one more strict tool fits.
-    pub(super) fn take(&mut self, form: &Form) -> bool {
-        let Measure { optional, unions, .. } = form.measure;
+    pub(super) fn take(&mut self, translation: &Translation) -> bool {
+        let Measure { optional, unions, .. } = translation.measure;
         let fits = self.tools > 0 && optional <= self.optional && unions <= self.unions;
         if fits {
             *self = Self { optional: self.optional - optional, unions: self.unions - unions, tools: self.tools - 1 };

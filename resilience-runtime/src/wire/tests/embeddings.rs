@@ -14,7 +14,7 @@ fn vectors(body: &Value) -> Result<Vec<Vec<f32>>, Failure> {
 }
 
 #[test]
-fn a_batch_takes_each_providers_form() {
+fn a_batch_takes_each_providers_translation() {
     let openai = json!({ "model": "m", "input": ["a", "b"], "encoding_format": "float", "dimensions": 2 });
     assert_eq!(encode(&spec("openai"), ["a", "b"]), Ok(openai));
     assert_eq!(encode(&spec("mistral"), ["a", "b"]).unwrap()["output_dimension"], 2);

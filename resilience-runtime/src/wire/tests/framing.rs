@@ -8,7 +8,7 @@ fn a_reply_is_the_same_however_it_is_framed_and_cut() {
     for api in APIS {
         let plain = events(&turn(api)) + "data: [DONE]\n\n";
         let expected = decode(api, &plain).unwrap();
-        let forms = [
+        let translations = [
             plain.replace('\n', "\r\n"),
             plain.replace('\n', "\r"),
             plain.replace("data: ", "data:"),
@@ -20,9 +20,15 @@ fn a_reply_is_the_same_however_it_is_framed_and_cut() {
             events(&turn(api)).trim_end().to_owned(),
             plain,
         ];
-        for (form, longest) in forms.iter().flat_map(|form| [1, 2, 7, 90, 4000].map(|longest| (form, longest))) {
-            let pieces = random_pieces(form.as_bytes(), longest, &mut rng);
-            assert_eq!(drive(&mut decoder(api, 200, &HeaderMap::new()), pieces).as_ref(), Ok(&expected), "{form}");
+        for (translation, longest) in
+            translations.iter().flat_map(|translation| [1, 2, 7, 90, 4000].map(|longest| (translation, longest)))
+        {
+            let pieces = random_pieces(translation.as_bytes(), longest, &mut rng);
+            assert_eq!(
+                drive(&mut decoder(api, 200, &HeaderMap::new()), pieces).as_ref(),
+                Ok(&expected),
+                "{translation}"
+            );
         }
     }
 }

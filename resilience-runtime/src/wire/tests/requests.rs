@@ -7,7 +7,7 @@ use super::*;
 use crate::types::{Attachment, Prompt};
 
 #[test]
-fn a_conversation_takes_each_protocols_form() {
+fn a_conversation_takes_each_protocols_translation() {
     let messages = [Message::user("a\"\n"), Message::assistant("b"), Message::user("c")];
     let ask = Ask {
         system: Some("s"),

@@ -119,7 +119,7 @@ impl State<'_> {
 
     /// The failure that a reply amounts to, if the model did not finish it.
     fn why_unusable(&self, reply: &Reply) -> Option<Failure> {
-        let is_text = || self.job.form.is_none() && reply.calls.is_empty() && !reply.text.trim().is_empty();
+        let is_text = || self.job.schema.is_none() && reply.calls.is_empty() && !reply.text.trim().is_empty();
         match &reply.stop {
             Stop::Done => None,
             Stop::Length if is_text() && self.job.policy().allow_truncated => None,

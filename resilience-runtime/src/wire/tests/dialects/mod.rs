@@ -71,30 +71,30 @@ fn assert_accepts(schema: &str, shape: &Shape, value: &Value) -> Value {
 }
 
 #[test]
-fn every_form_obeys_its_rules_and_accepts_the_types_values() {
+fn every_translation_obeys_its_rules_and_accepts_the_types_values() {
     for sample in samples() {
         assert_accepts(sample.shape.plain(), &sample.shape, &sample.value);
         assert_accepts(sample.shape.loose_parameters(), &sample.shape, &sample.value);
         for (dialect, initial) in DIALECTS {
-            let form = sample.shape.form(dialect);
-            let is_exact = form.is_some_and(|form| form.exact);
+            let translation = sample.shape.translation(dialect);
+            let is_exact = translation.is_some_and(|translation| translation.exact);
             assert_eq!(is_exact, sample.exact_in.contains(initial), "{dialect:?}: {}", sample.shape.original());
-            if let Some(form) = form {
-                let schema = assert_accepts(&form.json, &sample.shape, &sample.value);
+            if let Some(translation) = translation {
+                let schema = assert_accepts(&translation.json, &sample.shape, &sample.value);
                 check(&schema, &schema, dialect);
             }
         }
     }
 }
 
-fn form(shape: &Shape, dialect: Dialect) -> Value {
-    serde_json::from_str(&shape.form(dialect).unwrap().json).unwrap()
+fn translation(shape: &Shape, dialect: Dialect) -> Value {
+    serde_json::from_str(&shape.translation(dialect).unwrap().json).unwrap()
 }
 
 #[test]
 fn properties_keep_their_names_and_order() {
     for (dialect, _) in DIALECTS {
-        let schema = form(&shape::<Recipe>(), dialect);
+        let schema = translation(&shape::<Recipe>(), dialect);
         let names: Vec<_> = schema["properties"].as_object().unwrap().keys().collect();
         assert_eq!(names, ["reasoning", "title", "type", "properties", "minutes", "format", "default", "answer"]);
     }
@@ -102,7 +102,7 @@ fn properties_keep_their_names_and_order() {
 
 #[test]
 fn a_refused_constraint_goes_into_the_description() {
-    let minutes = |dialect| form(&shape::<Recipe>(), dialect)["properties"]["minutes"].clone();
+    let minutes = |dialect| translation(&shape::<Recipe>(), dialect)["properties"]["minutes"].clone();
     assert_eq!(minutes(Dialect::OpenAi)["maximum"], 240);
     assert_eq!(minutes(Dialect::Anthropic)["description"], "Cooking included. (minimum: 0, maximum: 240)");
 }
@@ -112,7 +112,7 @@ fn a_grammar_gets_the_lengths_of_strings_unless_they_are_huge() {
     let title = json!({"type": "string", "minLength": 1, "maxLength": 9000});
     let shape = Shape::new(json!({"type": "object", "properties": {"title": title}, "required": ["title"]}));
     let sent = json!({"type": "string", "minLength": 1, "description": "(maxLength: 9000)"});
-    assert_eq!(form(&shape, Dialect::Grammar)["properties"]["title"], sent);
+    assert_eq!(translation(&shape, Dialect::Grammar)["properties"]["title"], sent);
 }
 
 #[test]
@@ -121,7 +121,7 @@ fn a_decimal_is_asked_for_as_a_string_and_a_local_time_by_example() {
     let properties = json!({"price": price, "opens": {"type": "string", "format": "partial-time"}});
     let shape = Shape::new(json!({"type": "object", "properties": properties, "required": ["price", "opens"]}));
     for (dialect, _) in DIALECTS {
-        let schema = form(&shape, dialect);
+        let schema = translation(&shape, dialect);
         check(&schema, &schema, dialect);
         let note = |name: &str| schema["properties"][name]["description"].to_string();
         assert_eq!(schema["properties"]["price"]["type"], "string");
@@ -131,18 +131,18 @@ fn a_decimal_is_asked_for_as_a_string_and_a_local_time_by_example() {
 
 #[test]
 fn a_field_with_a_default_does_not_become_nullable() {
-    assert_eq!(form(&shape::<Recipe>(), Dialect::OpenAi)["properties"]["default"]["type"], "number");
+    assert_eq!(translation(&shape::<Recipe>(), Dialect::OpenAi)["properties"]["default"]["type"], "number");
 }
 
 #[test]
 fn a_recursive_tool_is_loosened_for_gemini() {
     let properties = json!({ "name": { "type": "string" }, "parts": { "type": "array", "items": { "$ref": "#" } } });
     let tree = Shape::new(json!({ "type": "object", "properties": properties, "required": ["name", "parts"] }));
-    assert_eq!(form(&tree, Dialect::Gemini)["$defs"]["Type1"]["required"], json!(["name"]));
+    assert_eq!(translation(&tree, Dialect::Gemini)["$defs"]["Type1"]["required"], json!(["name"]));
 }
 
 #[test]
 fn a_schema_that_includes_itself_is_given_up_on() {
     let endless = Shape::new(json!({ "type": "object", "properties": {}, "$ref": "#" }));
-    assert!(DIALECTS.iter().all(|(dialect, _)| endless.form(*dialect).is_none()));
+    assert!(DIALECTS.iter().all(|(dialect, _)| endless.translation(*dialect).is_none()));
 }

@@ -11,12 +11,12 @@ const SUMMARY_CHARS: usize = 200;
 
 /// Why an answer was not accepted.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Complaint {
+pub(crate) struct ValidationError {
     problems: Vec<String>,
     unlisted: usize,
 }
 
-impl Complaint {
+impl ValidationError {
     /// A problem with the answer as a whole.
     pub(crate) fn new(problem: impl Display) -> Self {
         Self { problems: vec![excerpt(&problem.to_string(), PROBLEM_CHARS)], unlisted: 0 }
@@ -33,9 +33,9 @@ impl Complaint {
     }
 
     pub(super) fn at(path: String, problem: impl Display) -> Self {
-        let mut complaint = Self::default();
-        complaint.add(|| (path, problem.to_string()));
-        complaint
+        let mut invalid = Self::default();
+        invalid.add(|| (path, problem.to_string()));
+        invalid
     }
 
     /// One short line, for an error.

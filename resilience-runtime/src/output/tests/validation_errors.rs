@@ -2,9 +2,9 @@ use schemars::JsonSchema;
 use serde_json::json;
 
 use super::{Difficulty, Expr, Reader, Recipe, TOAST, reader};
-use crate::output::{Complaint, ValidJson};
+use crate::output::{ValidJson, ValidationError};
 
-fn deserialize<T: serde::de::DeserializeOwned>(value: &serde_json::Value) -> Result<T, Complaint> {
+fn deserialize<T: serde::de::DeserializeOwned>(value: &serde_json::Value) -> Result<T, ValidationError> {
     ValidJson::of(value).deserialize()
 }
 
@@ -74,23 +74,23 @@ fn without_local_repair_what_serde_would_lose_or_reject_is_a_complaint() {
 #[test]
 fn keywords_that_guide_no_repair_are_still_enforced_and_explained() {
     let schema = json!({"type": "object", "properties": {"ids": {"type": "array", "uniqueItems": true}}});
-    let complaint = Reader::new(&schema).unwrap().read(r#"{"ids": [1, 1]}"#, true).unwrap_err();
-    assert_eq!(complaint.summary(), "$.ids: this list has non-unique elements");
+    let invalid = Reader::new(&schema).unwrap().read(r#"{"ids": [1, 1]}"#, true).unwrap_err();
+    assert_eq!(invalid.summary(), "$.ids: this list has non-unique elements");
 }
 
 #[test]
 fn complaints_are_bounded_however_large_the_answer() {
-    let complaint = reader::<Vec<u8>>().read(&json!(vec!["x".repeat(1000); 500]).to_string(), true).unwrap_err();
-    assert!(complaint.summary().ends_with("(and 499 more)"));
-    assert!(complaint.for_tool().contains("- and 490 more\n") && complaint.for_tool().len() < 1500);
-    let own = Complaint::new("line\n".repeat(10_000));
+    let invalid = reader::<Vec<u8>>().read(&json!(vec!["x".repeat(1000); 500]).to_string(), true).unwrap_err();
+    assert!(invalid.summary().ends_with("(and 499 more)"));
+    assert!(invalid.for_tool().contains("- and 490 more\n") && invalid.for_tool().len() < 1500);
+    let own = ValidationError::new("line\n".repeat(10_000));
     assert!(own.re_ask(false).len() < 500 && !own.re_ask(false).contains("JSON") && !own.summary().contains('\n'));
 }
 
 #[test]
 fn a_failure_to_deserialize_has_its_path() {
-    let complaint = deserialize::<Vec<Expr>>(&json!([{"op": "literal", "value": 1}, 7])).unwrap_err();
-    assert!(complaint.summary().starts_with("$[1]: invalid type"), "{complaint:?}");
+    let invalid = deserialize::<Vec<Expr>>(&json!([{"op": "literal", "value": 1}, 7])).unwrap_err();
+    assert!(invalid.summary().starts_with("$[1]: invalid type"), "{invalid:?}");
     assert!(deserialize::<u8>(&json!(300)).unwrap_err().summary().starts_with("$: invalid value"));
     assert!(deserialize::<Recipe>(&json!({"title": 1})).unwrap_err().summary().starts_with("$.title: "));
 }

@@ -12,7 +12,7 @@ use crate::types::{Digest, Failure};
 use crate::wire::Shape;
 
 /// A type's schema, prepared once: for providers to follow, and for their output to be checked against.
-pub(crate) struct Form {
+pub(crate) struct CompiledSchema {
     pub(crate) shape: Shape,
     pub(crate) reader: Reader,
     pub(super) digest: String,
@@ -20,7 +20,7 @@ pub(crate) struct Form {
     pub(super) bytes: usize,
 }
 
-impl Form {
+impl CompiledSchema {
     /// Compiled once for each type. Types are told apart by `TypeId`, since two can have the same schema name.
     pub(crate) fn of<T: DeserializeOwned + JsonSchema + 'static>() -> Result<Arc<Self>, Failure> {
         Self::of_type(TypeId::of::<T>(), || Self::new(schemars::schema_for!(T).to_value(), Reader::of_type::<T>))
@@ -33,7 +33,7 @@ impl Form {
     }
 
     fn of_type(id: TypeId, compile: fn() -> Result<Self, Failure>) -> Result<Arc<Self>, Failure> {
-        static BY_TYPE: LazyLock<ArcSwap<BTreeMap<TypeId, Arc<Form>>>> = LazyLock::new(ArcSwap::default);
+        static BY_TYPE: LazyLock<ArcSwap<BTreeMap<TypeId, Arc<CompiledSchema>>>> = LazyLock::new(ArcSwap::default);
         if let Some(known) = BY_TYPE.load().get(&id) {
             return Ok(Arc::clone(known));
         }
