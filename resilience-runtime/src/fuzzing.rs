@@ -5,7 +5,7 @@ use resilience_policy::{Api, ModelSpec};
 use serde_json::{Value, json};
 
 use crate::output;
-use crate::wire::{Ask, Endpoint, Phase, Shape, ToolSpec, Work};
+use crate::wire::{ChatRequest, Endpoint, ModelRequest, Phase, Shape, ToolSpec};
 
 /// The output parser, for one schema.
 pub struct Reader(output::Reader, fn(&output::ValidJson));
@@ -69,17 +69,17 @@ impl Protocol {
         mut pieces: impl Iterator<Item = &'a [u8]>,
     ) -> String {
         let tools = [ToolSpec { name: "f", description: "", parameters: &self.parameters }];
-        let work = match request {
-            Request::Text => Work::Generate(Ask::default()),
-            Request::Tools => Work::Generate(Ask { tools: &tools, ..Ask::default() }),
-            Request::TwoVectors => Work::Embed { texts: &[String::new(), String::new()], dimensions: None },
+        let model_request = match request {
+            Request::Text => ModelRequest::Chat(ChatRequest::default()),
+            Request::Tools => ModelRequest::Chat(ChatRequest { tools: &tools, ..ChatRequest::default() }),
+            Request::TwoVectors => ModelRequest::Embed { texts: &[String::new(), String::new()], dimensions: None },
         };
-        let mut decoder = self.endpoint.decoder(&work, status, headers, limit);
+        let mut decoder = self.endpoint.decoder(&model_request, status, headers, limit);
         let mut shown = 0;
         let result = loop {
             match pieces.next().map(|piece| decoder.feed(piece)) {
                 Some(Err(failure)) => break Err(failure),
-                Some(Ok(fed)) if fed.phase != Phase::Ended => {
+                Some(Ok(decoded)) if decoded.phase != Phase::Ended => {
                     assert!(decoder.text().is_char_boundary(shown), "text that was shown has been taken back");
                     shown = decoder.text().len();
                 }

@@ -100,12 +100,12 @@ fn duration(entry: &Entry, errors: &mut Errors) -> Option<Duration> {
     like("timeout_attempt", entry, errors).timeout_attempt
 }
 
-/// Reads the entry as the policy key `twin` is read, so that both take the same values and give the same advice.
-fn like(twin: &str, entry: &Entry, errors: &mut Errors) -> Keys {
+/// Reads the entry as the policy key `stand_in` is read, so that both take the same values and give the same advice.
+fn like(stand_in: &str, entry: &Entry, errors: &mut Errors) -> Keys {
     let mut keys = Keys::default();
-    let problems = literal::of(entry, errors).and_then(|value| keys.set(twin, &value).err());
+    let problems = literal::of(entry, errors).and_then(|value| keys.set(stand_in, &value).err());
     for problem in problems.unwrap_or_default() {
-        errors.at(entry.value_tokens(), problem.message.replace(twin, &entry.name));
+        errors.at(entry.value_tokens(), problem.message.replace(stand_in, &entry.name));
     }
     keys
 }

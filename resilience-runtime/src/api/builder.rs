@@ -143,8 +143,8 @@ impl<T: Send + 'static> Call<'static, T> {
     /// If the call fails before its first event.
     pub async fn stream(mut self) -> Result<Streamed<T>, Error> {
         self.invocation.refresh_scope();
-        let outlet = self.invocation.outlet();
-        outlet.start(self.send().boxed()).await
+        let pending_stream = self.invocation.pending_stream();
+        pending_stream.start(self.send().boxed()).await
     }
 }
 

@@ -10,7 +10,7 @@ use resilience_policy::{Keys, Mode, Traits};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::Instant;
 
-use super::{Codec, Outlet};
+use super::{Codec, PendingStream};
 use crate::client::{Client, Inherited, Site, unnamed_client};
 use crate::decide::deadline::Deadline;
 use crate::driver::{
@@ -91,8 +91,8 @@ impl Invocation {
     }
 
     /// Makes the call a streamed one.
-    pub fn outlet(&mut self) -> Outlet {
-        Outlet::new(self.sink.insert(Sink::default()).clone(), self.inherited.clone())
+    pub fn pending_stream(&mut self) -> PendingStream {
+        PendingStream::new(self.sink.insert(Sink::default()).clone(), self.inherited.clone())
     }
 
     /// Makes the call. `validate` hands the value back, so that it can borrow it across an `await`.

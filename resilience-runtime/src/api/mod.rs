@@ -9,5 +9,5 @@ mod tool;
 pub use builder::{Call, Embed};
 pub use codec::Codec;
 pub use invocation::Invocation;
-pub use streamed::{Event, Outlet, Streamed};
+pub use streamed::{Event, PendingStream, Streamed};
 pub use tool::Tool;

@@ -14,7 +14,7 @@ use tokio::task::JoinHandle;
 use tracing::Instrument as _;
 
 use crate::client::Inherited;
-use crate::driver::{CompiledSchema, Note, Sink};
+use crate::driver::{CompiledSchema, Sink, StreamItem};
 use crate::{Answer, Error, ErrorKind};
 
 /// One item of a [`Streamed`] answer.
@@ -139,13 +139,13 @@ impl<T> Streamed<T> {
     }
 }
 
-fn event<T>(note: Note) -> Event<T> {
+fn event<T>(note: StreamItem) -> Event<T> {
     match note {
-        Note::Text(text) => Event::Text(text),
-        Note::Reasoning(text) => Event::Reasoning(text),
-        Note::Restart => Event::Restart,
-        Note::ToolStarted(name) => Event::ToolStarted { name: name.into_owned() },
-        Note::ToolFinished(name, succeeded) => Event::ToolFinished { name: name.into_owned(), succeeded },
+        StreamItem::Text(text) => Event::Text(text),
+        StreamItem::Reasoning(text) => Event::Reasoning(text),
+        StreamItem::Restart => Event::Restart,
+        StreamItem::ToolStarted(name) => Event::ToolStarted { name: name.into_owned() },
+        StreamItem::ToolFinished(name, succeeded) => Event::ToolFinished { name: name.into_owned(), succeeded },
     }
 }
 
@@ -186,12 +186,12 @@ impl<T> fmt::Debug for Streamed<T> {
 }
 
 /// The reader's end of a streamed call that has not yet started.
-pub struct Outlet {
+pub struct PendingStream {
     sink: Sink,
     inherited: Inherited,
 }
 
-impl Outlet {
+impl PendingStream {
     pub(super) fn new(sink: Sink, inherited: Inherited) -> Self {
         Self { sink, inherited }
     }

@@ -20,10 +20,10 @@ const VARIABLE: &str = "RESILIENCE_CHAOS";
 
 /// What is done to each model, by its alias or its `"provider/name"`.
 #[derive(Default)]
-pub(crate) struct Chaos(BTreeMap<String, Harm>);
+pub(crate) struct Chaos(BTreeMap<String, InjectedFault>);
 
 #[derive(Clone, Copy)]
-enum Harm {
+enum InjectedFault {
     Block,
     Slow(Duration),
 }
@@ -38,14 +38,14 @@ impl Chaos {
         let description = env(VARIABLE).unwrap_or_default();
         for entry in description.split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
             let refuse = |why: String| Failure::config(format!("{VARIABLE} holds `{}`: {why}", excerpt(entry, 100)));
-            let (model, harm) = read_entry(entry).map_err(refuse)?;
+            let (model, fault) = read_entry(entry).map_err(refuse)?;
             check_model(model).map_err(|unknown| refuse(unknown.message))?;
-            if harms.insert(model.to_owned(), harm).is_some() {
+            if harms.insert(model.to_owned(), fault).is_some() {
                 return Err(refuse("that model is named twice; keep one".to_owned()));
             }
         }
-        for (model, harm) in &harms {
-            let notice = harm.notice(model);
+        for (model, fault) in &harms {
+            let notice = fault.notice(model);
             tracing::error!(model, "{notice}");
             // An application with no subscriber must hear of it too.
             _ = writeln!(std::io::stderr(), "WARNING: {notice}");
@@ -54,39 +54,39 @@ impl Chaos {
     }
 
     /// Puts the harm that is meant for this model, if any, in front of its backend.
-    pub(crate) fn afflict(&self, label: &str, spec: &ModelSpec, mut backend: Backend) -> Backend {
+    pub(crate) fn inject_faults(&self, label: &str, spec: &ModelSpec, mut backend: Backend) -> Backend {
         let is_named = |name: &str| {
             ModelSpec::from_shorthand(name)
                 .is_ok_and(|named| (&named.provider, &named.name) == (&spec.provider, &spec.name))
         };
-        let by_name = || self.0.iter().find(|(name, _)| is_named(name)).map(|(_, harm)| harm);
-        let Some(&harm) = self.0.get(label).or_else(by_name) else { return backend };
-        let notice = harm.notice(label);
+        let by_name = || self.0.iter().find(|(name, _)| is_named(name)).map(|(_, fault)| fault);
+        let Some(&fault) = self.0.get(label).or_else(by_name) else { return backend };
+        let notice = fault.notice(label);
         match &mut backend {
             Backend::Http(http) => {
-                http.transport = Arc::new(Harmed { real: Arc::clone(&http.transport), harm, notice })
+                http.transport = Arc::new(Faulty { real: Arc::clone(&http.transport), fault, notice })
             }
             Backend::Custom(custom) => {
-                custom.provider = Arc::new(Harmed { real: Arc::clone(&custom.provider), harm, notice });
+                custom.provider = Arc::new(Faulty { real: Arc::clone(&custom.provider), fault, notice });
             }
         }
         backend
     }
 }
 
-fn read_entry(entry: &str) -> Result<(&str, Harm), String> {
+fn read_entry(entry: &str) -> Result<(&str, InjectedFault), String> {
     let malformed = || "write `MODEL=block` or `MODEL=slow:2s`, with commas between models".to_owned();
-    let (model, harm) = entry.split_once('=').ok_or_else(malformed)?;
-    let (word, delay) = harm.split_once(':').map_or((harm, None), |(word, delay)| (word, Some(delay)));
-    let harm = match (word.trim().to_lowercase().as_str(), delay) {
-        ("block", None) => Harm::Block,
-        ("slow", Some(delay)) => Harm::Slow(parse_duration(delay)?),
+    let (model, fault) = entry.split_once('=').ok_or_else(malformed)?;
+    let (word, delay) = fault.split_once(':').map_or((fault, None), |(word, delay)| (word, Some(delay)));
+    let fault = match (word.trim().to_lowercase().as_str(), delay) {
+        ("block", None) => InjectedFault::Block,
+        ("slow", Some(delay)) => InjectedFault::Slow(parse_duration(delay)?),
         _ => return Err(malformed()),
     };
-    Ok((model.trim(), harm))
+    Ok((model.trim(), fault))
 }
 
-impl Harm {
+impl InjectedFault {
     fn notice(self, model: &str) -> String {
         let how = match self {
             Self::Block => "blocked".to_owned(),
@@ -96,21 +96,21 @@ impl Harm {
     }
 }
 
-struct Harmed<T: ?Sized> {
+struct Faulty<T: ?Sized> {
     real: Arc<T>,
-    harm: Harm,
+    fault: InjectedFault,
     notice: String,
 }
 
-impl<T: ?Sized> Harmed<T> {
+impl<T: ?Sized> Faulty<T> {
     /// Gives the way to the real model, once the harm lets a request through.
     fn get_through(&self) -> impl Future<Output = Result<Arc<T>, Failure>> + use<T> {
         tracing::warn!("{}", self.notice);
-        let (real, harm, notice) = (Arc::clone(&self.real), self.harm, self.notice.clone());
+        let (real, fault, notice) = (Arc::clone(&self.real), self.fault, self.notice.clone());
         async move {
-            match harm {
-                Harm::Block => Err(Failure::new(ErrorKind::Connection, notice)),
-                Harm::Slow(delay) => {
+            match fault {
+                InjectedFault::Block => Err(Failure::new(ErrorKind::Connection, notice)),
+                InjectedFault::Slow(delay) => {
                     tokio::time::sleep(delay).await;
                     Ok(real)
                 }
@@ -119,7 +119,7 @@ impl<T: ?Sized> Harmed<T> {
     }
 }
 
-impl Transport for Harmed<dyn Transport> {
+impl Transport for Faulty<dyn Transport> {
     fn timed_out(&self, url: &url::Url, sent: tokio::time::Instant) {
         self.real.timed_out(url, sent);
     }
@@ -129,7 +129,7 @@ impl Transport for Harmed<dyn Transport> {
     }
 }
 
-impl DynProvider for Harmed<dyn DynProvider> {
+impl DynProvider for Faulty<dyn DynProvider> {
     fn pieces(self: Arc<Self>, request: Request) -> Pieces {
         self.get_through().err_into().map_ok(|real| real.pieces(request)).try_flatten_stream().boxed()
     }

@@ -10,10 +10,10 @@ use futures_util::{FutureExt as _, StreamExt as _, TryFutureExt as _};
 use resilience_policy::ModelSpec;
 use serde_json::json;
 
-use super::Receipt;
+use super::ReplyMetadata;
 use crate::provider::{EmbedRequest, Embeddings, Piece, Provider, Request, ToolDefinition};
 use crate::types::{Digest, Failure, Origin, Part, ToolCall, excerpt, unique_id};
-use crate::wire::{Ask, BatchLimits, Fed, Phase, Reply, Stop, Work};
+use crate::wire::{BatchLimits, ChatRequest, DecodeProgress, ModelRequest, Phase, Reply, Stop};
 use crate::{Error, ErrorKind};
 
 pub(super) type Pieces = BoxStream<'static, Result<Piece, Error>>;
@@ -75,29 +75,29 @@ impl Encoded {
 }
 
 impl Custom {
-    pub(super) fn encode(&self, work: &Work<'_>) -> Result<Encoded, Failure> {
+    pub(super) fn encode(&self, model_request: &ModelRequest<'_>) -> Result<Encoded, Failure> {
         let model = self.spec.name.clone();
         let field = |(name, json): &(String, String)| Some((name.clone(), serde_json::from_str(json).ok()?));
         let body = self.spec.body.iter().filter_map(field).collect();
-        let ask = match *work {
-            Work::Generate(ask) => ask,
-            Work::Embed { texts, dimensions } => {
+        let chat = match *model_request {
+            ModelRequest::Chat(chat) => chat,
+            ModelRequest::Embed { texts, dimensions } => {
                 return Ok(Encoded::Embed(EmbedRequest { model, texts: texts.to_vec(), dimensions, body }));
             }
         };
-        self.check_attachments(&ask)?;
-        let tools = ask.tools.iter().map(|tool| ToolDefinition {
+        self.check_attachments(&chat)?;
+        let tools = chat.tools.iter().map(|tool| ToolDefinition {
             name: tool.name.to_owned(),
             description: tool.description.to_owned(),
             parameters: tool.parameters.original().clone(),
         });
         Ok(Encoded::Generate(Request {
             model,
-            system: ask.system.map(str::to_owned),
-            messages: ask.messages.to_vec(),
-            temperature: ask.parameters.temperature,
-            max_tokens: ask.parameters.max_tokens,
-            schema: ask.output.map(|shape| shape.original().clone()),
+            system: chat.system.map(str::to_owned),
+            messages: chat.messages.to_vec(),
+            temperature: chat.parameters.temperature,
+            max_tokens: chat.parameters.max_tokens,
+            schema: chat.output.map(|shape| shape.original().clone()),
             tools: tools.collect(),
             reasoning_effort: self.spec.reasoning_effort.clone(),
             prompt_caching: self.spec.prompt_caching.unwrap_or_default(),
@@ -106,8 +106,8 @@ impl Custom {
         }))
     }
 
-    fn check_attachments(&self, ask: &Ask<'_>) -> Result<(), Failure> {
-        for part in ask.messages.iter().flat_map(|message| &message.parts) {
+    fn check_attachments(&self, chat: &ChatRequest<'_>) -> Result<(), Failure> {
+        for part in chat.messages.iter().flat_map(|message| &message.parts) {
             let Part::Attachment(attachment) = part else { continue };
             let (key, takes) =
                 if attachment.is_pdf() { ("pdfs", self.spec.pdfs) } else { ("images", self.spec.images) };
@@ -139,7 +139,7 @@ impl Custom {
             ids: HashSet::new(),
             bytes: 0,
             limit,
-            receipt: Receipt::default(),
+            metadata: ReplyMetadata::default(),
         }
     }
 }
@@ -157,11 +157,11 @@ pub(crate) struct Incoming {
     ids: HashSet<String>,
     bytes: usize,
     limit: usize,
-    pub(super) receipt: Receipt,
+    pub(super) metadata: ReplyMetadata,
 }
 
 impl Incoming {
-    pub(super) fn poll_piece(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Fed>, Failure>> {
+    pub(super) fn poll_piece(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<DecodeProgress>, Failure>> {
         // A stream that is always ready must not starve the other tasks of its thread.
         let budget = ready!(tokio::task::coop::poll_proceed(cx));
         let token = match &mut self.source {
@@ -171,14 +171,14 @@ impl Incoming {
             },
             Source::Vectors(vectors, count) => {
                 let Embeddings { vectors, usage, request_id } = ready!(vectors.poll_unpin(cx)).map_err(into_failure)?;
-                (self.receipt.usage, self.receipt.request_id) = (usage, request_id.map(|id| excerpt(&id, 200)));
+                (self.metadata.usage, self.metadata.request_id) = (usage, request_id.map(|id| excerpt(&id, 200)));
                 self.reply.vectors = checked(vectors, *count)?;
                 self.ended = true;
                 true
             }
         };
         budget.made_progress();
-        Poll::Ready(Ok(Some(Fed {
+        Poll::Ready(Ok(Some(DecodeProgress {
             token,
             thinking: false,
             phase: if self.ended { Phase::Ended } else { Phase::Open },
@@ -208,8 +208,8 @@ impl Incoming {
                 self.bytes += size_of::<ToolCall>() + call.id.len() + call.name.len() + call.arguments.len();
                 self.reply.calls.push(call);
             }
-            Piece::Usage(usage) => self.receipt.usage = usage,
-            Piece::RequestId(id) => self.receipt.request_id = Some(excerpt(&id, 200)),
+            Piece::Usage(usage) => self.metadata.usage = usage,
+            Piece::RequestId(id) => self.metadata.request_id = Some(excerpt(&id, 200)),
             Piece::End => self.ended = true,
             Piece::Truncated => (self.ended, self.reply.stop) = (true, Stop::Length),
         }

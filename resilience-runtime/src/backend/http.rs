@@ -11,10 +11,10 @@ use futures_util::{FutureExt as _, StreamExt as _};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use tokio::time::Instant;
 
-use super::{Credential, Dispatch, Receipt, Secrets};
+use super::{Credential, Dispatch, ReplyMetadata, Secrets};
 use crate::transport::{Body, Request, Response, Transport};
 use crate::types::{Failure, Secret};
-use crate::wire::{Decoder, Endpoint, Fed, Phase, Reply};
+use crate::wire::{DecodeProgress, Decoder, Endpoint, Phase, Reply};
 
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 /// How long a connection is kept for a server that is slow to end the body after its end marker.
@@ -74,17 +74,17 @@ impl<'a> Incoming<'a> {
         Stage::Sending(self.backend.transport.send(request))
     }
 
-    pub(super) fn poll_piece(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Fed>, Failure>> {
+    pub(super) fn poll_piece(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<DecodeProgress>, Failure>> {
         loop {
             match (&mut self.stage, &mut self.reply) {
                 (Stage::Reading(body), Some((status, decoder))) => {
-                    let fed = match ready!(body.poll_next_unpin(cx)) {
+                    let decoded = match ready!(body.poll_next_unpin(cx)) {
                         Some(Ok(bytes)) => Some(decoder.feed(&bytes)?),
                         // The status of an error says more than the break in its body.
                         Some(Err(broken)) if is_success(*status) => return Poll::Ready(Err(broken)),
                         Some(Err(_)) | None => None,
                     };
-                    return Poll::Ready(Ok(fed));
+                    return Poll::Ready(Ok(decoded));
                 }
                 (Stage::Sending(sending), _) => {
                     let Response { status, headers, body } = ready!(sending.poll_unpin(cx))?;
@@ -93,7 +93,7 @@ impl<'a> Incoming<'a> {
                     self.stage = Stage::Reading(body);
                     // After an error's status the outcome is known, and the body only adds to it.
                     let phase = if is_success(status) { Phase::Open } else { Phase::Complete };
-                    return Poll::Ready(Ok(Some(Fed { phase, ..Fed::default() })));
+                    return Poll::Ready(Ok(Some(DecodeProgress { phase, ..DecodeProgress::default() })));
                 }
                 (Stage::FetchingKey(fetching), _) => {
                     let key = ready!(fetching.poll_unpin(cx))?;
@@ -119,8 +119,8 @@ impl<'a> Incoming<'a> {
         self.reply.as_mut().map_or_else(|| Err(Failure::server("no reply arrived")), |(_, decoder)| decoder.finish())
     }
 
-    pub(super) fn receipt(&mut self) -> Receipt {
-        self.reply.as_mut().map_or_else(Receipt::default, |(status, decoder)| Receipt {
+    pub(super) fn metadata(&mut self) -> ReplyMetadata {
+        self.reply.as_mut().map_or_else(ReplyMetadata::default, |(status, decoder)| ReplyMetadata {
             status: Some(*status),
             request_id: decoder.take_request_id(),
             usage: decoder.usage(),

@@ -23,7 +23,7 @@ pub use fault::Fault;
 
 use crate::guard::Idle;
 use crate::types::{Digest, Failure, Usage};
-use crate::wire::{BatchLimits, Fed, Reply, Work};
+use crate::wire::{BatchLimits, DecodeProgress, ModelRequest, Reply};
 
 pub(crate) enum Backend {
     Http(Box<HttpBackend>),
@@ -50,7 +50,7 @@ impl Encoded {
 /// What one attempt needs beyond its request.
 #[derive(Clone, Copy)]
 pub(crate) struct Dispatch<'a> {
-    pub(crate) work: Work<'a>,
+    pub(crate) model_request: ModelRequest<'a>,
     pub(crate) credential: &'a Credential,
     pub(crate) connect_timeout: Duration,
     pub(crate) reply_bytes: usize,
@@ -58,10 +58,10 @@ pub(crate) struct Dispatch<'a> {
 
 impl Backend {
     /// Fails if the model cannot take the work.
-    pub(crate) fn encode(&self, work: &Work<'_>) -> Result<Encoded, Failure> {
+    pub(crate) fn encode(&self, model_request: &ModelRequest<'_>) -> Result<Encoded, Failure> {
         match self {
-            Self::Http(http) => http.endpoint.encode(work).map(Encoded::Http),
-            Self::Custom(custom) => custom.encode(work).map(|request| Encoded::Custom(Box::new(request))),
+            Self::Http(http) => http.endpoint.encode(model_request).map(Encoded::Http),
+            Self::Custom(custom) => custom.encode(model_request).map(|request| Encoded::Custom(Box::new(request))),
         }
     }
 
@@ -113,7 +113,7 @@ pub(crate) enum Incoming<'a> {
 
 /// What is known of a reply besides its content, whether or not it succeeded.
 #[derive(Default)]
-pub(crate) struct Receipt {
+pub(crate) struct ReplyMetadata {
     pub(crate) status: Option<u16>,
     pub(crate) request_id: Option<String>,
     pub(crate) usage: Usage,
@@ -121,7 +121,7 @@ pub(crate) struct Receipt {
 
 impl<'a> Incoming<'a> {
     /// Takes in the next piece; `None` once there are no more.
-    pub(crate) fn poll_piece(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Fed>, Failure>> {
+    pub(crate) fn poll_piece(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<DecodeProgress>, Failure>> {
         match self {
             Self::Http(http) => http.poll_piece(cx),
             Self::Custom(custom) => custom.poll_piece(cx),
@@ -150,10 +150,10 @@ impl<'a> Incoming<'a> {
         }
     }
 
-    pub(crate) fn receipt(&mut self) -> Receipt {
+    pub(crate) fn metadata(&mut self) -> ReplyMetadata {
         match self {
-            Self::Http(http) => http.receipt(),
-            Self::Custom(custom) => std::mem::take(&mut custom.receipt),
+            Self::Http(http) => http.metadata(),
+            Self::Custom(custom) => std::mem::take(&mut custom.metadata),
         }
     }
 

@@ -26,7 +26,7 @@ pub use builder::ClientBuilder;
 pub(crate) use lookup::{Inherited, unnamed_client};
 pub(crate) use plan::Plan;
 #[cfg(feature = "testing")]
-pub(crate) use rehearsal::{Met, Rehearsal, Script};
+pub(crate) use rehearsal::{Rehearsal, Script, SeenModel};
 pub(crate) use route::Route;
 #[cfg(feature = "testing")]
 pub(crate) use running::Running;
@@ -116,7 +116,7 @@ impl Client {
             return Err(Error::new(ErrorKind::Config, problems.join("; ")));
         }
         self.state.store.journals.ping().await?;
-        self.state.guards.meet_fleet().await;
+        self.state.guards.sync_with_fleet().await;
         Ok(())
     }
 

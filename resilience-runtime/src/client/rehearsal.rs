@@ -35,7 +35,7 @@ pub(crate) struct Script {
 
 /// A model in the chain of some call.
 #[derive(Clone)]
-pub(crate) struct Met {
+pub(crate) struct SeenModel {
     pub(crate) label: String,
     /// `None` if it cannot be reached.
     pub(crate) health: Option<Arc<Health>>,
@@ -44,8 +44,8 @@ pub(crate) struct Met {
 #[derive(Default)]
 struct Progress {
     /// Each real client's state, with what takes its place.
-    twins: Vec<(Arc<State>, Arc<State>)>,
-    met: Vec<Met>,
+    stand_ins: Vec<(Arc<State>, Arc<State>)>,
+    seen_models: Vec<SeenModel>,
     /// The fault is held off from all models, or from these.
     paused: bool,
     recovered: BTreeSet<String>,
@@ -63,27 +63,28 @@ impl Rehearsal {
     }
 
     /// The client and the plan that a call uses in place of its own. The team's rules have passed the real plan.
-    pub(crate) fn recast(&self, client: &Client, plan: &Plan) -> (Client, Arc<Plan>) {
+    pub(crate) fn redirect(&self, client: &Client, plan: &Plan) -> (Client, Arc<Plan>) {
         self.uses(client);
         let mut state = lock(&self.state);
-        let twin = state.twin_of(&client.state);
+        let stand_in = state.stand_in_for(&client.state);
         let mut chain = Vec::new();
         for (link, route) in plan.policy.chain.iter().zip(&plan.routes) {
             let mut route = route.clone();
             if let Some(route) = route.as_mut().ok().filter(|_| !self.script.shared_breakers) {
-                route.health = twin.guards.health_like(&route.health, || twin.observer.alerter(&link.label, None));
+                route.health =
+                    stand_in.guards.health_like(&route.health, || stand_in.observer.alerter(&link.label, None));
             }
-            state.meet(link, &route);
+            state.note_model(link, &route);
             chain.push((link.clone(), route));
         }
         let mut policy = self.without_cache(&plan.policy);
         match self.script.fault {
             Some(fault) => {
-                let is_struck = |link: &Link| self.concerns(&link.label, &state) && !state.spares(&link.label);
+                let has_fault = |link: &Link| self.concerns(&link.label, &state) && !state.spares(&link.label);
                 chain
                     .iter_mut()
-                    .filter(|(link, _)| is_struck(link))
-                    .for_each(|(link, route)| strike(fault, link, route));
+                    .filter(|(link, _)| has_fault(link))
+                    .for_each(|(link, route)| inject_fault(fault, link, route));
             }
             None => {
                 if let Some(at) = chain.iter().position(|(link, _)| self.concerns(&link.label, &state)) {
@@ -99,9 +100,9 @@ impl Rehearsal {
         let routes;
         (policy.chain, routes) = chain.into_iter().unzip();
         let (name, bulkhead) = (plan.name.clone(), plan.bulkhead.clone());
-        let meters = twin.observer.meters(&name, &policy, &plan.config);
+        let meters = stand_in.observer.meters(&name, &policy, &plan.config);
         let plan = Plan { name, policy: Arc::new(policy), config: Arc::clone(&plan.config), routes, bulkhead, meters };
-        (Client { state: twin, tenant: client.tenant.clone() }, Arc::new(plan))
+        (Client { state: stand_in, tenant: client.tenant.clone() }, Arc::new(plan))
     }
 
     /// No answer is reused, though one may stand in for a failure for as long as it would have.
@@ -115,7 +116,7 @@ impl Rehearsal {
         match (self.script.fault, self.script.models.as_slice()) {
             (Some(Fault::Healthy), _) => false,
             (Some(Fault::EverythingDown), _) => true,
-            (_, []) => state.met.first().is_some_and(|first| first.label == label),
+            (_, []) => state.seen_models.first().is_some_and(|first| first.label == label),
             (_, models) => models.iter().any(|model| model == label),
         }
     }
@@ -135,14 +136,14 @@ impl Rehearsal {
     }
 
     /// The models of the calls so far, in the order of their chains.
-    pub(crate) fn met(&self) -> Vec<Met> {
-        lock(&self.state).met.clone()
+    pub(crate) fn seen_models(&self) -> Vec<SeenModel> {
+        lock(&self.state).seen_models.clone()
     }
 
     /// Those of them that have the fault, or answer by themselves.
-    pub(crate) fn concerned(&self) -> Vec<Met> {
+    pub(crate) fn concerned(&self) -> Vec<SeenModel> {
         let state = lock(&self.state);
-        state.met.iter().filter(|met| self.concerns(&met.label, &state)).cloned().collect()
+        state.seen_models.iter().filter(|seen_models| self.concerns(&seen_models.label, &state)).cloned().collect()
     }
 
     /// The reports of the calls that have ended since this was last called, oldest first.
@@ -151,11 +152,11 @@ impl Rehearsal {
     }
 
     pub(crate) fn take_alerts(&self) -> Vec<Alert> {
-        lock(&self.state).twins.iter().flat_map(|(_, twin)| twin.observer.take_alerts()).collect()
+        lock(&self.state).stand_ins.iter().flat_map(|(_, stand_in)| stand_in.observer.take_alerts()).collect()
     }
 }
 
-fn strike(fault: Fault, link: &Link, route: &mut Result<Route, Failure>) {
+fn inject_fault(fault: Fault, link: &Link, route: &mut Result<Route, Failure>) {
     if let (Ok(spec), Ok(route)) = (&link.spec, route) {
         // No request is sent, so none is taken from the real rate limit.
         (route.backend, route.limiter) = (Arc::new(fault.backend(spec)), None);
@@ -163,19 +164,19 @@ fn strike(fault: Fault, link: &Link, route: &mut Result<Route, Failure>) {
 }
 
 impl Progress {
-    fn twin_of(&mut self, real: &Arc<State>) -> Arc<State> {
-        if let Some((_, twin)) = self.twins.iter().find(|(known, _)| Arc::ptr_eq(known, real)) {
-            return Arc::clone(twin);
+    fn stand_in_for(&mut self, real: &Arc<State>) -> Arc<State> {
+        if let Some((_, stand_in)) = self.stand_ins.iter().find(|(known, _)| Arc::ptr_eq(known, real)) {
+            return Arc::clone(stand_in);
         }
-        let twin = Arc::new(twin(real, Observer::recording().keeping_reports(&self.reports)));
-        self.twins.push((Arc::clone(real), Arc::clone(&twin)));
-        twin
+        let stand_in = Arc::new(stand_in(real, Observer::recording().keeping_reports(&self.reports)));
+        self.stand_ins.push((Arc::clone(real), Arc::clone(&stand_in)));
+        stand_in
     }
 
-    fn meet(&mut self, link: &Link, route: &Result<Route, Failure>) {
-        if !self.met.iter().any(|met| met.label == link.label) {
+    fn note_model(&mut self, link: &Link, route: &Result<Route, Failure>) {
+        if !self.seen_models.iter().any(|seen_models| seen_models.label == link.label) {
             let health = route.as_ref().ok().map(|route| Arc::clone(&route.health));
-            self.met.push(Met { label: link.label.clone(), health });
+            self.seen_models.push(SeenModel { label: link.label.clone(), health });
         }
     }
 
@@ -185,7 +186,7 @@ impl Progress {
 }
 
 /// The same settings with state of its own. It needs no keys or connections, since routes come from the real client.
-fn twin(real: &State, observer: Observer) -> State {
+fn stand_in(real: &State, observer: Observer) -> State {
     let (config, tasks) = (Arc::clone(&real.settings.load().config), real.tasks.clone());
     State {
         network: Default::default(),

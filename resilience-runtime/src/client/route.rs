@@ -102,7 +102,7 @@ impl Snapshot {
             }
         };
         #[cfg(feature = "chaos")]
-        let backend = self.chaos.afflict(&label, spec, backend);
+        let backend = self.chaos.inject_faults(&label, spec, backend);
         Ok(self.backends.get(label, || backend))
     }
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout_at};
 
-use super::{Candidate, Job, Log};
+use super::{CallState, Candidate, Job};
 use crate::output::ValidationError;
 use crate::types::{Failure, Message};
 
@@ -49,7 +49,7 @@ pub(super) async fn check(
     job: &Job,
     text: &str,
     by: Instant,
-    log: &mut Log,
+    call_state: &mut CallState,
 ) -> Result<Result<(), ValidationError>, Failure> {
     if text.trim().is_empty() {
         return Ok(Err(ValidationError::new("the answer is empty")));
@@ -68,16 +68,21 @@ pub(super) async fn check(
     let verdict =
         timeout_at(by, validator.validate(candidate)).await.map_err(|_| job.out_of_time("`validate` was running"))?;
     match verdict {
-        Ok(()) => log.report.repairs = repairs,
-        Err(_) => log.caller_objected = true,
+        Ok(()) => call_state.report.repairs = repairs,
+        Err(_) => call_state.caller_objected = true,
     }
     Ok(verdict)
 }
 
 /// Whether an answer from a cache or a journal suits this call too.
-pub(super) async fn still_valid(job: &Job, stored: &Accepted, by: Instant, log: &mut Log) -> Result<bool, Failure> {
+pub(super) async fn still_valid(
+    job: &Job,
+    stored: &Accepted,
+    by: Instant,
+    call_state: &mut CallState,
+) -> Result<bool, Failure> {
     if stored.truncated && !job.policy().allow_truncated {
         return Ok(false);
     }
-    Ok(check(job, &stored.message.text(), by, log).await?.is_ok())
+    Ok(check(job, &stored.message.text(), by, call_state).await?.is_ok())
 }

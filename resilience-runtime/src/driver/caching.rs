@@ -7,7 +7,7 @@ use resilience_policy::Policy;
 use tokio::time::Instant;
 
 use super::accept::{self, Accepted};
-use super::{Job, Log, Validator, converse};
+use super::{CallState, Job, Validator, converse};
 use crate::ErrorKind;
 use crate::guard::Cached;
 use crate::types::{Digest, Failure, Prompt, Source, WaitCause};
@@ -15,34 +15,36 @@ use crate::types::{Digest, Failure, Prompt, Source, WaitCause};
 /// How long `validate` may take over a stale answer when the deadline is what failed the call.
 const STALE_GRACE: Duration = Duration::from_millis(100);
 
-type Landing = (Result<Accepted, Failure>, Log);
+type FlightResult = (Result<Accepted, Failure>, CallState);
 
-pub(super) async fn through_cache(job: &Job, prompt: &Prompt, log: &mut Log) -> Result<Accepted, Failure> {
+pub(super) async fn through_cache(job: &Job, prompt: &Prompt, call_state: &mut CallState) -> Result<Accepted, Failure> {
     let guards = &job.client.state.guards;
     let key = key(job, prompt);
     let fresh = job.policy().cache.unwrap_or_default();
     loop {
         let cached = job.in_time("reading the cache", guards.cache.get(&key, fresh)).await?;
         if let Some(answer) = cached.as_ref().filter(|cached| cached.age() < fresh).and_then(read)
-            && accept::still_valid(job, &answer, job.deadline.at(), log).await?
+            && accept::still_valid(job, &answer, job.deadline.at(), call_state).await?
         {
-            log.report.source = Source::Cache;
+            call_state.report.source = Source::Cache;
             return Ok(answer);
         }
-        log.stale = cached;
-        let asking = ask_and_store(job.clone(), prompt.clone(), key.clone(), log.clone());
-        let landing = if fresh.is_zero() {
+        call_state.stale = cached;
+        let asking = ask_and_store(job.clone(), prompt.clone(), key.clone(), call_state.clone());
+        let result = if fresh.is_zero() {
             Some(Arc::new(asking.await))
         } else {
             let flight = guards.flights.join(&flight_key(job, &key), asking);
             if !flight.leads {
-                let shared = job.while_another_works("waiting for an identical call", flight.landed::<Landing>());
-                match log.wait(WaitCause::Duplicate, None, shared).await?.as_deref() {
-                    Some((Ok(answer), theirs)) if accept::still_valid(job, answer, job.deadline.at(), log).await? => {
+                let shared = job.while_another_works("waiting for an identical call", flight.result::<FlightResult>());
+                match call_state.wait(WaitCause::Duplicate, None, shared).await?.as_deref() {
+                    Some((Ok(answer), theirs))
+                        if accept::still_valid(job, answer, job.deadline.at(), call_state).await? =>
+                    {
                         if !theirs.stored {
                             store(job, &key, answer);
                         }
-                        log.report.source = Source::Cache;
+                        call_state.report.source = Source::Cache;
                         return Ok(answer.clone());
                     }
                     Some((Err(failure), theirs)) if !is_personal(failure, theirs) => {
@@ -52,24 +54,24 @@ pub(super) async fn through_cache(job: &Job, prompt: &Prompt, log: &mut Log) -> 
                     _ => continue,
                 }
             }
-            flight.landed::<Landing>().await
+            flight.result::<FlightResult>().await
         };
-        if let Some((outcome, own)) = landing.map(Arc::unwrap_or_clone) {
-            *log = own;
+        if let Some((outcome, own)) = result.map(Arc::unwrap_or_clone) {
+            *call_state = own;
             return outcome;
         }
     }
 }
 
-async fn ask_and_store(job: Job, mut prompt: Prompt, key: String, mut log: Log) -> Landing {
-    let outcome = converse::converse(&job, &mut prompt, None, &mut log).await;
+async fn ask_and_store(job: Job, mut prompt: Prompt, key: String, mut call_state: CallState) -> FlightResult {
+    let outcome = converse::converse(&job, &mut prompt, None, &mut call_state).await;
     // An answer that nobody has validated must not displace a good one. Whoever shares it stores it, if it passes.
     if let Some(answer) = outcome.as_ref().ok().filter(|_| !job.validator.as_ref().is_some_and(Validator::is_absent)) {
         store(&job, &key, answer);
-        log.stored = true;
+        call_state.stored = true;
     }
-    log.caller_objected |= job.is_committed_to_answer();
-    (outcome, log)
+    call_state.caller_objected |= job.is_committed_to_answer();
+    (outcome, call_state)
 }
 
 fn store(job: &Job, key: &str, answer: &Accepted) {
@@ -79,19 +81,19 @@ fn store(job: &Job, key: &str, answer: &Accepted) {
 }
 
 /// The expired answer that the call came across, if it is still young enough and still valid.
-pub(super) async fn stale(job: &Job, log: &mut Log) -> Option<Accepted> {
+pub(super) async fn stale(job: &Job, call_state: &mut CallState) -> Option<Accepted> {
     job.policy().stale_if_error?;
-    let answer = read(&log.stale.take().filter(|cached| cached.age() < lifetime(job.policy()))?)?;
+    let answer = read(&call_state.stale.take().filter(|cached| cached.age() < lifetime(job.policy()))?)?;
     let by = job.deadline.at().max(Instant::now() + STALE_GRACE);
-    accept::still_valid(job, &answer, by, log).await.ok()?.then(|| {
-        log.report.source = Source::Stale;
+    accept::still_valid(job, &answer, by, call_state).await.ok()?.then(|| {
+        call_state.report.source = Source::Stale;
         answer
     })
 }
 
 /// Whether a failure may be down to its own caller's deadline or `validate`, so that another could do better.
-fn is_personal(failure: &Failure, log: &Log) -> bool {
-    failure.kind == ErrorKind::Deadline || log.caller_objected
+fn is_personal(failure: &Failure, call_state: &CallState) -> bool {
+    failure.kind == ErrorKind::Deadline || call_state.caller_objected
 }
 
 /// Callers share a request only if they would have made it with the same credentials.

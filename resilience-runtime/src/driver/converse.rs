@@ -7,10 +7,10 @@ use tokio::time::Instant;
 use super::accept::{self, Accepted};
 use super::chain::{Chain, TargetId};
 use super::journal::{self, Journal};
-use super::{Job, Log, tools, turn};
+use super::{CallState, Job, tools, turn};
 use crate::ErrorKind;
 use crate::types::{Failure, Message, Part, Prompt, Role, WaitCause};
-use crate::wire::{Ask, Reply, Stop, ToolSpec, Work};
+use crate::wire::{ChatRequest, ModelRequest, Reply, Stop, ToolSpec};
 
 enum Turn {
     Answer(Accepted),
@@ -24,24 +24,24 @@ struct Conversation<'a> {
     /// The journal's identity, from which the `Idempotency-Key` header derives.
     identity: Option<String>,
     /// The model that answered last, and so is asked first.
-    leader: TargetId,
+    preferred: TargetId,
 }
 
 pub(super) async fn converse(
     job: &Job,
     prompt: &mut Prompt,
     journal: Option<&mut Journal>,
-    log: &mut Log,
+    call_state: &mut CallState,
 ) -> Result<Accepted, Failure> {
-    let _place = if enters_bulkhead_before_claim(job) { None } else { enter_bulkhead(job, log).await? };
+    let _place = if enters_bulkhead_before_claim(job) { None } else { enter_bulkhead(job, call_state).await? };
     let identity = job.key.as_deref().map(|key| journal::identity(job, key));
     let mut conversation =
-        Conversation { job, tools: tools::specs(&job.tools)?, identity, leader: TargetId::default() };
+        Conversation { job, tools: tools::specs(&job.tools)?, identity, preferred: TargetId::default() };
     // A journal can hold turns from when the function still had tools, and the model must hear of their effects.
     if !job.tools.is_empty() || journal.as_ref().is_some_and(|journal| !journal.history.turns.is_empty()) {
-        return Box::pin(conversation.with_tools(prompt, journal, log)).await;
+        return Box::pin(conversation.with_tools(prompt, journal, call_state)).await;
     }
-    match conversation.step(prompt, log).await? {
+    match conversation.step(prompt, call_state).await? {
         Turn::Answer(answer) => Ok(answer),
         Turn::Calls(_) => Err(out_of_steps(job)),
     }
@@ -52,13 +52,16 @@ pub(super) fn enters_bulkhead_before_claim(job: &Job) -> bool {
     job.key.is_some() && job.policy().cache.is_none()
 }
 
-pub(super) async fn enter_bulkhead(job: &Job, log: &mut Log) -> Result<Option<OwnedSemaphorePermit>, Failure> {
+pub(super) async fn enter_bulkhead(
+    job: &Job,
+    call_state: &mut CallState,
+) -> Result<Option<OwnedSemaphorePermit>, Failure> {
     let Some(bulkhead) = &job.plan.bulkhead else { return Ok(None) };
     if let Some(place) = bulkhead.try_enter() {
         return Ok(Some(place));
     }
     let queued = job.in_time("queueing for the bulkhead", bulkhead.queue(job.policy().when_busy == WhenBusy::Wait));
-    Box::pin(log.wait(WaitCause::Bulkhead, None, queued)).await?.map(Some)
+    Box::pin(call_state.wait(WaitCause::Bulkhead, None, queued)).await?.map(Some)
 }
 
 impl Conversation<'_> {
@@ -66,17 +69,17 @@ impl Conversation<'_> {
         &mut self,
         prompt: &mut Prompt,
         journal: Option<&mut Journal>,
-        log: &mut Log,
+        call_state: &mut CallState,
     ) -> Result<Accepted, Failure> {
         let mut unkeyed = None;
         let journal = journal.unwrap_or_else(|| unkeyed.insert(Journal::unkeyed()));
         let asked = prompt.messages.len();
         loop {
-            turn::finish(self.job, journal, log).await?;
+            turn::finish(self.job, journal, call_state).await?;
             self.job.deadline.renew(Instant::now());
             prompt.messages.truncate(asked);
             journal.history.extend_transcript(&mut prompt.messages);
-            match self.step(prompt, log).await? {
+            match self.step(prompt, call_state).await? {
                 Turn::Answer(answer) => return Ok(answer),
                 // No model turn is left to report on them, so they do not run.
                 Turn::Calls(_) if journal.history.turns.len() + 1 >= self.job.policy().max_steps as usize => {
@@ -89,28 +92,28 @@ impl Conversation<'_> {
     }
 
     /// One model turn that is either a valid answer or a request for tools.
-    async fn step(&mut self, prompt: &Prompt, log: &mut Log) -> Result<Turn, Failure> {
+    async fn step(&mut self, prompt: &Prompt, call_state: &mut CallState) -> Result<Turn, Failure> {
         let (job, policy) = (self.job, self.job.policy());
-        let ask = Ask {
+        let chat = ChatRequest {
             system: prompt.system.as_deref().or(policy.system.as_deref()),
             messages: &prompt.messages,
             parameters: &policy.parameters,
             output: job.schema.as_ref().map(|schema| &schema.shape),
             tools: &self.tools,
         };
-        let mut chain = Chain::new(job, Work::Generate(ask), self.identity.as_deref(), self.leader, log);
+        let mut chain = Chain::new(job, ModelRequest::Chat(chat), self.identity.as_deref(), self.preferred, call_state);
         loop {
-            let mut reply = chain.next_reply(log).await?;
-            self.leader = chain.current();
+            let mut reply = chain.next_reply(call_state).await?;
+            self.preferred = chain.current();
             if !reply.calls.is_empty() && !self.tools.is_empty() {
                 return Ok(Turn::Calls(calling(reply)));
             }
             if job.schema.is_some() && reply.answer_from > 0 {
                 reply.text = reply.text.get(reply.answer_from..).unwrap_or_default().to_owned();
             }
-            match accept::check(job, &reply.text, job.deadline.at(), log).await? {
-                Ok(()) => return Ok(Turn::Answer(answering(reply, &policy.chain[self.leader.0].label))),
-                Err(invalid) => chain.refuse(reply.text, &invalid, log),
+            match accept::check(job, &reply.text, job.deadline.at(), call_state).await? {
+                Ok(()) => return Ok(Turn::Answer(answering(reply, &policy.chain[self.preferred.0].label))),
+                Err(invalid) => chain.refuse(reply.text, &invalid, call_state),
             }
         }
     }

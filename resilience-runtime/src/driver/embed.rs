@@ -4,49 +4,53 @@ use tokio::time::Instant;
 
 use super::chain::Chain;
 use super::converse::enter_bulkhead;
-use super::{Job, Log, Stopped};
+use super::{CallState, Job, Stopped};
 use crate::ErrorKind;
 use crate::decide::next::may_substitute;
 use crate::types::{Failure, Report};
-use crate::wire::{BatchLimits, Work};
+use crate::wire::{BatchLimits, ModelRequest};
 
 pub(crate) async fn embed(job: &Job, texts: &[String]) -> Result<(Vec<Vec<f32>>, Report), Stopped> {
-    let mut log = Log::new(job);
-    match embed_all(job, texts, &mut log).await {
-        Ok((vectors, model)) => Ok((vectors, log.finish(job, model, false))),
+    let mut call_state = CallState::new(job);
+    match embed_all(job, texts, &mut call_state).await {
+        Ok((vectors, model)) => Ok((vectors, call_state.finish(job, model, false))),
         Err(failure) => {
             let may_degrade = may_substitute(failure.kind, job.policy());
-            Err(log.stop(job, failure, may_degrade, Vec::new()))
+            Err(call_state.stop(job, failure, may_degrade, Vec::new()))
         }
     }
 }
 
 /// The vectors, and the model that gave the last of them.
-async fn embed_all(job: &Job, texts: &[String], log: &mut Log) -> Result<(Vec<Vec<f32>>, Option<String>), Failure> {
+async fn embed_all(
+    job: &Job,
+    texts: &[String],
+    call_state: &mut CallState,
+) -> Result<(Vec<Vec<f32>>, Option<String>), Failure> {
     if let Some(at) = texts.iter().position(|text| text.trim().is_empty()) {
         let message = format!("the text at index {at} is empty, and has no embedding; leave it out");
         return Err(Failure::new(ErrorKind::InvalidRequest, message));
     }
-    let _place = enter_bulkhead(job, log).await?;
+    let _place = enter_bulkhead(job, call_state).await?;
     let (limits, dimensions) = (common_limits(job), job.policy().dimensions);
     let mut vectors: Vec<Vec<f32>> = Vec::with_capacity(texts.len());
-    let mut leader = None;
+    let mut preferred = None;
     while let Some(rest) = texts.get(vectors.len()..).filter(|rest| !rest.is_empty()) {
-        let work = Work::Embed { texts: first_batch(rest, limits), dimensions };
-        let mut chain = Chain::new(job, work, None, leader.unwrap_or_default(), log);
+        let model_request = ModelRequest::Embed { texts: first_batch(rest, limits), dimensions };
+        let mut chain = Chain::new(job, model_request, None, preferred.unwrap_or_default(), call_state);
         let batch = loop {
-            let batch = chain.next_reply(log).await?.vectors;
+            let batch = chain.next_reply(call_state).await?.vectors;
             let known = dimensions.map(|length| length as usize).or(vectors.first().or(batch.first()).map(Vec::len));
             let wanted = known.unwrap_or_default();
             let Some(odd) = batch.iter().find(|vector| vector.len() != wanted) else { break batch };
             let message = format!("it gave a vector of {} dimensions where {wanted} are needed", odd.len());
-            chain.fail_reply(Failure { no_retry: true, ..Failure::server(message) }, log);
+            chain.fail_reply(Failure { no_retry: true, ..Failure::server(message) }, call_state);
         };
-        leader = Some(chain.current());
+        preferred = Some(chain.current());
         vectors.extend(batch);
         job.deadline.renew(Instant::now());
     }
-    Ok((vectors, leader.map(|leader| job.policy().chain[leader.0].label.clone())))
+    Ok((vectors, preferred.map(|preferred| job.policy().chain[preferred.0].label.clone())))
 }
 
 /// Limits that suit every model of the chain, so that any of them can take over a batch.

@@ -2,7 +2,7 @@
 
 use super::accept::Accepted;
 use super::journal::Journal;
-use super::{Job, Log, caching, converse};
+use super::{CallState, Job, caching, converse};
 use crate::types::{Failure, Prompt};
 
 /// An answer from the cache, or else from the models.
@@ -10,10 +10,10 @@ pub(super) async fn answer(
     job: &Job,
     prompt: &mut Prompt,
     journal: Option<&mut Journal>,
-    log: &mut Log,
+    call_state: &mut CallState,
 ) -> Result<Accepted, Failure> {
     if job.policy().cache.or(job.policy().stale_if_error).is_some() {
-        return Box::pin(caching::through_cache(job, prompt, log)).await;
+        return Box::pin(caching::through_cache(job, prompt, call_state)).await;
     }
-    converse::converse(job, prompt, journal, log).await
+    converse::converse(job, prompt, journal, call_state).await
 }

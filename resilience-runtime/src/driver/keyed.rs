@@ -4,7 +4,8 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::accept::{self, Accepted};
 use super::journal::{Claimer, Journal};
-use super::{Job, Log, converse, fresh, tools};
+use super::{CallState, Job, converse, fresh, tools};
+use crate::store::InProgressGuard;
 use crate::types::{Failure, Prompt, Source};
 
 /// What a call with a bulkhead gets before it takes the lease.
@@ -15,12 +16,17 @@ struct Admission {
     answer: Option<Accepted>,
 }
 
-pub(super) async fn call(job: &Job, key: &str, prompt: &mut Prompt, log: &mut Log) -> Result<Accepted, Failure> {
-    check_store(job, log).await?;
+pub(super) async fn call(
+    job: &Job,
+    key: &str,
+    prompt: &mut Prompt,
+    call_state: &mut CallState,
+) -> Result<Accepted, Failure> {
+    check_store(job, call_state).await?;
     let mut claimer = Claimer::new(job, key, prompt);
     loop {
-        let Some((mut journal, mut admission)) = acquire(job, &claimer, prompt, log).await? else {
-            claimer.wait_for_owner(log).await?;
+        let Some((mut journal, mut admission)) = acquire(job, &claimer, prompt, call_state).await? else {
+            claimer.wait_for_owner(call_state).await?;
             continue;
         };
         if let Some(answer) = admission.answer.take() {
@@ -28,15 +34,15 @@ pub(super) async fn call(job: &Job, key: &str, prompt: &mut Prompt, log: &mut Lo
             return Ok(answer);
         }
         if let Some(answer) = journal.replayable_answer(job).cloned()
-            && accept::still_valid(job, &answer, job.deadline.at(), log).await?
+            && accept::still_valid(job, &answer, job.deadline.at(), call_state).await?
         {
-            log.report.source = Source::Replay;
+            call_state.report.source = Source::Replay;
             journal.history.extend_transcript(&mut prompt.messages);
             journal.close(job, None).await;
             return Ok(answer);
         }
         if journal.is_owned() {
-            let outcome = fresh::answer(job, prompt, Some(&mut journal), log).await;
+            let outcome = fresh::answer(job, prompt, Some(&mut journal), call_state).await;
             journal.close(job, outcome.as_ref().ok()).await;
             return outcome;
         }
@@ -46,7 +52,7 @@ pub(super) async fn call(job: &Job, key: &str, prompt: &mut Prompt, log: &mut Lo
 }
 
 /// Refuses side effects whose journal would not outlast a restart.
-async fn check_store(job: &Job, log: &mut Log) -> Result<(), Failure> {
+async fn check_store(job: &Job, call_state: &mut CallState) -> Result<(), Failure> {
     if !tools::have_side_effects(&job.tools) {
         return Ok(());
     }
@@ -58,7 +64,7 @@ async fn check_store(job: &Job, log: &mut Log) -> Result<(), Failure> {
              `ClientBuilder::store`. Where a restart may forget them, as in a test, write `url = \"memory\"`",
         ));
     }
-    log.effects_unknown = true;
+    call_state.effects_unknown = true;
     job.in_time("checking the store", state.store.journals.check_durability()).await?
 }
 
@@ -69,27 +75,24 @@ async fn acquire(
     job: &Job,
     claimer: &Claimer<'_>,
     prompt: &mut Prompt,
-    log: &mut Log,
+    call_state: &mut CallState,
 ) -> Result<Option<(Journal, Admission)>, Failure> {
     let mut admission = Admission::default();
     let mut first_in_line = None;
     if job.plan.bulkhead.is_some() {
-        // Marked before the look and until the claim, so that a duplicate meets either the mark or the lease.
-        first_in_line = job.client.shared.store.queued.mark(claimer.id());
-        let Some(seen) = claimer.peek(log).await? else { return Ok(None) };
+        let Some(seen) = claimer.peek(call_state).await? else { return Ok(None) };
         if seen.is_finished() {
             return Ok(Some((seen, admission)));
         }
         let Some(in_progress) = job.client.state.store.in_progress.mark(&seen.id) else { return Ok(None) };
         admission._in_progress = Some(in_progress);
         if converse::enters_bulkhead_before_claim(job) {
-            admission._place = converse::enter_bulkhead(job, log).await?;
+            admission._place = converse::enter_bulkhead(job, call_state).await?;
         } else {
-            admission.answer = Some(fresh::answer(job, prompt, None, log).await?);
+            admission.answer = Some(fresh::answer(job, prompt, None, call_state).await?);
         }
     }
-    let Some(journal) = claimer.claim(log).await? else { return Ok(None) };
-    drop(first_in_line);
+    let Some(journal) = claimer.claim(call_state).await? else { return Ok(None) };
     // If another process finished the journal meanwhile, its answer is the one to give.
     let admission = if journal.is_owned() { admission } else { Admission::default() };
     Ok(Some((journal, admission)))

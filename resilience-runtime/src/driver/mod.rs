@@ -4,6 +4,7 @@
 
 mod accept;
 mod caching;
+mod call_state;
 mod chain;
 mod converse;
 mod embed;
@@ -11,7 +12,6 @@ mod fresh;
 mod job;
 pub(crate) mod journal;
 mod keyed;
-mod log;
 mod outcome;
 #[cfg(feature = "testing")]
 mod rehearsal;
@@ -25,11 +25,11 @@ pub(crate) use embed::embed;
 pub(crate) use job::Job;
 pub(crate) use outcome::{Completed, Stopped};
 pub(crate) use schema::CompiledSchema;
-pub(crate) use sink::{Note, Sink};
+pub(crate) use sink::{Sink, StreamItem};
 pub use tools::{BoundTool, ToolInfo};
 pub(crate) use validator::{Candidate, ValidationRequest, Validator};
 
-use log::Log;
+use call_state::CallState;
 
 use crate::ErrorKind;
 use crate::decide::next::may_substitute;
@@ -38,32 +38,32 @@ use crate::types::{Failure, Prompt, Source};
 pub(crate) async fn call(job: &Job, mut prompt: Prompt) -> Result<Completed, Stopped> {
     if prompt.messages.is_empty() {
         let failure = Failure::new(ErrorKind::InvalidRequest, "the prompt has no message; add one with `.user(..)`");
-        return Err(Log::new(job).stop(job, failure, false, Vec::new()));
+        return Err(CallState::new(job).stop(job, failure, false, Vec::new()));
     }
     if let (Some(standing), Some(own)) = (&job.policy().system, &mut prompt.system) {
         *own = format!("{standing}\n\n{own}");
     }
-    let mut log = Log::new(job);
+    let mut call_state = CallState::new(job);
     // The rarer paths are boxed here and below, so that a plain call's future stays small.
     let mut outcome = match &job.key {
-        Some(key) => Box::pin(keyed::call(job, key, &mut prompt, &mut log)).await,
-        None => fresh::answer(job, &mut prompt, None, &mut log).await,
+        Some(key) => Box::pin(keyed::call(job, key, &mut prompt, &mut call_state)).await,
+        None => fresh::answer(job, &mut prompt, None, &mut call_state).await,
     };
     let substitutable = outcome.as_ref().is_err_and(|failure| may_substitute(failure.kind, job.policy()))
-        && !log.may_have_effects()
+        && !call_state.may_have_effects()
         && !job.is_committed_to_answer();
-    if substitutable && let Some(stale) = Box::pin(caching::stale(job, &mut log)).await {
-        log.report.error = std::mem::replace(&mut outcome, Ok(stale)).err().map(|failure| failure.kind);
+    if substitutable && let Some(stale) = Box::pin(caching::stale(job, &mut call_state)).await {
+        call_state.report.error = std::mem::replace(&mut outcome, Ok(stale)).err().map(|failure| failure.kind);
     }
     match outcome {
         Ok(accepted) => {
-            if let Some(sink) = job.sink.as_ref().filter(|_| log.report.source != Source::Model) {
+            if let Some(sink) = job.sink.as_ref().filter(|_| call_state.report.source != Source::Model) {
                 sink.substitute(&accepted.message.text());
             }
-            let report = log.finish(job, Some(accepted.model), accepted.truncated);
+            let report = call_state.finish(job, Some(accepted.model), accepted.truncated);
             prompt.messages.push(accepted.message);
             Ok(Completed { report, messages: prompt.messages })
         }
-        Err(failure) => Err(log.stop(job, failure, substitutable, prompt.messages)),
+        Err(failure) => Err(call_state.stop(job, failure, substitutable, prompt.messages)),
     }
 }

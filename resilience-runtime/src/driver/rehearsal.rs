@@ -10,7 +10,7 @@ impl Job {
     pub(crate) fn rehearsed(mut self, rehearsal: &Arc<Rehearsal>) -> Self {
         let named = self.client_was_named.then_some(&self.client);
         self.tools.iter_mut().for_each(|tool| tool.rehearse(rehearsal, named.cloned()));
-        let (client, plan) = rehearsal.recast(&self.client, &self.plan);
+        let (client, plan) = rehearsal.redirect(&self.client, &self.plan);
         // With its key, every call after the first would be a replay.
         Self { client, plan, key: None, ..self }
     }

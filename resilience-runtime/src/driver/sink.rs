@@ -14,7 +14,7 @@ use crate::types::lock;
 /// With this many notes waiting, the reader is behind.
 const BEHIND: usize = 32;
 
-pub(crate) enum Note {
+pub(crate) enum StreamItem {
     Text(String),
     Reasoning(String),
     Restart,
@@ -27,7 +27,7 @@ pub(crate) struct Sink(Arc<Mutex<Queue>>);
 
 #[derive(Default)]
 struct Queue {
-    notes: VecDeque<Note>,
+    items: VecDeque<StreamItem>,
     reader: Option<Waker>,
     schema: Option<Arc<CompiledSchema>>,
     /// Text has been queued since the last restart.
@@ -74,18 +74,18 @@ impl Sink {
         self.change(|queue| queue.write(text, ""));
     }
 
-    pub(super) fn push(&self, note: Note) {
-        self.change(|queue| queue.notes.push_back(note));
+    pub(super) fn push(&self, item: StreamItem) {
+        self.change(|queue| queue.items.push_back(item));
     }
 
     /// The next note. If there is none, the task is woken when there is.
-    pub(crate) fn take(&self, cx: &Context<'_>) -> Option<Note> {
+    pub(crate) fn take(&self, cx: &Context<'_>) -> Option<StreamItem> {
         let mut queue = lock(&self.0);
-        let note = queue.notes.pop_front();
-        if note.is_none() {
+        let item = queue.items.pop_front();
+        if item.is_none() {
             queue.reader = Some(cx.waker().clone());
         }
-        note
+        item
     }
 
     fn change(&self, change: impl FnOnce(&mut Queue)) {
@@ -102,10 +102,10 @@ impl Sink {
 impl Queue {
     fn write(&mut self, text: &str, reasoning: &str) {
         if std::mem::take(&mut self.is_outdated) {
-            if self.notes.len() >= BEHIND {
-                self.notes.retain(|note| matches!(note, Note::ToolStarted(_) | Note::ToolFinished(..)));
+            if self.items.len() >= BEHIND {
+                self.items.retain(|item| matches!(item, StreamItem::ToolStarted(_) | StreamItem::ToolFinished(..)));
             }
-            self.notes.push_back(Note::Restart);
+            self.items.push_back(StreamItem::Restart);
             self.has_text = false;
         }
         self.append(reasoning, true);
@@ -118,16 +118,22 @@ impl Queue {
         if more.is_empty() {
             return;
         }
-        if self.notes.len() >= BEHIND {
-            for note in self.notes.iter_mut().rev() {
-                match (note, is_reasoning) {
-                    (Note::Text(waiting), false) | (Note::Reasoning(waiting), true) => return waiting.push_str(more),
-                    (Note::Text(_) | Note::Reasoning(_), _) => {}
+        if self.items.len() >= BEHIND {
+            for item in self.items.iter_mut().rev() {
+                match (item, is_reasoning) {
+                    (StreamItem::Text(waiting), false) | (StreamItem::Reasoning(waiting), true) => {
+                        return waiting.push_str(more);
+                    }
+                    (StreamItem::Text(_) | StreamItem::Reasoning(_), _) => {}
                     _ => break,
                 }
             }
         }
-        self.notes.push_back(if is_reasoning { Note::Reasoning(more.to_owned()) } else { Note::Text(more.to_owned()) });
+        self.items.push_back(if is_reasoning {
+            StreamItem::Reasoning(more.to_owned())
+        } else {
+            StreamItem::Text(more.to_owned())
+        });
     }
 }
 
@@ -139,10 +145,10 @@ mod tests {
     fn a_reader_who_is_behind_gets_merged_text_and_none_that_is_outdated() {
         let sink = Sink::default();
         (0..10_000).for_each(|_| sink.write("old", "hm"));
-        assert!(lock(&sink.0).notes.len() <= BEHIND + 2);
+        assert!(lock(&sink.0).items.len() <= BEHIND + 2);
         sink.begin_answer();
         sink.write("new", "");
-        let notes = &mut lock(&sink.0).notes;
-        assert!(matches!(notes.make_contiguous(), [Note::Restart, Note::Text(text)] if text == "new"));
+        let items = &mut lock(&sink.0).items;
+        assert!(matches!(items.make_contiguous(), [StreamItem::Restart, StreamItem::Text(text)] if text == "new"));
     }
 }

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-use crate::api::{Invocation, Outlet};
+use crate::api::{Invocation, PendingStream};
 use crate::{Answer, Error, Streamed};
 
 /// Carries a type from one generated expression to the next.
@@ -102,8 +102,8 @@ impl<T> Probe<Answer<T>> {
 }
 
 impl<T> StreamProbe<Streamed<T>> {
-    pub fn any_shape(&self, call: &mut Invocation) -> Shape<T, Outlet, Streamed<T>, Streamed<T>> {
-        (Tag::NEW, call.outlet(), |stream| stream)
+    pub fn any_shape(&self, call: &mut Invocation) -> Shape<T, PendingStream, Streamed<T>, Streamed<T>> {
+        (Tag::NEW, call.pending_stream(), |stream| stream)
     }
 }
 
@@ -117,7 +117,7 @@ impl<T> ValueProbe<T> {
     }
 }
 
-/// The counterpart of [`Outlet`] for a call that is awaited in place, and so need be neither `Send` nor `'static`.
+/// The counterpart of [`PendingStream`] for a call that is awaited in place, and so need be neither `Send` nor `'static`.
 pub struct Direct;
 
 impl Direct {

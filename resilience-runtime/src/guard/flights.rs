@@ -9,47 +9,47 @@ use futures_util::future::{BoxFuture, Shared, WeakShared};
 
 use crate::types::lock;
 
-type Landed = Arc<dyn Any + Send + Sync>;
-type Work = BoxFuture<'static, Landed>;
-type Table = Mutex<HashMap<String, WeakShared<Work>>>;
+type Finished = Arc<dyn Any + Send + Sync>;
+type ModelRequest = BoxFuture<'static, Finished>;
+type Table = Mutex<HashMap<String, WeakShared<ModelRequest>>>;
 
 /// Whoever waits for a flight drives it, so it outlives the caller that started it and ends with the last to leave.
 #[derive(Default)]
 pub(crate) struct Flights(Arc<Table>);
 
 pub(crate) struct Flight {
-    work: Shared<Work>,
+    model_request: Shared<ModelRequest>,
     /// Whether this caller's own work is what runs.
     pub(crate) leads: bool,
 }
 
 impl Flights {
-    /// Joins the flight for `key`, or starts `work` as that flight.
+    /// Joins the flight for `key`, or starts `model_request` as that flight.
     pub(crate) fn join<T: Any + Send + Sync>(
         &self,
         key: &str,
-        work: impl Future<Output = T> + Send + 'static,
+        model_request: impl Future<Output = T> + Send + 'static,
     ) -> Flight {
         let mut table = lock(&self.0);
-        if let Some(work) = table.get(key).and_then(WeakShared::upgrade) {
-            return Flight { work, leads: false };
+        if let Some(model_request) = table.get(key).and_then(WeakShared::upgrade) {
+            return Flight { model_request, leads: false };
         }
         let listing = Listing { table: Arc::clone(&self.0), key: key.to_owned() };
-        let work = async move {
-            let landed: Landed = Arc::new(work.await);
+        let model_request = async move {
+            let result: Finished = Arc::new(model_request.await);
             lock(&listing.table).remove(&listing.key);
-            landed
+            result
         };
-        let work = work.boxed().shared();
-        table.extend(work.downgrade().map(|weak| (key.to_owned(), weak)));
-        Flight { work, leads: true }
+        let model_request = model_request.boxed().shared();
+        table.extend(model_request.downgrade().map(|weak| (key.to_owned(), weak)));
+        Flight { model_request, leads: true }
     }
 }
 
 impl Flight {
     /// The result of the work; `None` if it is not a `T`.
-    pub(crate) async fn landed<T: Any + Send + Sync>(self) -> Option<Arc<T>> {
-        self.work.await.downcast().ok()
+    pub(crate) async fn result<T: Any + Send + Sync>(self) -> Option<Arc<T>> {
+        self.model_request.await.downcast().ok()
     }
 }
 

@@ -74,7 +74,7 @@ impl Guards {
     }
 
     /// Learns the fleet's state now, so that the first calls already heed it.
-    pub(crate) async fn meet_fleet(&self) {
+    pub(crate) async fn sync_with_fleet(&self) {
         if let Some(follower) = &self.follower {
             _ = follower.sync_once(&follower.followed()).await;
             follower.start(|| ());

@@ -16,12 +16,12 @@ impl Guards {
 
 impl Health {
     /// When the cooldown and any retry hint are over, if there is either.
-    pub(crate) fn rests_until(&self) -> Option<Instant> {
+    pub(crate) fn blocked_until(&self) -> Option<Instant> {
         self.update(|state| state.breaker.open().map(|open| open.until).max(state.held_until))
     }
 
     /// Ends them now. An open breaker stays open until its trial succeeds.
-    pub(crate) fn end_rest(&self) {
+    pub(crate) fn unblock(&self) {
         self.update(|state| {
             state.held_until = None;
             if let Some(open) = state.breaker.open() {

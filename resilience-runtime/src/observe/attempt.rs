@@ -5,7 +5,7 @@ use super::{Observed, Trace, content, names};
 use crate::ErrorKind;
 use crate::decide::timers::Timers;
 use crate::types::{Attempt, Failure, Message};
-use crate::wire::{Reply, Work};
+use crate::wire::{ModelRequest, Reply};
 
 /// A request that has been sent.
 pub(crate) struct Tracked {
@@ -21,13 +21,22 @@ pub(super) type Ended<'a> = Option<&'a Result<Reply, Failure>>;
 impl Observed<'_> {
     /// `corrections` follow the work's own messages in a re-ask.
     #[inline]
-    pub(crate) fn attempt(self, index: usize, address: &str, work: &Work<'_>, corrections: &[Message]) -> Tracked {
+    pub(crate) fn attempt(
+        self,
+        index: usize,
+        address: &str,
+        model_request: &ModelRequest<'_>,
+        corrections: &[Message],
+    ) -> Tracked {
         let trace = self.trace.child(|call| {
             let link = self.policy.chain.get(index)?;
             let corrections = self.observer.trace_content.then_some(corrections);
-            Some(Request { label: &link.label, spec: link.spec.as_ref().ok()?, address, work, corrections }.span(call))
+            Some(
+                Request { label: &link.label, spec: link.spec.as_ref().ok()?, address, model_request, corrections }
+                    .span(call),
+            )
         });
-        Tracked { trace, index, embeds: matches!(work, Work::Embed { .. }) }
+        Tracked { trace, index, embeds: matches!(model_request, ModelRequest::Embed { .. }) }
     }
 
     /// Records an attempt whose timings, usage and cost are filled in. `redact` removes its credentials.

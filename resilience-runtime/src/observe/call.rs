@@ -50,13 +50,13 @@ impl Observed<'_> {
     }
 
     /// An attempt has failed, its reply has been refused, or a model has been skipped.
-    pub(crate) fn setback(self, attempt: &Attempt, is_fallback: bool) {
+    pub(crate) fn attempt_failed(self, attempt: &Attempt, is_fallback: bool) {
         let Some(kind) = attempt.error else { return };
         let mut models = self.policy.chain.iter().zip(&self.meters.models);
         if let Some((_, meter)) = models.find(|(link, _)| link.label == attempt.model) {
             let was_skipped = attempt.outcome == Outcome::Skipped;
-            meter.count_setback(was_skipped);
-            self.observer.exporter.setback(&meter.series, was_skipped, kind);
+            meter.count_failure(was_skipped);
+            self.observer.exporter.attempt_failed(&meter.series, was_skipped, kind);
         }
         let (alert, what) = match kind {
             ErrorKind::Config if attempt.code.as_deref() == Some(OPERATOR_KEY_WITHHELD) => return,

@@ -108,7 +108,7 @@ impl Exporter {
         }
     }
 
-    pub(super) fn setback(self, series: &ModelSeries, was_skipped: bool, kind: ErrorKind) {
+    pub(super) fn attempt_failed(self, series: &ModelSeries, was_skipped: bool, kind: ErrorKind) {
         let key = if was_skipped { &series.skipped } else { &series.failed };
         self.count(&with(key, names::ERROR_TYPE, kind.as_str()));
     }

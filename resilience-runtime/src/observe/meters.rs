@@ -167,7 +167,7 @@ impl ModelMeter {
         self.requests.fetch_add(1, Relaxed);
     }
 
-    pub(super) fn count_setback(&self, was_skipped: bool) {
+    pub(super) fn count_failure(&self, was_skipped: bool) {
         (if was_skipped { &self.skips } else { &self.failures }).fetch_add(1, Relaxed);
     }
 

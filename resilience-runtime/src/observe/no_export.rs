@@ -35,7 +35,7 @@ impl Exporter {
 
     pub(super) fn call(self, _: &FunctionSeries, _: Ending, _: bool, _: &Report) {}
     pub(super) fn request(self, _: &ModelSeries, _: bool, _: &Attempt, _: Option<&'static str>) {}
-    pub(super) fn setback(self, _: &ModelSeries, _: bool, _: ErrorKind) {}
+    pub(super) fn attempt_failed(self, _: &ModelSeries, _: bool, _: ErrorKind) {}
     pub(super) fn tool(self, _: &str, _: Option<&'static str>, _: Duration) {}
     pub(super) fn alert(self, _: AlertKind) {}
     pub(super) fn dropped(self, _: &'static str) {}

@@ -14,7 +14,7 @@ use super::identifier::identifier;
 use super::meters::Ending;
 use super::{content, names};
 use crate::types::{Attempt, Failure, Message, Outcome, Report};
-use crate::wire::{Reply, Work};
+use crate::wire::{ModelRequest, Reply};
 
 /// A span, if anyone listens. It is one word, so that futures do not grow for the sake of it.
 #[derive(Clone, Default)]
@@ -41,9 +41,9 @@ impl Trace {
     }
 
     #[inline]
-    pub(crate) fn in_scope<T>(&self, work: impl FnOnce() -> T) -> T {
+    pub(crate) fn in_scope<T>(&self, model_request: impl FnOnce() -> T) -> T {
         let _entered = self.0.as_deref().map(Span::enter);
-        work()
+        model_request()
     }
 
     #[inline]
@@ -153,21 +153,21 @@ pub(super) struct Request<'a> {
     pub(super) label: &'a str,
     pub(super) spec: &'a ModelSpec,
     pub(super) address: &'a str,
-    pub(super) work: &'a Work<'a>,
+    pub(super) model_request: &'a ModelRequest<'a>,
     /// Set only when content is traced.
     pub(super) corrections: Option<&'a [Message]>,
 }
 
 impl Request<'_> {
     pub(super) fn span(&self, call: &Span) -> Span {
-        let (ask, input) = match self.work {
-            Work::Generate(ask) => {
-                (Some(ask), self.corrections.map(|more| content::input(ask.messages.iter().chain(more))))
+        let (chat, input) = match self.model_request {
+            ModelRequest::Chat(chat) => {
+                (Some(chat), self.corrections.map(|more| content::input(chat.messages.iter().chain(more))))
             }
-            Work::Embed { texts, .. } => (None, self.corrections.map(|_| content::texts(texts))),
+            ModelRequest::Embed { texts, .. } => (None, self.corrections.map(|_| content::texts(texts))),
         };
-        let system = self.corrections.and(ask).and_then(|ask| ask.system).map(content::system);
-        let operation = names::operation(ask.is_none());
+        let system = self.corrections.and(chat).and_then(|chat| chat.system).map(content::system);
+        let operation = names::operation(chat.is_none());
         let server = url::Url::parse(self.address).ok();
         info_span!(
             parent: call,
@@ -180,10 +180,10 @@ impl Request<'_> {
             { names::MODEL } = self.label,
             { names::SERVER_ADDRESS } = server.as_ref().and_then(url::Url::host_str),
             { names::SERVER_PORT } = server.as_ref().and_then(url::Url::port_or_known_default).map(i64::from),
-            { names::MAX_TOKENS } = ask.and_then(|ask| ask.parameters.max_tokens).map(i64::from),
-            { names::TEMPERATURE } = ask.and_then(|ask| ask.parameters.temperature),
-            { names::STREAM } = ask.map(|_| self.spec.stream.unwrap_or(true)),
-            { names::OUTPUT_TYPE } = ask.map(|ask| if ask.output.is_some() { "json" } else { "text" }),
+            { names::MAX_TOKENS } = chat.and_then(|chat| chat.parameters.max_tokens).map(i64::from),
+            { names::TEMPERATURE } = chat.and_then(|chat| chat.parameters.temperature),
+            { names::STREAM } = chat.map(|_| self.spec.stream.unwrap_or(true)),
+            { names::OUTPUT_TYPE } = chat.map(|chat| if chat.output.is_some() { "json" } else { "text" }),
             { names::SYSTEM_INSTRUCTIONS } = system,
             { names::INPUT_MESSAGES } = input,
             { names::OUTPUT_MESSAGES } = Empty,

@@ -14,7 +14,7 @@ use crate::{Error, ErrorKind, Report, Streamed};
 /// The most characters of the closure's error that a report keeps.
 const QUOTE: usize = 1000;
 
-pub(super) struct Take<T> {
+pub(super) struct CallSample<T> {
     pub(super) result: Result<T, String>,
     /// Of each call that it made, in the order in which they ended.
     pub(super) reports: Vec<Report>,
@@ -25,7 +25,7 @@ pub(super) struct Take<T> {
 pub(super) async fn take<T, E: Display, F>(
     rehearsal: &Arc<Rehearsal>,
     call: impl FnOnce() -> F,
-) -> Result<Take<T>, Error>
+) -> Result<CallSample<T>, Error>
 where
     F: Future<Output = Result<T, E>>,
 {
@@ -36,14 +36,14 @@ where
     let started = Instant::now();
     // The closure itself runs inside, so that the builders and scopes that it makes know of the rehearsal.
     let result = inherited.around(async { call().await.map_err(|error| excerpt(&format!("{error:#}"), QUOTE)) }).await;
-    let take = Take { result, reports: rehearsal.take_reports(), duration: started.elapsed() };
+    let take = CallSample { result, reports: rehearsal.take_reports(), duration: started.elapsed() };
     // Tasks that the closure spawned and left behind start now, while their side effects are still refused.
     tokio::task::yield_now().await;
     match &take.result {
-        Err(error) if rehearsal.met().is_empty() => {
+        Err(error) if rehearsal.seen_models().is_empty() => {
             Err(mistake(format!("the closure failed before any call: {error}")))
         }
-        Ok(_) if rehearsal.met().is_empty() => Err(mistake(
+        Ok(_) if rehearsal.seen_models().is_empty() => Err(mistake(
             "the closure made no call; it must await an annotated function, and not in a task from `tokio::spawn`",
         )),
         _ => Ok(take),
@@ -57,7 +57,7 @@ fn is_stream<T>() -> bool {
 
 /// Fails if the rehearsal names a model that no call has had in its chain.
 pub(super) fn check_models(rehearsal: &Rehearsal) -> Result<(), Error> {
-    let known: Vec<String> = rehearsal.met().into_iter().map(|met| met.label).collect();
+    let known: Vec<String> = rehearsal.seen_models().into_iter().map(|seen_models| seen_models.label).collect();
     match rehearsal.script.models.iter().find(|model| !known.contains(model)) {
         Some(unknown) => Err(no_such_model(unknown, &known)),
         None => Ok(()),

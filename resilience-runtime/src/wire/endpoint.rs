@@ -12,7 +12,7 @@ use super::errors::ErrorContext;
 use super::host::{self, Base, Credentials, Env, Host, Settings, Urls};
 use super::reply::RequestContext;
 use super::request::Model;
-use super::{Ask, BatchLimits, Decoder, Work, native};
+use super::{BatchLimits, ChatRequest, Decoder, ModelRequest, native};
 use crate::types::{Digest, Failure, Secret, excerpt};
 
 pub(crate) struct Endpoint {
@@ -81,16 +81,16 @@ impl Endpoint {
         self.credentials.secrets()
     }
 
-    pub(crate) fn url(&self, work: &Work<'_>) -> &Url {
-        match work {
-            Work::Generate(_) => &self.urls.generate,
-            Work::Embed { .. } => &self.urls.embed,
+    pub(crate) fn url(&self, model_request: &ModelRequest<'_>) -> &Url {
+        match model_request {
+            ModelRequest::Chat(_) => &self.urls.generate,
+            ModelRequest::Embed { .. } => &self.urls.embed,
         }
     }
 
     /// The request's body, or why this model cannot take the work.
-    pub(crate) fn encode(&self, work: &Work<'_>) -> Result<Bytes, Failure> {
-        self.model.encode(work).map(Bytes::from)
+    pub(crate) fn encode(&self, model_request: &ModelRequest<'_>) -> Result<Bytes, Failure> {
+        self.model.encode(model_request).map(Bytes::from)
     }
 
     pub(crate) fn batch_limits(&self) -> BatchLimits {
@@ -98,32 +98,43 @@ impl Endpoint {
     }
 
     /// `limit` bounds one event, the whole answer and an error's body, in bytes.
-    pub(crate) fn decoder(&self, work: &Work<'_>, status: u16, headers: &HeaderMap, limit: usize) -> Decoder {
+    pub(crate) fn decoder(
+        &self,
+        model_request: &ModelRequest<'_>,
+        status: u16,
+        headers: &HeaderMap,
+        limit: usize,
+    ) -> Decoder {
         let api = self.model.api;
-        let mut decoder = match *work {
-            Work::Embed { texts, dimensions } => Decoder::of_vectors(texts.len(), dimensions, status, headers, limit),
-            Work::Generate(_) => Decoder::of_turn(api, status, headers, limit),
+        let mut decoder = match *model_request {
+            ModelRequest::Embed { texts, dimensions } => {
+                Decoder::of_vectors(texts.len(), dimensions, status, headers, limit)
+            }
+            ModelRequest::Chat(_) => Decoder::of_turn(api, status, headers, limit),
         };
-        match work {
+        match model_request {
             _ if status >= 400 => decoder.set_error_context(ErrorContext {
                 auth_advice: self.credentials.withheld_advice.clone(),
-                sent_reasoning: matches!(work, Work::Generate(ask) if native::any_item_of(&self.model.origin, ask)),
+                sent_reasoning: matches!(model_request, ModelRequest::Chat(chat) if native::any_item_of(&self.model.origin, chat)),
                 output_began: false,
             }),
-            Work::Generate(ask) => decoder.set_request(self.request_context(ask)),
-            Work::Embed { .. } => {}
+            ModelRequest::Chat(chat) => decoder.set_request(self.request_context(chat)),
+            ModelRequest::Embed { .. } => {}
         }
         decoder
     }
 
-    fn request_context(&self, ask: &Ask<'_>) -> RequestContext {
-        let has_tools = !ask.tools.is_empty();
+    fn request_context(&self, chat: &ChatRequest<'_>) -> RequestContext {
+        let has_tools = !chat.tools.is_empty();
         let is_bound = has_tools && self.model.api == Api::Anthropic;
         RequestContext {
             origin: has_tools.then(|| Arc::clone(&self.model.origin)),
-            binding: is_bound.then(|| native::binding(ask, ask.messages.len())),
-            is_typed: ask.output.is_some(),
-            unreported_token_limit: self.model.token_limit(ask).filter(|_| !self.model.capabilities.reports_truncation),
+            binding: is_bound.then(|| native::binding(chat, chat.messages.len())),
+            is_typed: chat.output.is_some(),
+            unreported_token_limit: self
+                .model
+                .token_limit(chat)
+                .filter(|_| !self.model.capabilities.reports_truncation),
         }
     }
 }

@@ -3,7 +3,7 @@
 //! `host` says where a request goes and how it is authenticated, `request` and `reply` how it is written and read, and
 //! `capabilities` what the model can do. An [`Endpoint`] joins the three, once for each model.
 //!
-//! It encodes [`Work`] into a request body, and makes a [`Decoder`]
+//! It encodes [`ModelRequest`] into a request body, and makes a [`Decoder`]
 //! for each response, which turns bytes into a [`Reply`] or a classified failure.
 
 mod capabilities;
@@ -39,7 +39,7 @@ pub(crate) struct ToolSpec<'a> {
 
 /// One turn of a model, in no provider's dialect.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Ask<'a> {
+pub(crate) struct ChatRequest<'a> {
     pub(crate) system: Option<&'a str>,
     pub(crate) messages: &'a [Message],
     pub(crate) parameters: &'a Parameters,
@@ -49,8 +49,8 @@ pub(crate) struct Ask<'a> {
 
 /// What one request is for.
 #[derive(Clone, Copy)]
-pub(crate) enum Work<'a> {
-    Generate(Ask<'a>),
+pub(crate) enum ModelRequest<'a> {
+    Chat(ChatRequest<'a>),
     Embed { texts: &'a [String], dimensions: Option<u32> },
 }
 
@@ -63,7 +63,7 @@ pub(crate) struct BatchLimits {
 
 /// What a piece of a response's body brought.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Fed {
+pub(crate) struct DecodeProgress {
     /// It held real output (text, reasoning or tool arguments, beyond white space), or opened or closed a block in
     /// which the model may work in silence.
     pub(crate) token: bool,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Ask;
+use super::ChatRequest;
 use crate::types::Digest;
 
 /// The `data` of a [`Native`](crate::types::Native). The turn's text and calls are in the message, not here.
@@ -57,16 +57,16 @@ impl Marked {
 ///
 /// Claude refuses a thinking block once the system text, the tools or the earlier messages have changed, and accepts
 /// the same turn without it.
-pub(super) fn binding(ask: &Ask<'_>, position: usize) -> String {
-    let start = Digest::new("binding 1").optional(ask.system).optional(ask.output.map(|shape| shape.plain()));
-    let tools = ask.tools.iter();
+pub(super) fn binding(chat: &ChatRequest<'_>, position: usize) -> String {
+    let start = Digest::new("binding 1").optional(chat.system).optional(chat.output.map(|shape| shape.plain()));
+    let tools = chat.tools.iter();
     let digest =
         tools.fold(start, |digest, tool| digest.part(tool.name).part(tool.description).part(tool.parameters.plain()));
     digest.part(position.to_string()).finish()
 }
 
 /// Whether the request sends anything signed or encrypted back to the model at `origin`.
-pub(super) fn any_item_of(origin: &str, ask: &Ask<'_>) -> bool {
-    let mut natives = ask.messages.iter().filter_map(|message| message.native.as_ref());
+pub(super) fn any_item_of(origin: &str, chat: &ChatRequest<'_>) -> bool {
+    let mut natives = chat.messages.iter().filter_map(|message| message.native.as_ref());
     natives.any(|native| native.origin == origin && native.data.get("marks").is_some())
 }

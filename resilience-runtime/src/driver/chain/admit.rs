@@ -11,7 +11,7 @@ use super::target::TargetId;
 use crate::ErrorKind;
 use crate::client::Route;
 use crate::decide::admission::{Alternatives, Candidate, Decision, Purpose, Room, Skip, SkipReason};
-use crate::driver::Log;
+use crate::driver::CallState;
 use crate::guard::{Limiter, Permit, Reservation};
 use crate::types::{Failure, WaitCause};
 
@@ -47,7 +47,12 @@ impl Chain<'_> {
     }
 
     /// Waits until the attempt may go, for as long as admission says to.
-    pub(super) async fn admit(&mut self, id: TargetId, route: &Route, log: &mut Log) -> Result<Permits, Refusal> {
+    pub(super) async fn admit(
+        &mut self,
+        id: TargetId,
+        route: &Route,
+        call_state: &mut CallState,
+    ) -> Result<Permits, Refusal> {
         let is_hedge = self.selector[id].next.purpose == Purpose::Hedge;
         let alternatives =
             if is_hedge || self.another_remains() { Alternatives::LaterModels } else { Alternatives::NoLaterModel };
@@ -57,9 +62,9 @@ impl Chain<'_> {
             match self.try_admit(id, route, alternatives).await? {
                 Admission::Granted(permits) => return Ok(permits),
                 Admission::WaitUntil(until, WaitCause::Breaker) => {
-                    _ = log.wait(WaitCause::Breaker, model, timeout_at(until, breaker_changed)).await;
+                    _ = call_state.wait(WaitCause::Breaker, model, timeout_at(until, breaker_changed)).await;
                 }
-                Admission::WaitUntil(until, cause) => log.wait(cause, model, sleep_until(until)).await,
+                Admission::WaitUntil(until, cause) => call_state.wait(cause, model, sleep_until(until)).await,
             }
         }
     }
@@ -126,7 +131,7 @@ impl Chain<'_> {
         limiter: &std::sync::Arc<Limiter>,
         max_wait: Duration,
     ) -> Result<(Reservation, Instant), Refusal> {
-        let Estimate { input, output } = Estimate::of(self.work, &self.selector[id].corrections, self.job);
+        let Estimate { input, output } = Estimate::of(self.model_request, &self.selector[id].corrections, self.job);
         let limit = limiter.rate.tokens.map_or(u64::MAX, u64::from);
         let least = input + self.job.policy().parameters.max_tokens.map_or(0, |_| output);
         if least > limit {

@@ -9,19 +9,19 @@ use super::target::{NextAttempt, TargetId};
 use crate::client::Route;
 use crate::decide::admission::Purpose;
 use crate::decide::timers::{self, Timers};
-use crate::driver::Log;
+use crate::driver::CallState;
 use crate::types::{Digest, unique_id};
-use crate::wire::{Ask, Work};
+use crate::wire::{ChatRequest, ModelRequest};
 
 impl<'a> Chain<'a> {
     /// Sends the model its next request, once that is admitted.
-    pub(super) async fn begin(&mut self, id: TargetId, log: &mut Log) -> Result<InFlight<'a>, Refusal> {
+    pub(super) async fn begin(&mut self, id: TargetId, call_state: &mut CallState) -> Result<InFlight<'a>, Refusal> {
         let route = self.encode(id)?;
         let permits = match self.admit_at_once(id, route) {
             Some(permits) => permits,
-            None => Box::pin(self.admit(id, route, log)).await?,
+            None => Box::pin(self.admit(id, route, call_state)).await?,
         };
-        self.send(id, route, permits, log)
+        self.send(id, route, permits, call_state)
     }
 
     /// Encodes the request, unless that has been done for an earlier attempt.
@@ -31,12 +31,12 @@ impl<'a> Chain<'a> {
         if target.encoded.is_some() {
             return Ok(route);
         }
-        let encoded = match self.work {
-            Work::Generate(ask) if !target.corrections.is_empty() => {
-                let messages = [ask.messages, &target.corrections].concat();
-                route.backend.encode(&Work::Generate(Ask { messages: &messages, ..ask }))
+        let encoded = match self.model_request {
+            ModelRequest::Chat(chat) if !target.corrections.is_empty() => {
+                let messages = [chat.messages, &target.corrections].concat();
+                route.backend.encode(&ModelRequest::Chat(ChatRequest { messages: &messages, ..chat }))
             }
-            work => route.backend.encode(&work),
+            model_request => route.backend.encode(&model_request),
         };
         let encoded = encoded.map_err(Refusal::Unsupported)?;
         let of_journal = |journal| encoded.add_to(Digest::new("request 1").part(journal)).finish();
@@ -50,7 +50,7 @@ impl<'a> Chain<'a> {
         id: TargetId,
         route: &'a Route,
         permits: Permits,
-        log: &mut Log,
+        call_state: &mut CallState,
     ) -> Result<InFlight<'a>, Refusal> {
         let now = Instant::now();
         self.job.check_time("moving on to another attempt", now).map_err(Refusal::OutOfTime)?;
@@ -64,12 +64,13 @@ impl<'a> Chain<'a> {
             Purpose::Retry | Purpose::Free => true,
         };
         let target = &self.selector[id];
-        let clocks = match self.work {
-            Work::Embed { texts, .. } => timers::for_batch(target.link.clocks, texts),
-            Work::Generate(_) => target.link.clocks,
+        let clocks = match self.model_request {
+            ModelRequest::Embed { texts, .. } => timers::for_batch(target.link.clocks, texts),
+            ModelRequest::Chat(_) => target.link.clocks,
         };
         let reserve = keeps_out_of_reserve.then(|| self.reserve_begins());
         let timers = Timers::start(clocks, reserve, self.job.deadline.bound(), now);
-        InFlight::start(self.job, target, route, self.work, permits, timers, log).map_err(Refusal::Unavailable)
+        InFlight::start(self.job, target, route, self.model_request, permits, timers, call_state)
+            .map_err(Refusal::Unavailable)
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::driver::Job;
 use crate::types::{Message, Part};
-use crate::wire::Work;
+use crate::wire::ModelRequest;
 
 const BYTES_PER_TOKEN: usize = 4;
 /// About what one image or one page costs.
@@ -18,11 +18,11 @@ pub(super) struct Estimate {
 
 impl Estimate {
     /// `corrections` follow the work's own messages in a re-ask.
-    pub(super) fn of(work: Work<'_>, corrections: &[Message], job: &Job) -> Self {
-        let (bytes, output) = match work {
-            Work::Embed { texts, .. } => (texts.iter().map(String::len).sum(), 0),
-            Work::Generate(ask) => {
-                let parts = ask.messages.iter().chain(corrections).flat_map(|message| &message.parts);
+    pub(super) fn of(model_request: ModelRequest<'_>, corrections: &[Message], job: &Job) -> Self {
+        let (bytes, output) = match model_request {
+            ModelRequest::Embed { texts, .. } => (texts.iter().map(String::len).sum(), 0),
+            ModelRequest::Chat(chat) => {
+                let parts = chat.messages.iter().chain(corrections).flat_map(|message| &message.parts);
                 let said = parts.map(|part| match part {
                     Part::Text(text) => text.len(),
                     Part::Attachment(_) => ATTACHMENT_BYTES,
@@ -36,8 +36,8 @@ impl Estimate {
                     .chain(job.schema.as_deref())
                     .map(|schema| schema.bytes);
                 (
-                    said.chain(schemas).sum::<usize>() + ask.system.map_or(0, str::len),
-                    ask.parameters.max_tokens.unwrap_or(USUAL_OUTPUT_TOKENS),
+                    said.chain(schemas).sum::<usize>() + chat.system.map_or(0, str::len),
+                    chat.parameters.max_tokens.unwrap_or(USUAL_OUTPUT_TOKENS),
                 )
             }
         };

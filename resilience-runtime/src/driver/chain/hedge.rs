@@ -8,7 +8,7 @@ use super::Chain;
 use super::attempt::InFlight;
 use super::target::NextAttempt;
 use crate::decide::admission::Purpose;
-use crate::driver::Log;
+use crate::driver::CallState;
 
 impl<'a> Chain<'a> {
     /// The attempt to go on with, whose model now has the turn; `None` if that model's attempt has failed.
@@ -16,7 +16,7 @@ impl<'a> Chain<'a> {
         &mut self,
         mut first: InFlight<'a>,
         after: Duration,
-        log: &mut Log,
+        call_state: &mut CallState,
     ) -> Option<InFlight<'a>> {
         if let Ok(has_token) = timeout(after, first.first_token()).await {
             if has_token {
@@ -24,7 +24,7 @@ impl<'a> Chain<'a> {
             }
             return Some(first);
         }
-        let Some(mut second) = self.begin_hedge(log).await else { return Some(first) };
+        let Some(mut second) = self.begin_hedge(call_state).await else { return Some(first) };
         self.has_hedged = true;
         let (is_first, has_token) = tokio::select! {
             biased;
@@ -33,23 +33,23 @@ impl<'a> Chain<'a> {
         };
         match (is_first, has_token) {
             (true, true) => {
-                second.abandon(log);
+                second.abandon(call_state);
                 return Some(first);
             }
             (false, false) => {
-                self.conclude(second, log);
+                self.conclude(second, call_state);
                 return Some(first);
             }
-            (false, true) => first.abandon(log),
+            (false, true) => first.abandon(call_state),
             (true, false) => {
                 let id = first.target;
-                self.conclude(first, log);
+                self.conclude(first, call_state);
                 if self.selector[id].failed.as_ref().is_some_and(|failed| self.stops(id, &failed.failure)) {
-                    second.abandon(log);
+                    second.abandon(call_state);
                     return None;
                 }
                 if !second.first_token().await {
-                    self.conclude(second, log);
+                    self.conclude(second, call_state);
                     return None;
                 }
             }
@@ -67,11 +67,11 @@ impl<'a> Chain<'a> {
     }
 
     /// Starts the first later model that can start at once. One that cannot is reported when its own turn comes.
-    async fn begin_hedge(&mut self, log: &mut Log) -> Option<InFlight<'a>> {
+    async fn begin_hedge(&mut self, call_state: &mut CallState) -> Option<InFlight<'a>> {
         let later = self.selector.later().iter().filter(|target| target.failed.is_none());
         for id in later.map(|target| target.id).collect::<Vec<_>>() {
             self.selector[id].next = NextAttempt::new(Purpose::Hedge);
-            let begun = self.begin(id, log).await;
+            let begun = self.begin(id, call_state).await;
             self.selector[id].next = NextAttempt::new(Purpose::First);
             if let Ok(attempt) = begun {
                 return Some(attempt);

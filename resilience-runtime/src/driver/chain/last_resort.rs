@@ -9,19 +9,19 @@ use super::admit::{Admission, Refusal};
 use super::attempt::InFlight;
 use super::target::TargetId;
 use crate::decide::admission::Alternatives;
-use crate::driver::Log;
+use crate::driver::CallState;
 use crate::types::{Failure, WaitCause};
 
 impl<'a> Chain<'a> {
     /// An attempt on the first of them that admits one. It fails once none of them is worth waiting for.
-    pub(super) async fn last_resort(&mut self, log: &mut Log) -> Result<InFlight<'a>, Failure> {
-        let has_substitute = log.has_substitute(self.job);
+    pub(super) async fn last_resort(&mut self, call_state: &mut CallState) -> Result<InFlight<'a>, Failure> {
+        let has_substitute = call_state.has_substitute(self.job);
         loop {
             let alternatives =
                 if has_substitute { Alternatives::Substitute } else { Alternatives::None(self.patience) };
             let mut soonest: Option<(Instant, WaitCause, TargetId)> = None;
             for id in self.selector.last_resorts() {
-                match self.try_last_resort(id, alternatives, log).await {
+                match self.try_last_resort(id, alternatives, call_state).await {
                     Ok(Ok(attempt)) => return Ok(attempt),
                     Ok(Err((until, cause))) if soonest.is_none_or(|(soonest, ..)| until < soonest) => {
                         soonest = Some((until, cause, id));
@@ -31,17 +31,17 @@ impl<'a> Chain<'a> {
                     Err(refusal) => {
                         self.selector[id].is_last_resort = false;
                         if !matches!(refusal, Refusal::Skipped(_)) {
-                            self.report_refusal(id, refusal, log);
+                            self.report_refusal(id, refusal, call_state);
                         }
-                        self.report_skip(id, log);
+                        self.report_skip(id, call_state);
                     }
                 }
             }
-            let Some((until, cause, id)) = soonest else { return Err(log.cause()) };
+            let Some((until, cause, id)) = soonest else { return Err(call_state.cause()) };
             if matches!(cause, WaitCause::Breaker | WaitCause::RetryBudget) {
                 self.patience = self.patience.saturating_sub((until - Instant::now()).max(Duration::from_millis(1)));
             }
-            log.wait(cause, Some(&self.selector[id].link.label), sleep_until(until)).await;
+            call_state.wait(cause, Some(&self.selector[id].link.label), sleep_until(until)).await;
         }
     }
 
@@ -50,7 +50,7 @@ impl<'a> Chain<'a> {
         &mut self,
         id: TargetId,
         alternatives: Alternatives,
-        log: &mut Log,
+        call_state: &mut CallState,
     ) -> Result<Result<InFlight<'a>, (Instant, WaitCause)>, Refusal> {
         let route = self.encode(id)?;
         match self.try_admit(id, route, alternatives).await? {
@@ -59,7 +59,7 @@ impl<'a> Chain<'a> {
                 self.selector.return_to(id);
                 let target = &mut self.selector[id];
                 (target.is_last_resort, target.unreported_skip) = (false, None);
-                self.send(id, route, permits, log).map(Ok)
+                self.send(id, route, permits, call_state).map(Ok)
             }
         }
     }

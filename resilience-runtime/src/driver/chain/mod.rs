@@ -20,7 +20,7 @@ use self::attempt::InFlight;
 use self::selector::Selector;
 pub(super) use self::target::TargetId;
 use self::target::{Failed, NextAttempt};
-use super::{Job, Log};
+use super::{CallState, Job};
 use crate::ErrorKind;
 use crate::backend::Secrets;
 use crate::decide::admission::{LAST_RESORT_WAIT, Purpose};
@@ -29,11 +29,11 @@ use crate::decide::next::{self, Next, RetryContext};
 use crate::decide::reserve;
 use crate::output::ValidationError;
 use crate::types::{Failure, Message};
-use crate::wire::{Reply, Work};
+use crate::wire::{ModelRequest, Reply};
 
 pub(super) struct Chain<'a> {
     job: &'a Job,
-    work: Work<'a>,
+    model_request: ModelRequest<'a>,
     /// The journal's identity, from which the `Idempotency-Key` header derives.
     identity: Option<&'a str>,
     selector: Selector<'a>,
@@ -51,8 +51,14 @@ pub(super) struct Chain<'a> {
 
 impl<'a> Chain<'a> {
     /// Starts at the model `first`, and comes round to those before it last.
-    pub(super) fn new(job: &'a Job, work: Work<'a>, identity: Option<&'a str>, first: TargetId, log: &mut Log) -> Self {
-        log.begin_step();
+    pub(super) fn new(
+        job: &'a Job,
+        model_request: ModelRequest<'a>,
+        identity: Option<&'a str>,
+        first: TargetId,
+        call_state: &mut CallState,
+    ) -> Self {
+        call_state.begin_step();
         let selector = Selector::new(&job.plan, first);
         let is_late = !selector.later().is_empty() && {
             let (now, deadline) = (Instant::now(), &job.deadline);
@@ -60,7 +66,7 @@ impl<'a> Chain<'a> {
         };
         Self {
             job,
-            work,
+            model_request,
             identity,
             selector,
             is_late,
@@ -76,22 +82,22 @@ impl<'a> Chain<'a> {
         self.selector.current()
     }
 
-    pub(super) async fn next_reply(&mut self, log: &mut Log) -> Result<Reply, Failure> {
+    pub(super) async fn next_reply(&mut self, call_state: &mut CallState) -> Result<Reply, Failure> {
         loop {
-            let mut attempt = self.next_attempt(log).await?;
+            let mut attempt = self.next_attempt(call_state).await?;
             if let Some(after) = self.job.policy().hedge_after.filter(|_| !self.has_hedged && self.another_remains()) {
-                let Some(winner) = Box::pin(self.race(attempt, after, log)).await else { continue };
+                let Some(winner) = Box::pin(self.race(attempt, after, call_state)).await else { continue };
                 attempt = winner;
             }
             attempt.read_to_end().await;
-            if let Some(reply) = self.conclude(attempt, log) {
+            if let Some(reply) = self.conclude(attempt, call_state) {
                 return Ok(reply);
             }
         }
     }
 
     /// Turns down the latest reply. The next comes from a re-ask, or from the next model.
-    pub(super) fn refuse(&mut self, mut output: String, invalid: &ValidationError, log: &mut Log) {
+    pub(super) fn refuse(&mut self, mut output: String, invalid: &ValidationError, call_state: &mut CallState) {
         let id = self.current();
         let target = &mut self.selector[id];
         if !output.trim().is_empty() {
@@ -102,19 +108,19 @@ impl<'a> Chain<'a> {
         let mut summary = invalid.summary();
         self.secrets.redact(&mut summary);
         self.secrets.redact(&mut output);
-        log.output = Some(output);
-        self.fail_reply(Failure::new(ErrorKind::InvalidOutput, summary), log);
+        call_state.output = Some(output);
+        self.fail_reply(Failure::new(ErrorKind::InvalidOutput, summary), call_state);
     }
 
-    pub(super) fn fail_reply(&mut self, failure: Failure, log: &mut Log) {
+    pub(super) fn fail_reply(&mut self, failure: Failure, call_state: &mut CallState) {
         let id = self.current();
         let target = &mut self.selector[id];
-        log.fail(self.job, self.replied, &failure, target.is_fallback());
+        call_state.fail(self.job, self.replied, &failure, target.is_fallback());
         target.failed = Some(Box::new(Failed { failure, started_cooldown: false, broke_with_others: false }));
     }
 
     /// Starts an attempt on the current model or, when its turn is over, on the next that admits one.
-    async fn next_attempt(&mut self, log: &mut Log) -> Result<InFlight<'a>, Failure> {
+    async fn next_attempt(&mut self, call_state: &mut CallState) -> Result<InFlight<'a>, Failure> {
         loop {
             let id = self.current();
             let failed = self.selector[id].failed.take();
@@ -123,23 +129,23 @@ impl<'a> Chain<'a> {
             if goes_on && self.selector.is_exhausted() {
                 self.selector[id].is_last_resort = true;
             } else if goes_on {
-                match self.begin(id, log).await {
+                match self.begin(id, call_state).await {
                     Ok(attempt) => return Ok(attempt),
-                    Err(refused) => refusal = self.report_refusal(id, refused, log),
+                    Err(refused) => refusal = self.report_refusal(id, refused, call_state),
                 }
             }
             let failure = failed.filter(|_| !(goes_on && self.selector.is_exhausted())).map(|failed| failed.failure);
             if let Some(failure) = [refusal, failure].into_iter().flatten().find(|failure| self.stops(id, failure)) {
-                self.report_skip(id, log);
+                self.report_skip(id, call_state);
                 return Err(failure);
             }
             if !self.selector.later().is_empty() {
-                self.report_skip(id, log);
+                self.report_skip(id, call_state);
             }
             self.selector.advance();
             self.has_hedged = false;
             if self.selector.is_exhausted() {
-                return Box::pin(self.last_resort(log)).await;
+                return Box::pin(self.last_resort(call_state)).await;
             }
         }
     }
@@ -173,22 +179,22 @@ impl<'a> Chain<'a> {
     }
 
     /// Notes that an attempt was not sent, and gives the reason unless it is one that can never stop the call.
-    fn report_refusal(&mut self, id: TargetId, refusal: Refusal, log: &mut Log) -> Option<Failure> {
+    fn report_refusal(&mut self, id: TargetId, refusal: Refusal, call_state: &mut CallState) -> Option<Failure> {
         let target = &mut self.selector[id];
         match refusal {
             Refusal::Skipped(skip) => {
                 (target.is_last_resort, target.unreported_skip) = (skip.is_last_resort, Some(skip.reason));
                 if !skip.is_last_resort {
-                    self.report_skip(id, log);
+                    self.report_skip(id, call_state);
                 }
                 admit::explain(skip.reason)
             }
             Refusal::Unavailable(failure) => {
-                log.skip(self.job, &target.link.label, &failure, target.is_fallback());
+                call_state.skip(self.job, &target.link.label, &failure, target.is_fallback());
                 Some(failure)
             }
             Refusal::Unsupported(failure) => {
-                log.skip(self.job, &target.link.label, &failure, false);
+                call_state.skip(self.job, &target.link.label, &failure, false);
                 None
             }
             Refusal::OutOfTime(failure) => Some(failure),
@@ -196,26 +202,26 @@ impl<'a> Chain<'a> {
     }
 
     /// A last resort's skip enters the report only once the call has moved on from it or given it up.
-    fn report_skip(&mut self, id: TargetId, log: &mut Log) {
+    fn report_skip(&mut self, id: TargetId, call_state: &mut CallState) {
         let target = &mut self.selector[id];
         match target.unreported_skip.take().map(admit::explain) {
-            Some(Some(failure)) => log.skip(self.job, &target.link.label, &failure, target.is_fallback()),
-            Some(None) => log.remark(&target.link.label, "not retried: the retry budget is spent"),
+            Some(Some(failure)) => call_state.skip(self.job, &target.link.label, &failure, target.is_fallback()),
+            Some(None) => call_state.remark(&target.link.label, "not retried: the retry budget is spent"),
             None => {}
         }
     }
 
     /// Ends an attempt that is over. Its failure stays with its target until the chain decides what to do about it.
-    fn conclude(&mut self, attempt: InFlight<'a>, log: &mut Log) -> Option<Reply> {
+    fn conclude(&mut self, attempt: InFlight<'a>, call_state: &mut CallState) -> Option<Reply> {
         let (slot, target) = (attempt.slot, &mut self.selector[attempt.target]);
         let secrets = attempt.secrets();
-        match attempt.conclude(log) {
+        match attempt.conclude(call_state) {
             Ok(reply) => {
                 (self.replied, self.secrets) = (slot, secrets);
                 return Some(reply);
             }
             Err(failed) => {
-                log.fail(self.job, slot, &failed.failure, target.is_fallback());
+                call_state.fail(self.job, slot, &failed.failure, target.is_fallback());
                 target.failed = Some(failed);
             }
         }

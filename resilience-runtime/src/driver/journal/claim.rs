@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 use super::lease::Lease;
 use super::writer::Journal;
 use crate::ErrorKind;
-use crate::driver::{Job, Log, tools};
+use crate::driver::{CallState, Job, tools};
 use crate::store::{Claim, Claimant, Label};
 use crate::types::{Digest, Failure, Prompt, WaitCause, excerpt, unique_id};
 
@@ -55,17 +55,17 @@ impl<'a> Claimer<'a> {
     }
 
     /// Reads the journal, and takes no lease.
-    pub(in crate::driver) async fn peek(&self, log: &mut Log) -> Result<Option<Journal>, Failure> {
+    pub(in crate::driver) async fn peek(&self, call_state: &mut CallState) -> Result<Option<Journal>, Failure> {
         let Self { id, label, reopen, .. } = self;
         let token = &unique_id();
         let claimant = Claimant { id, token, label, fingerprint: Some(&self.fingerprint), reopen: *reopen };
-        self.read(self.job.client.state.store.journals.peek(claimant), log).await
+        self.read(self.job.client.state.store.journals.peek(claimant), call_state).await
     }
 
     /// Takes the lease, unless the journal is finished.
-    pub(in crate::driver) async fn claim(&self, log: &mut Log) -> Result<Option<Journal>, Failure> {
+    pub(in crate::driver) async fn claim(&self, call_state: &mut CallState) -> Result<Option<Journal>, Failure> {
         let mut lease = Lease::new(&self.job.client, &self.id);
-        let mut journal = self.read(lease.claim(&self.label, Some(&self.fingerprint), self.reopen), log).await?;
+        let mut journal = self.read(lease.claim(&self.label, Some(&self.fingerprint), self.reopen), call_state).await?;
         if let Some(journal) = journal.as_mut().filter(|journal| !journal.is_finished()) {
             journal.take_ownership(self.job, lease);
         }
@@ -73,26 +73,26 @@ impl<'a> Claimer<'a> {
     }
 
     /// Pauses before the next request. A built-in deadline stands still meanwhile, as it does for the owner.
-    pub(in crate::driver) async fn wait_for_owner(&mut self, log: &mut Log) -> Result<(), Failure> {
-        log.effects_unknown = tools::have_side_effects(&self.job.tools);
+    pub(in crate::driver) async fn wait_for_owner(&mut self, call_state: &mut CallState) -> Result<(), Failure> {
+        call_state.effects_unknown = tools::have_side_effects(&self.job.tools);
         let pause = sleep(self.poll.mul_f64(0.5 + fastrand::f64()));
         self.poll = (self.poll * 2).min(SLOWEST_POLL);
         let waiting = self.job.while_another_works("another call had the same idempotency key", pause);
-        log.wait(WaitCause::Duplicate, None, waiting).await
+        call_state.wait(WaitCause::Duplicate, None, waiting).await
     }
 
     async fn read(
         &self,
         request: impl Future<Output = Result<Claim, Failure>>,
-        log: &mut Log,
+        call_state: &mut CallState,
     ) -> Result<Option<Journal>, Failure> {
-        log.effects_unknown = tools::have_side_effects(&self.job.tools);
+        call_state.effects_unknown = tools::have_side_effects(&self.job.tools);
         let sent = Instant::now();
         let (entries, finished) = match self.job.in_time("claiming the journal", request).await?? {
             Claim::Granted(entries) => (entries, false),
             Claim::Finished(entries) => (entries, true),
             Claim::Conflict => {
-                log.effects_unknown = false;
+                call_state.effects_unknown = false;
                 return Err(conflict(&self.label.key));
             }
             Claim::Busy | Claim::Missing => {
@@ -101,8 +101,8 @@ impl<'a> Claimer<'a> {
             }
         };
         let journal = Journal::read(&self.id, &self.system, &entries, finished)?;
-        log.effects_unknown = false;
-        journal.list_effects(&mut log.report);
+        call_state.effects_unknown = false;
+        journal.list_effects(&mut call_state.report);
         Ok(Some(journal))
     }
 }

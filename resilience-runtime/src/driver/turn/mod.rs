@@ -9,19 +9,19 @@ use self::run::{RunOutcome, Runner};
 use super::journal::recovery::{self, Action, Request};
 use super::journal::{Entry, Journal, Returned};
 use super::tools::{self, ToolInfo, Valid};
-use super::{Job, Log, accept};
+use super::{CallState, Job, accept};
 use crate::ErrorKind;
 use crate::types::{Failure, IdempotencyKey, ToolCall, WaitCause, unique_id};
 
 /// Gives each call of the journal's latest turn a result, if it has none yet.
-pub(super) async fn finish(job: &Job, journal: &mut Journal, log: &mut Log) -> Result<(), Failure> {
+pub(super) async fn finish(job: &Job, journal: &mut Journal, call_state: &mut CallState) -> Result<(), Failure> {
     if journal.history.latest_calls().iter().all(|call| call.result.is_some()) {
         return Ok(());
     }
-    let outcome = log.wait(WaitCause::Tools, None, run_calls(job, journal)).await;
-    journal.list_effects(&mut log.report);
+    let outcome = call_state.wait(WaitCause::Tools, None, run_calls(job, journal)).await;
+    journal.list_effects(&mut call_state.report);
     // Whoever has the journal now, or a write that was lost, may have effects that this call cannot list.
-    log.effects_unknown =
+    call_state.effects_unknown =
         outcome.as_ref().is_err_and(|failure| failure.kind == ErrorKind::Store) && tools::have_side_effects(&job.tools);
     outcome
 }

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::client::{Client, Inherited};
 use crate::decide::next::backoff;
-use crate::driver::{BoundTool, Job, Note, Sink};
+use crate::driver::{BoundTool, Job, Sink, StreamItem};
 use crate::observe::TrackedTool;
 use crate::output::ValidJson;
 use crate::types::{IdempotencyKey, ToolCall, excerpt};
@@ -66,7 +66,7 @@ impl Runner {
 
     pub(super) async fn run(&self, arguments: &ValidJson, key: IdempotencyKey) -> RunOutcome {
         let (info, started) = (&self.tool.info, Instant::now());
-        self.notify(Note::ToolStarted(info.name.clone()));
+        self.notify(StreamItem::ToolStarted(info.name.clone()));
         let retries = if info.side_effect && !info.keyed { 0 } else { info.retries };
         let mut ended = self.attempt(arguments, key.clone()).await;
         for retry in 0..retries {
@@ -86,7 +86,7 @@ impl Runner {
             };
         }
         self.tracked.ended(ended.summary(), started.elapsed());
-        self.notify(Note::ToolFinished(info.name.clone(), matches!(ended, RunOutcome::Done(_))));
+        self.notify(StreamItem::ToolFinished(info.name.clone(), matches!(ended, RunOutcome::Done(_))));
         ended
     }
 
@@ -107,9 +107,9 @@ impl Runner {
         }
     }
 
-    fn notify(&self, note: Note) {
+    fn notify(&self, item: StreamItem) {
         if let Some(sink) = &self.sink {
-            sink.push(note);
+            sink.push(item);
         }
     }
 }

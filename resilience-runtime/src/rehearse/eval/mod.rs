@@ -10,12 +10,12 @@ use futures_util::{StreamExt as _, TryStreamExt as _, stream};
 pub use report::{EvalReport, FailedCase, ModelScore};
 
 use super::progress::Progress;
-use super::take::{Take, check_models, mistake, take};
+use super::take::{CallSample, check_models, mistake, take};
 use crate::Error;
 use crate::client::{Rehearsal, Running, Script};
 
 /// One case on one model. Its value is whether the check passed.
-type Trial = (String, Take<bool>);
+type Trial = (String, CallSample<bool>);
 
 /// Runs cases against each model of a function's chain by itself, so that a weak fallback shows before it is needed.
 ///
@@ -114,7 +114,8 @@ where
             // The chain is known only once a call has been made, and that call tries its first model.
             None => {
                 let (rehearsal, take) = self.try_model(case, None, running).await?;
-                let models: Vec<String> = rehearsal.met().into_iter().map(|met| met.label).collect();
+                let models: Vec<String> =
+                    rehearsal.seen_models().into_iter().map(|seen_models| seen_models.label).collect();
                 trials.extend(models.first().cloned().zip(Some(take)));
                 models
             }
@@ -139,14 +140,14 @@ where
         case: usize,
         model: Option<&String>,
         running: &Running,
-    ) -> Result<(Arc<Rehearsal>, Take<bool>), Error> {
+    ) -> Result<(Arc<Rehearsal>, CallSample<bool>), Error> {
         let models = model.into_iter().cloned().collect();
         let rehearsal =
             Rehearsal::new(Script { models, real_side_effects: self.real_side_effects, ..Script::default() }, running);
         let case = &self.cases[case];
-        let Take { result, reports, duration } = take(&rehearsal, || (self.call)(case.clone())).await?;
+        let CallSample { result, reports, duration } = take(&rehearsal, || (self.call)(case.clone())).await?;
         let result = result.map(|value| (self.check)(case.clone(), &value));
-        Ok((rehearsal, Take { result, reports, duration }))
+        Ok((rehearsal, CallSample { result, reports, duration }))
     }
 }
 

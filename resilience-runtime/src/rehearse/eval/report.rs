@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::Trial;
 use crate::rehearse::figures::{percentiles, share};
 use crate::rehearse::table;
-use crate::rehearse::take::{Take, mistake, no_such_model};
+use crate::rehearse::take::{CallSample, mistake, no_such_model};
 use crate::types::millis;
 use crate::{Attempt, Error, ErrorKind, Report, Usage, WaitCause};
 use resilience_policy::rounded_time;
@@ -93,7 +93,7 @@ impl EvalReport {
 }
 
 impl ModelScore {
-    fn measure(model: String, takes: &[(usize, Take<bool>)]) -> Self {
+    fn measure(model: String, takes: &[(usize, CallSample<bool>)]) -> Self {
         // The closure may make other calls too, which are no part of this model's bill.
         let is_own = |report: &&Report| report.attempts.iter().any(|attempt| attempt.model == model);
         let reports = || takes.iter().flat_map(|(_, take)| &take.reports).filter(is_own);
@@ -143,7 +143,7 @@ fn needed_repair(report: &Report) -> bool {
 }
 
 /// The time that the eval's own load cost, which says nothing of the model.
-fn queued(take: &Take<bool>) -> Duration {
+fn queued(take: &CallSample<bool>) -> Duration {
     let waits = take.reports.iter().flat_map(|report| &report.waits);
     waits
         .filter(|wait| matches!(wait.cause, WaitCause::RateLimit | WaitCause::Bulkhead))

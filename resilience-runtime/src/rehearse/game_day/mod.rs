@@ -11,9 +11,9 @@ pub use report::{FaultReport, GameDayReport};
 
 use super::Fault;
 use super::progress::Progress;
-use super::take::{Take, check_models, mistake, take};
+use super::take::{CallSample, check_models, mistake, take};
 use crate::Error;
-use crate::client::{Met, Rehearsal, Running, Script};
+use crate::client::{Rehearsal, Running, Script, SeenModel};
 use crate::stats::BreakerState;
 
 const ALL_FAULTS: [Fault; 9] = [
@@ -155,13 +155,13 @@ where
     }
 
     /// Ends one model's fault, and makes calls until its breaker has closed.
-    async fn recover(&mut self, rehearsal: &Arc<Rehearsal>, model: &Met) -> Result<(), Error> {
+    async fn recover(&mut self, rehearsal: &Arc<Rehearsal>, model: &SeenModel) -> Result<(), Error> {
         rehearsal.recover(&model.label);
         let Some(health) = &model.health else { return Ok(()) };
         for _ in 0..TRIALS {
-            match health.rests_until() {
+            match health.blocked_until() {
                 Some(until) if self.script.shared_breakers => sleep_until(until).await,
-                _ => health.end_rest(),
+                _ => health.unblock(),
             }
             if !is_open(model) {
                 break;
@@ -171,14 +171,14 @@ where
         Ok(())
     }
 
-    async fn call_once(&mut self, rehearsal: &Arc<Rehearsal>) -> Result<Take<()>, Error> {
-        let Take { result, reports, duration } = take(rehearsal, &mut self.call).await?;
+    async fn call_once(&mut self, rehearsal: &Arc<Rehearsal>) -> Result<CallSample<()>, Error> {
+        let CallSample { result, reports, duration } = take(rehearsal, &mut self.call).await?;
         check_models(rehearsal)?;
-        Ok(Take { result: result.map(drop), reports, duration })
+        Ok(CallSample { result: result.map(drop), reports, duration })
     }
 }
 
-fn is_open(model: &Met) -> bool {
+fn is_open(model: &SeenModel) -> bool {
     model.health.as_ref().is_some_and(|health| health.breaker_state() != BreakerState::Closed)
 }
 

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::client::Met;
+use crate::client::SeenModel;
 use crate::rehearse::figures::{percentiles, share};
-use crate::rehearse::take::Take;
+use crate::rehearse::take::CallSample;
 use crate::rehearse::{Fault, table};
 use crate::types::millis;
 use crate::{Alert, AlertKind, ErrorKind, Report, Source};
@@ -69,7 +69,12 @@ impl FaultReport {
     }
 
     /// All but what became of the breakers.
-    pub(super) fn measure(fault: Fault, struck: &[Met], takes: Vec<Take<()>>, all_alerts: Vec<Alert>) -> Self {
+    pub(super) fn measure(
+        fault: Fault,
+        struck: &[SeenModel],
+        takes: Vec<CallSample<()>>,
+        all_alerts: Vec<Alert>,
+    ) -> Self {
         let rate = |counts: fn(&Report) -> bool| share(&takes, |take| take.reports.iter().any(counts));
         let reports = || takes.iter().flat_map(|take| &take.reports);
         let [p50, p99] = percentiles(takes.iter().map(|take| take.duration));
@@ -143,7 +148,7 @@ fn fell_back(report: &Report) -> bool {
 }
 
 /// What the closure's caller got. The call that ended last is the outermost.
-fn ending(take: &Take<()>) -> String {
+fn ending(take: &CallSample<()>) -> String {
     let last = take.reports.last();
     match (&take.result, last.map(|report| (report.source, &report.model))) {
         (Err(_), _) => last

@@ -24,7 +24,7 @@ use http::HeaderMap;
 use resilience_policy::Api;
 
 use super::errors::{ErrorBody, ErrorContext, ResponseHead};
-use super::{EXCERPT, Fed, Phase, Reply};
+use super::{DecodeProgress, EXCERPT, Phase, Reply};
 use crate::types::{Failure, Usage, excerpt};
 use draft::Draft;
 use embeddings::Expected;
@@ -99,11 +99,11 @@ impl Decoder {
         self.head.context = context;
     }
 
-    pub(crate) fn feed(&mut self, bytes: &[u8]) -> Result<Fed, Failure> {
+    pub(crate) fn feed(&mut self, bytes: &[u8]) -> Result<DecodeProgress, Failure> {
         match self.read(bytes) {
             Ok(()) => {
                 let thinking = self.draft.is_thinking();
-                Ok(Fed { token: take(&mut self.draft.token), thinking, phase: self.draft.phase })
+                Ok(DecodeProgress { token: take(&mut self.draft.token), thinking, phase: self.draft.phase })
             }
             Err(error) => Err(self.failure(error)),
         }

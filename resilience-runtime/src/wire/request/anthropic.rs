@@ -5,16 +5,21 @@ use super::history::{History, Piece, Turn};
 use super::{Json, Model, require_user_content, user_message};
 use crate::types::{Failure, Message, Part, Role};
 use crate::wire::schema::Allowance;
-use crate::wire::{Ask, native};
+use crate::wire::{ChatRequest, native};
 
 pub(super) const MAX_BODY: usize = 32_000_000;
 pub(super) const CACHE_CONTROL: &str = r#","cache_control":{"type":"ephemeral"}"#;
 
-pub(super) fn encode(model: &Model, ask: &Ask<'_>, positions: &[usize], json: &mut Json) -> Result<(), Failure> {
-    require_user_content(ask)?;
-    let (format, system) = format::choose(model, ask);
+pub(super) fn encode(
+    model: &Model,
+    chat: &ChatRequest<'_>,
+    positions: &[usize],
+    json: &mut Json,
+) -> Result<(), Failure> {
+    require_user_content(chat)?;
+    let (format, system) = format::choose(model, chat);
     let schema = if let Format::Strict(translation) = format { Some(translation) } else { None };
-    json.raw(&model.opening).optional(r#""max_tokens":"#, model.max_tokens(ask));
+    json.raw(&model.opening).optional(r#""max_tokens":"#, model.max_tokens(chat));
     match system {
         // A breakpoint of its own lets different conversations share the tools and the system text.
         Some(system) if model.prompt_caching => {
@@ -22,11 +27,11 @@ pub(super) fn encode(model: &Model, ask: &Ask<'_>, positions: &[usize], json: &m
         }
         system => json.optional(r#""system":"#, system),
     };
-    messages(model, ask, positions, json);
-    if !ask.tools.is_empty() {
+    messages(model, chat, positions, json);
+    if !chat.tools.is_empty() {
         let mut allowance = Allowance::after(schema);
         json.raw(r#","tools":["#);
-        for tool in ask.tools {
+        for tool in chat.tools {
             json.next(r#"{"name":"#).value(tool.name).raw(r#","description":"#).value(tool.description);
             match format::strict_parameters(model, tool).filter(|translation| allowance.take(translation)) {
                 Some(translation) => json.raw(r#","strict":true,"input_schema":"#).raw(&translation.json).raw("}"),
@@ -49,20 +54,20 @@ pub(super) fn encode(model: &Model, ask: &Ask<'_>, positions: &[usize], json: &m
     if model.prompt_caching {
         json.raw(CACHE_CONTROL);
     }
-    json.optional(r#""temperature":"#, ask.parameters.temperature).raw(r#","stream":"#).value(&model.stream).raw("}");
+    json.optional(r#""temperature":"#, chat.parameters.temperature).raw(r#","stream":"#).value(&model.stream).raw("}");
     Ok(())
 }
 
-fn messages(model: &Model, ask: &Ask<'_>, positions: &[usize], json: &mut Json) {
+fn messages(model: &Model, chat: &ChatRequest<'_>, positions: &[usize], json: &mut Json) {
     let mut history = History::new(&model.origin);
     json.raw(r#","messages":["#);
-    for (position, message) in ask.messages.iter().enumerate() {
+    for (position, message) in chat.messages.iter().enumerate() {
         match message.role {
             Role::User => user(message, json),
             Role::Assistant => {
                 let mut turn = history.turn(message);
                 let position = positions.get(position).copied().unwrap_or(position);
-                let still_bound = turn.binding.as_ref().is_some_and(|bound| *bound == native::binding(ask, position));
+                let still_bound = turn.binding.as_ref().is_some_and(|bound| *bound == native::binding(chat, position));
                 turn.pieces.retain(|piece| match piece {
                     Piece::Text(text, _) => !text.trim().is_empty(),
                     Piece::Call(_) => true,

@@ -4,21 +4,21 @@ use super::format::{self, Format};
 use super::history::{History, Piece, Turn, is_object};
 use super::{Json, Model, user_message};
 use crate::types::{Message, Part, Role};
-use crate::wire::{Ask, ToolSpec};
+use crate::wire::{ChatRequest, ToolSpec};
 
-pub(super) fn encode(model: &Model, ask: &Ask<'_>, json: &mut Json) {
+pub(super) fn encode(model: &Model, chat: &ChatRequest<'_>, json: &mut Json) {
     let quirks = &model.capabilities.chat;
-    let (format, system) = format::choose(model, ask);
+    let (format, system) = format::choose(model, chat);
     json.raw(&model.opening).raw(r#","messages":["#);
     if let Some(system) = system {
         json.raw(r#"{"role":"system","content":"#).value(&*system).raw("}");
     }
     let mut history = History::new(&model.origin);
-    for message in ask.messages {
+    for message in chat.messages {
         match message.role {
             Role::User => user(model, message, json),
             Role::Assistant => {
-                assistant(&history.turn(message), quirks.reasoning_in_history && !ask.tools.is_empty(), json)
+                assistant(&history.turn(message), quirks.reasoning_in_history && !chat.tools.is_empty(), json)
             }
             Role::Tool => history.results(message).for_each(|outcome| {
                 json.next(r#"{"role":"tool","tool_call_id":"#).value(&outcome.id);
@@ -27,9 +27,9 @@ pub(super) fn encode(model: &Model, ask: &Ask<'_>, json: &mut Json) {
         }
     }
     json.raw("]");
-    if !ask.tools.is_empty() {
+    if !chat.tools.is_empty() {
         json.raw(r#","tools":["#);
-        for tool in ask.tools {
+        for tool in chat.tools {
             json.next(r#"{"type":"function","function":{"#);
             if function(model, tool, json) {
                 json.raw(r#","strict":true"#);
@@ -47,7 +47,7 @@ pub(super) fn encode(model: &Model, ask: &Ask<'_>, json: &mut Json) {
         }
     }
     let limit = if quirks.max_completion_tokens { r#""max_completion_tokens":"# } else { r#""max_tokens":"# };
-    json.optional(limit, model.max_tokens(ask)).optional(r#""temperature":"#, ask.parameters.temperature);
+    json.optional(limit, model.max_tokens(chat)).optional(r#""temperature":"#, chat.parameters.temperature);
     json.optional(r#""reasoning_effort":"#, model.reasoning_effort.as_ref());
     if model.prompt_caching && quirks.cache_control {
         json.raw(super::anthropic::CACHE_CONTROL);

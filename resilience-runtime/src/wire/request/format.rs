@@ -6,7 +6,7 @@ use resilience_policy::Structured;
 
 use super::Model;
 use crate::wire::schema::Translation;
-use crate::wire::{Ask, ToolSpec};
+use crate::wire::{ChatRequest, ToolSpec};
 
 const INSTRUCTION: &str = "Answer with one JSON object that matches this JSON Schema, and with nothing else:\n";
 const AFTER_TOOLS: &str = "Call tools as you need them. Once you are ready to give your final answer: ";
@@ -22,12 +22,12 @@ pub(super) enum Format<'a> {
 }
 
 /// The format, and the system text with the schema after it wherever the model would not see it otherwise.
-pub(super) fn choose<'a>(model: &Model, ask: &Ask<'a>) -> (Format<'a>, Option<Cow<'a, str>>) {
-    let system = ask.system.filter(|text| !text.trim().is_empty());
-    let Some(shape) = ask.output else { return (Format::Text, system.map(Cow::Borrowed)) };
+pub(super) fn choose<'a>(model: &Model, chat: &ChatRequest<'a>) -> (Format<'a>, Option<Cow<'a, str>>) {
+    let system = chat.system.filter(|text| !text.trim().is_empty());
+    let Some(shape) = chat.output else { return (Format::Text, system.map(Cow::Borrowed)) };
     let capabilities = &model.capabilities;
     let format = match capabilities.structured {
-        _ if !ask.tools.is_empty() && !capabilities.format_with_tools => Format::Text,
+        _ if !chat.tools.is_empty() && !capabilities.format_with_tools => Format::Text,
         Structured::Prompt => Format::Text,
         Structured::Json => Format::Json,
         Structured::Schema => {
@@ -42,7 +42,7 @@ pub(super) fn choose<'a>(model: &Model, ask: &Ask<'a>) -> (Format<'a>, Option<Co
         return (format, system.map(Cow::Borrowed));
     }
     let gap = if system.is_some() { "\n\n" } else { "" };
-    let lead = if ask.tools.is_empty() { "" } else { AFTER_TOOLS };
+    let lead = if chat.tools.is_empty() { "" } else { AFTER_TOOLS };
     (format, Some([system.unwrap_or_default(), gap, lead, INSTRUCTION, shape.plain()].concat().into()))
 }
 

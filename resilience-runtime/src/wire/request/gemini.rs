@@ -4,7 +4,7 @@ use super::format::{self, Format};
 use super::history::{History, Piece, Turn};
 use super::{Json, Model, require_user_content};
 use crate::types::{Failure, Message, Part, Role};
-use crate::wire::Ask;
+use crate::wire::ChatRequest;
 use crate::wire::schema::Dialect;
 
 /// Stands in for the signature of a call that another model made.
@@ -19,16 +19,16 @@ pub(in crate::wire) fn resource(name: &str) -> String {
     }
 }
 
-pub(super) fn encode(model: &Model, ask: &Ask<'_>, json: &mut Json) -> Result<(), Failure> {
-    require_user_content(ask)?;
-    let (format, system) = format::choose(model, ask);
+pub(super) fn encode(model: &Model, chat: &ChatRequest<'_>, json: &mut Json) -> Result<(), Failure> {
+    require_user_content(chat)?;
+    let (format, system) = format::choose(model, chat);
     json.raw("{");
     if let Some(system) = system {
         json.raw(r#""systemInstruction":{"parts":[{"text":"#).value(&system).raw("}]}");
     }
     json.next(r#""contents":["#);
     let mut history = History::new(&model.origin);
-    for message in ask.messages {
+    for message in chat.messages {
         match message.role {
             Role::User => user(message, json),
             Role::Assistant => assistant(&history.turn(message), json),
@@ -44,9 +44,9 @@ pub(super) fn encode(model: &Model, ask: &Ask<'_>, json: &mut Json) -> Result<()
         }
     }
     json.raw("]");
-    if !ask.tools.is_empty() {
+    if !chat.tools.is_empty() {
         json.raw(r#","tools":[{"functionDeclarations":["#);
-        for tool in ask.tools {
+        for tool in chat.tools {
             let schema = tool
                 .parameters
                 .translation(Dialect::Gemini)
@@ -57,8 +57,8 @@ pub(super) fn encode(model: &Model, ask: &Ask<'_>, json: &mut Json) -> Result<()
         json.raw("]}]");
     }
     json.raw(r#","generationConfig":{"#);
-    json.optional(r#""maxOutputTokens":"#, model.max_tokens(ask))
-        .optional(r#""temperature":"#, ask.parameters.temperature);
+    json.optional(r#""maxOutputTokens":"#, model.max_tokens(chat))
+        .optional(r#""temperature":"#, chat.parameters.temperature);
     if !matches!(format, Format::Text) {
         json.next(r#""responseMimeType":"application/json""#);
     }

@@ -16,7 +16,7 @@ use resilience_policy::{Api, ModelSpec};
 use serde_json::{Map, Value};
 
 use super::capabilities::Capabilities;
-use super::{Ask, BatchLimits, Work};
+use super::{BatchLimits, ChatRequest, ModelRequest};
 use crate::ErrorKind;
 use crate::types::{Attachment, Failure, Message, Part, Role, excerpt};
 pub(super) use gemini::resource as gemini_resource;
@@ -78,29 +78,31 @@ impl Model {
         })
     }
 
-    pub(super) fn encode(&self, work: &Work<'_>) -> Result<Vec<u8>, Failure> {
-        let ask = match work {
-            Work::Generate(ask) => ask,
-            Work::Embed { texts, dimensions } => return embeddings::encode(self, texts, *dimensions),
+    pub(super) fn encode(&self, model_request: &ModelRequest<'_>) -> Result<Vec<u8>, Failure> {
+        let chat = match model_request {
+            ModelRequest::Chat(chat) => chat,
+            ModelRequest::Embed { texts, dimensions } => return embeddings::encode(self, texts, *dimensions),
         };
-        match transcript::alternate(ask.messages) {
-            None => self.encode_turn(ask, &[]),
-            Some(changed) => self.encode_turn(&Ask { messages: &changed.messages, ..*ask }, &changed.positions),
+        match transcript::alternate(chat.messages) {
+            None => self.encode_turn(chat, &[]),
+            Some(changed) => {
+                self.encode_turn(&ChatRequest { messages: &changed.messages, ..*chat }, &changed.positions)
+            }
         }
     }
 
     /// The limit on output tokens that the request carries.
-    pub(super) fn token_limit(&self, ask: &Ask<'_>) -> Option<u64> {
-        self.token_limit_in_body.unwrap_or(self.max_tokens(ask).map(u64::from))
+    pub(super) fn token_limit(&self, chat: &ChatRequest<'_>) -> Option<u64> {
+        self.token_limit_in_body.unwrap_or(self.max_tokens(chat).map(u64::from))
     }
 
-    fn max_tokens(&self, ask: &Ask<'_>) -> Option<u32> {
-        ask.parameters.max_tokens.or(self.capabilities.default_max_tokens)
+    fn max_tokens(&self, chat: &ChatRequest<'_>) -> Option<u32> {
+        chat.parameters.max_tokens.or(self.capabilities.default_max_tokens)
     }
 
-    fn check_temperature(&self, ask: &Ask<'_>) -> Result<(), Failure> {
+    fn check_temperature(&self, chat: &ChatRequest<'_>) -> Result<(), Failure> {
         match (
-            ask.parameters.temperature.filter(|_| !self.extra.contains_key("temperature")),
+            chat.parameters.temperature.filter(|_| !self.extra.contains_key("temperature")),
             self.capabilities.max_temperature,
         ) {
             (Some(_), None) => {
@@ -114,13 +116,13 @@ impl Model {
     }
 
     /// `positions` says where each message stood in the caller's conversation, if that differs.
-    fn encode_turn(&self, ask: &Ask<'_>, positions: &[usize]) -> Result<Vec<u8>, Failure> {
-        let mut json = Json::with_capacity(self.check(ask)?);
+    fn encode_turn(&self, chat: &ChatRequest<'_>, positions: &[usize]) -> Result<Vec<u8>, Failure> {
+        let mut json = Json::with_capacity(self.check(chat)?);
         match self.api {
-            Api::Chat => chat::encode(self, ask, &mut json),
-            Api::Responses => responses::encode(self, ask, &mut json),
-            Api::Anthropic => anthropic::encode(self, ask, positions, &mut json)?,
-            Api::Gemini => gemini::encode(self, ask, &mut json)?,
+            Api::Chat => chat::encode(self, chat, &mut json),
+            Api::Responses => responses::encode(self, chat, &mut json),
+            Api::Anthropic => anthropic::encode(self, chat, positions, &mut json)?,
+            Api::Gemini => gemini::encode(self, chat, &mut json)?,
         }
         let body = self.with_extra_fields(json);
         if self.api == Api::Anthropic && body.len() > anthropic::MAX_BODY {
@@ -141,13 +143,13 @@ impl Model {
     }
 
     /// Refuses any part that could not be sent. Otherwise gives roughly the size of the body.
-    fn check(&self, ask: &Ask<'_>) -> Result<usize, Failure> {
-        if ask.messages.is_empty() && ask.system.is_none() {
+    fn check(&self, chat: &ChatRequest<'_>) -> Result<usize, Failure> {
+        if chat.messages.is_empty() && chat.system.is_none() {
             return Err(refuse("the prompt is empty; give it a user message"));
         }
-        self.check_temperature(ask)?;
-        let mut size = 256 + ask.system.map_or(0, str::len);
-        for message in ask.messages {
+        self.check_temperature(chat)?;
+        let mut size = 256 + chat.system.map_or(0, str::len);
+        for message in chat.messages {
             for part in &message.parts {
                 size += 64
                     + match (part, message.role) {
@@ -184,9 +186,9 @@ fn refuse(message: impl Into<String>) -> Failure {
 }
 
 /// For the protocols that answer a blank turn, or none, with an error.
-fn require_user_content(ask: &Ask<'_>) -> Result<(), Failure> {
+fn require_user_content(chat: &ChatRequest<'_>) -> Result<(), Failure> {
     let is_blank = |part: &Part| matches!(part, Part::Text(text) if text.trim().is_empty());
-    let mut turns = ask.messages.iter().filter(|message| message.role == Role::User).peekable();
+    let mut turns = chat.messages.iter().filter(|message| message.role == Role::User).peekable();
     if turns.peek().is_none() || turns.any(|message| message.parts.iter().all(is_blank)) {
         return Err(refuse("this provider needs a user message, and refuses an empty one"));
     }

@@ -5,19 +5,19 @@ use super::format::{self, Format};
 use super::history::{History, Piece};
 use super::{Json, Model, user_message};
 use crate::types::{Message, Part, Role};
-use crate::wire::Ask;
+use crate::wire::ChatRequest;
 
-pub(super) fn encode(model: &Model, ask: &Ask<'_>, json: &mut Json) {
-    let (format, system) = format::choose(model, ask);
+pub(super) fn encode(model: &Model, chat: &ChatRequest<'_>, json: &mut Json) {
+    let (format, system) = format::choose(model, chat);
     // JSON mode looks for the word "JSON" in the input alone, and an empty input is refused.
-    let in_input = matches!(format, Format::Json) || ask.messages.is_empty();
+    let in_input = matches!(format, Format::Json) || chat.messages.is_empty();
     json.raw(&model.opening).optional(r#""instructions":"#, system.as_ref().filter(|_| !in_input));
     json.raw(r#","input":["#);
     if let Some(system) = system.filter(|_| in_input) {
         json.raw(r#"{"role":"system","content":"#).value(&system).raw("}");
     }
     let mut history = History::new(&model.origin);
-    for message in ask.messages {
+    for message in chat.messages {
         match message.role {
             Role::User => user(message, json),
             Role::Assistant => history.turn(message).pieces.iter().for_each(|piece| assistant(piece, json)),
@@ -28,9 +28,9 @@ pub(super) fn encode(model: &Model, ask: &Ask<'_>, json: &mut Json) {
         }
     }
     json.raw("]");
-    if !ask.tools.is_empty() {
+    if !chat.tools.is_empty() {
         json.raw(r#","tools":["#);
-        for tool in ask.tools {
+        for tool in chat.tools {
             let strict = function(model, tool, json.next(r#"{"type":"function""#));
             json.raw(r#","strict":"#).value(&strict).raw("}");
         }
@@ -46,8 +46,8 @@ pub(super) fn encode(model: &Model, ask: &Ask<'_>, json: &mut Json) {
     if let Some(effort) = &model.reasoning_effort {
         json.raw(r#","reasoning":{"effort":"#).value(effort).raw("}");
     }
-    json.optional(r#""max_output_tokens":"#, model.max_tokens(ask))
-        .optional(r#""temperature":"#, ask.parameters.temperature);
+    json.optional(r#""max_output_tokens":"#, model.max_tokens(chat))
+        .optional(r#""temperature":"#, chat.parameters.temperature);
     json.raw(r#","store":false,"stream":"#).value(&model.stream).raw("}");
 }
 

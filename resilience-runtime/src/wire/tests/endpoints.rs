@@ -14,7 +14,7 @@ fn at(provider: &str, base_url: &str) -> ModelSpec {
 }
 
 fn url(spec: &ModelSpec) -> String {
-    endpoint(spec).url(&Work::Generate(Ask::default())).to_string()
+    endpoint(spec).url(&ModelRequest::Chat(ChatRequest::default())).to_string()
 }
 
 fn config_error<T>(result: Result<T, Failure>) -> String {
@@ -182,7 +182,8 @@ fn usual_variables_go_to_the_address_in_their_own_variable_or_when_named() {
 #[test]
 fn a_server_that_wants_the_withheld_key_is_answered_with_the_line_to_write() {
     let advises = |spec: &ModelSpec, status| {
-        let mut decoder = endpoint(spec).decoder(&Work::Generate(Ask::default()), status, &HeaderMap::new(), LIMIT);
+        let mut decoder =
+            endpoint(spec).decoder(&ModelRequest::Chat(ChatRequest::default()), status, &HeaderMap::new(), LIMIT);
         drive(&mut decoder, [&b"{}"[..]]).unwrap_err().message.contains(r#"`api_key_env = "OPENAI_API_KEY"`"#)
     };
     let relay = at("openai", "https://relay.example");
@@ -205,11 +206,14 @@ fn an_address_that_was_pasted_whole_is_used_as_it_is() {
         assert_eq!(url(&at(provider, address)), address);
     }
     assert!(body(&at("compatible", "https://h/v1/responses"), ask(&[Message::user("a")]))["input"].is_array());
-    let embed = Work::Embed { texts: &[], dimensions: None };
+    let embed = ModelRequest::Embed { texts: &[], dimensions: None };
     assert_eq!(endpoint(&at("azure", "https://h/r/embeddings")).url(&embed).path(), "/r/embeddings");
     let shared = env(&[("AZURE_OPENAI_ENDPOINT", "https://h/openai/deployments/x/chat/completions?api-version=1")]);
     let endpoint = Endpoint::new(&spec("azure"), &shared).unwrap();
-    assert_eq!(endpoint.url(&Work::Generate(Ask::default())).path(), "/openai/deployments/m/chat/completions");
+    assert_eq!(
+        endpoint.url(&ModelRequest::Chat(ChatRequest::default())).path(),
+        "/openai/deployments/m/chat/completions"
+    );
 }
 
 #[test]
@@ -225,7 +229,10 @@ fn a_models_name_is_refused_or_stays_one_segment() {
         }
         for (name, escaped) in [("a?b#c", "a%3Fb%23c"), ("%2e%2e", "%252e%252e"), ("a/files", "a%2Ffiles")] {
             let endpoint = endpoint(&named(name));
-            assert_eq!(endpoint.url(&Work::Generate(Ask::default())).path(), expected.replace("{}", escaped));
+            assert_eq!(
+                endpoint.url(&ModelRequest::Chat(ChatRequest::default())).path(),
+                expected.replace("{}", escaped)
+            );
         }
     }
     let file = ModelSpec { name: "../models/a.gguf".into(), ..spec("llamacpp") };
@@ -280,11 +287,11 @@ fn a_host_can_serve_a_protocol_with_its_own_address_key_and_fields() {
     let preset = resilience_policy::preset("anthropic").unwrap();
     let endpoint = Endpoint::at_host(&at("anthropic", "https://h"), preset, &Cloud, &|_| None).unwrap();
     let messages = [Message::user("a")];
-    let work = Work::Generate(ask(&messages));
-    let sent: Value = serde_json::from_slice(&endpoint.encode(&work).unwrap()).unwrap();
+    let model_request = ModelRequest::Chat(ask(&messages));
+    let sent: Value = serde_json::from_slice(&endpoint.encode(&model_request).unwrap()).unwrap();
     assert_eq!((sent.get("model"), &sent["anthropic_version"]), (None, &json!("cloud-1")));
-    assert_eq!(endpoint.url(&work).as_str(), "https://h/models/m/predict");
+    assert_eq!(endpoint.url(&model_request).as_str(), "https://h/models/m/predict");
     assert_eq!(endpoint.headers(Some(&Secret::new("t"))).unwrap()["authorization"], "Bearer t");
-    let mut decoder = endpoint.decoder(&work, 200, &HeaderMap::new(), LIMIT);
+    let mut decoder = endpoint.decoder(&model_request, 200, &HeaderMap::new(), LIMIT);
     assert_eq!(drive(&mut decoder, [events(&turn(Api::Anthropic)).as_bytes()]).unwrap().text, TEXT.concat());
 }

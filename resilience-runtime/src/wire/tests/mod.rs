@@ -18,7 +18,7 @@ use resilience_policy::{Api, ModelSpec};
 use schemars::JsonSchema;
 use serde_json::{Value, json};
 
-use super::{Ask, Decoder, Endpoint, Phase, Reply, Shape, Stop, ToolSpec, Work};
+use super::{ChatRequest, Decoder, Endpoint, ModelRequest, Phase, Reply, Shape, Stop, ToolSpec};
 use crate::ErrorKind;
 use crate::types::{Failure, Message};
 
@@ -47,18 +47,23 @@ fn shape<T: JsonSchema>() -> Shape {
     Shape::new(schemars::schema_for!(T).to_value())
 }
 
-fn ask(messages: &[Message]) -> Ask<'_> {
-    Ask { messages, ..Ask::default() }
+fn ask(messages: &[Message]) -> ChatRequest<'_> {
+    ChatRequest { messages, ..ChatRequest::default() }
 }
 
-fn body(spec: &ModelSpec, ask: Ask<'_>) -> Value {
-    serde_json::from_slice(&endpoint(spec).encode(&Work::Generate(ask)).unwrap()).unwrap()
+fn body(spec: &ModelSpec, ask: ChatRequest<'_>) -> Value {
+    serde_json::from_slice(&endpoint(spec).encode(&ModelRequest::Chat(ask)).unwrap()).unwrap()
 }
 
 /// A decoder for a request that had a tool.
 fn decoder(api: Api, status: u16, headers: &HeaderMap) -> Decoder {
     let tools = [ToolSpec { name: "f", description: "", parameters: &shape::<u8>() }];
-    endpoint(&spec_of(api)).decoder(&Work::Generate(Ask { tools: &tools, ..Ask::default() }), status, headers, LIMIT)
+    endpoint(&spec_of(api)).decoder(
+        &ModelRequest::Chat(ChatRequest { tools: &tools, ..ChatRequest::default() }),
+        status,
+        headers,
+        LIMIT,
+    )
 }
 
 fn drive<'a>(decoder: &mut Decoder, pieces: impl IntoIterator<Item = &'a [u8]>) -> Result<Reply, Failure> {

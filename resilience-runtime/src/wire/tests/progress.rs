@@ -6,8 +6,8 @@ use super::*;
 fn check(api: Api, steps: &[(Value, bool, bool)]) {
     let mut decoder = decoder(api, 200, &HeaderMap::new());
     for (event, token, thinking) in steps {
-        let fed = decoder.feed(events(std::slice::from_ref(event)).as_bytes()).unwrap();
-        assert_eq!((fed.token, fed.thinking), (*token, *thinking), "{event}");
+        let decoded = decoder.feed(events(std::slice::from_ref(event)).as_bytes()).unwrap();
+        assert_eq!((decoded.token, decoded.thinking), (*token, *thinking), "{event}");
         let ping = decoder.feed(b": ping\n\nevent: ping\ndata: {\"type\":\"ping\"}\n\n").unwrap();
         assert_eq!((ping.token, ping.thinking), (false, *thinking), "a ping after {event}");
     }

@@ -160,7 +160,7 @@ fn a_turn_that_ends_for_tools_needs_a_call() {
     for (api, reason) in [(Api::Chat, "tool_calls"), (Api::Chat, "function_call"), (Api::Anthropic, "tool_use")] {
         let reply = whole(api, Some(reason));
         assert_eq!(decode(api, &reply).unwrap_err().kind, ErrorKind::Server);
-        let typed = Work::Generate(Ask { output: Some(&shape::<u8>()), ..Ask::default() });
+        let typed = ModelRequest::Chat(ChatRequest { output: Some(&shape::<u8>()), ..ChatRequest::default() });
         let mut decoder = endpoint(&spec_of(api)).decoder(&typed, 200, &HeaderMap::new(), LIMIT);
         assert_eq!(drive(&mut decoder, [reply.as_bytes()]).unwrap().text, "hi");
     }
@@ -173,10 +173,13 @@ fn using_every_token_is_truncation_wherever_the_server_may_not_say_so() {
             "output": [{ "type": "message", "content": [{ "text": text }] }] });
         let spec = ModelSpec { base_url: base_url.map(str::to_owned), ..spec_of(Api::Responses) };
         let parameters = &resilience_policy::Parameters { max_tokens, ..Default::default() };
-        let work = Work::Generate(Ask { parameters, output, ..Ask::default() });
-        drive(&mut endpoint(&spec).decoder(&work, 200, &HeaderMap::new(), LIMIT), [reply.to_string().as_bytes()])
-            .unwrap()
-            .stop
+        let model_request = ModelRequest::Chat(ChatRequest { parameters, output, ..ChatRequest::default() });
+        drive(
+            &mut endpoint(&spec).decoder(&model_request, 200, &HeaderMap::new(), LIMIT),
+            [reply.to_string().as_bytes()],
+        )
+        .unwrap()
+        .stop
     };
     let (compatible, list) = (Some("http://h/v1"), shape::<Vec<u8>>());
     assert_eq!(stop(compatible, Some(20), "Once upon a", None), Stop::Length);

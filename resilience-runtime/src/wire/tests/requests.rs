@@ -9,7 +9,7 @@ use crate::types::{Attachment, Prompt};
 #[test]
 fn a_conversation_takes_each_protocols_translation() {
     let messages = [Message::user("a\"\n"), Message::assistant("b"), Message::user("c")];
-    let ask = Ask {
+    let ask = ChatRequest {
         system: Some("s"),
         parameters: &Parameters { temperature: Some(0.5), max_tokens: Some(9) },
         ..ask(&messages)
@@ -35,8 +35,10 @@ fn a_conversation_takes_each_protocols_translation() {
 fn compatible_servers_get_only_fields_that_they_know() {
     let messages = [Message::user("a")];
     let keys = |spec: &ModelSpec| {
-        let body =
-            body(spec, Ask { parameters: &Parameters { temperature: None, max_tokens: Some(9) }, ..ask(&messages) });
+        let body = body(
+            spec,
+            ChatRequest { parameters: &Parameters { temperature: None, max_tokens: Some(9) }, ..ask(&messages) },
+        );
         body.as_object().unwrap().keys().skip(2).cloned().collect::<Vec<_>>().join(" ")
     };
     let local = ModelSpec { base_url: Some("http://localhost/v1".into()), stream: Some(false), ..spec("openai") };
@@ -59,21 +61,21 @@ fn attachments_are_sent_or_the_model_is_refused() {
     for (provider, attachment, reason) in [("deepseek", png, "images"), ("ollama", pdf, "PDFs"), ("gemini", gif, "GIF")]
     {
         let prompt = Prompt::new().attach(attachment);
-        let failure = endpoint(&spec(provider)).encode(&Work::Generate(ask(prompt.messages()))).unwrap_err();
+        let failure = endpoint(&spec(provider)).encode(&ModelRequest::Chat(ask(prompt.messages()))).unwrap_err();
         assert!(failure.kind == ErrorKind::InvalidRequest && failure.message.contains(reason), "{failure:?}");
     }
 }
 
 #[test]
 fn what_a_provider_would_refuse_is_not_sent() {
-    let refusal = |api, ask| endpoint(&spec_of(api)).encode(&Work::Generate(ask)).unwrap_err().kind;
+    let refusal = |api, ask| endpoint(&spec_of(api)).encode(&ModelRequest::Chat(ask)).unwrap_err().kind;
     let (blank, fine, huge) = ([Message::user(" ")], [Message::user("a")], [Message::user("a".repeat(32_000_000))]);
     assert_eq!(refusal(Api::Chat, ask(&[])), ErrorKind::InvalidRequest);
     assert_eq!(refusal(Api::Gemini, ask(&blank)), ErrorKind::InvalidRequest);
     assert_eq!(
         refusal(
             Api::Anthropic,
-            Ask { parameters: &Parameters { temperature: Some(1.5), max_tokens: None }, ..ask(&fine) }
+            ChatRequest { parameters: &Parameters { temperature: Some(1.5), max_tokens: None }, ..ask(&fine) }
         ),
         ErrorKind::InvalidRequest
     );
@@ -85,7 +87,7 @@ fn extra_fields_override_and_merge_without_duplicates() {
     let fields = [("generationConfig", r#"{"temperature":null,"maxOutputTokens":1,"topK":3}"#), ("a\"b", "[1]")];
     let spec = ModelSpec { body: fields.map(|(name, json)| (name.into(), json.into())).into(), ..spec("gemini") };
     let (messages, output) = ([Message::user("a")], shape::<bool>());
-    let ask = Ask {
+    let ask = ChatRequest {
         parameters: &Parameters { temperature: Some(1.0), max_tokens: Some(9) },
         output: Some(&output),
         ..ask(&messages)
@@ -94,7 +96,7 @@ fn extra_fields_override_and_merge_without_duplicates() {
     let config = &sent["generationConfig"];
     assert_eq!(json!([config["maxOutputTokens"], config["topK"], sent["a\"b"]]), json!([1, 3, [1]]));
     assert!(config.get("temperature").is_none() && config["responseJsonSchema"].is_object());
-    assert_eq!(endpoint(&spec).encode(&Work::Generate(ask)).unwrap(), sent.to_string());
+    assert_eq!(endpoint(&spec).encode(&ModelRequest::Chat(ask)).unwrap(), sent.to_string());
 }
 
 #[test]
@@ -110,7 +112,7 @@ fn effort_and_caching_reach_each_protocols_field() {
     ];
     for (api, path, value) in cases {
         let spec = ModelSpec { reasoning_effort: Some("Low".into()), prompt_caching: Some(true), ..spec_of(api) };
-        assert_eq!(body(&spec, Ask { system: Some("s"), ..ask(&messages) }).pointer(path), Some(&json!(value)));
+        assert_eq!(body(&spec, ChatRequest { system: Some("s"), ..ask(&messages) }).pointer(path), Some(&json!(value)));
     }
 }
 
@@ -135,7 +137,7 @@ fn a_schema_goes_in_the_prompt_wherever_the_model_would_not_see_it() {
         (old_gemini, &map, &tools, "prompt"),
     ];
     for (spec, output, tools, expected) in cases {
-        let sent = body(&spec, Ask { output: Some(output), tools, ..ask(&messages) }).to_string();
+        let sent = body(&spec, ChatRequest { output: Some(output), tools, ..ask(&messages) }).to_string();
         let sent = sent.replace("matches this JSON Schema", "prompt");
         let ways =
             ["json_schema", "json_object", "responseJsonSchema", "prompt"].into_iter().filter(|way| sent.contains(way));

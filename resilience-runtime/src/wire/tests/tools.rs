@@ -58,11 +58,11 @@ fn continued(writer: &ModelSpec, replies: &[&[Value]], reader: &ModelSpec, syste
     let tools = [ToolSpec { name: "f", description: "d", parameters: &shape::<u8>() }];
     let mut messages = vec![Message::user("a")];
     for reply in replies {
-        let work = Work::Generate(Ask { tools: &tools, ..ask(&messages) });
-        let mut decoder = endpoint(writer).decoder(&work, 200, &HeaderMap::new(), LIMIT);
+        let model_request = ModelRequest::Chat(ChatRequest { tools: &tools, ..ask(&messages) });
+        let mut decoder = endpoint(writer).decoder(&model_request, 200, &HeaderMap::new(), LIMIT);
         messages.extend(recorded(drive(&mut decoder, [events(reply).as_bytes()]).unwrap()));
     }
-    body(reader, Ask { tools: &tools, system, ..ask(&messages) })
+    body(reader, ChatRequest { tools: &tools, system, ..ask(&messages) })
 }
 
 #[test]
@@ -141,7 +141,7 @@ fn tools_are_strict_while_anthropics_allowance_lasts() {
     let (messages, plain, optional) = ([Message::user("a")], shape::<u8>(), shape::<Option<u8>>());
     for (parameters, allowed) in [(&plain, 20), (&optional, 16)] {
         let tools = [ToolSpec { name: "f", description: "", parameters }; 30];
-        let sent = body(&spec("anthropic"), Ask { tools: &tools, ..ask(&messages) });
+        let sent = body(&spec("anthropic"), ChatRequest { tools: &tools, ..ask(&messages) });
         assert_eq!(sent["tools"].as_array().unwrap().iter().filter(|tool| tool["strict"] == true).count(), allowed);
     }
 }
@@ -169,10 +169,10 @@ fn roles_alternate_whatever_the_conversation() {
 fn thinking_stays_bound_when_earlier_turns_are_merged() {
     let tools = [ToolSpec { name: "f", description: "d", parameters: &shape::<u8>() }];
     let (spec, mut messages) = (spec_of(Api::Anthropic), vec![Message::user("a"), Message::user("b")]);
-    let work = Work::Generate(Ask { tools: &tools, ..ask(&messages) });
-    let mut decoder = endpoint(&spec).decoder(&work, 200, &HeaderMap::new(), LIMIT);
+    let model_request = ModelRequest::Chat(ChatRequest { tools: &tools, ..ask(&messages) });
+    let mut decoder = endpoint(&spec).decoder(&model_request, 200, &HeaderMap::new(), LIMIT);
     messages.extend(recorded(drive(&mut decoder, [events(&turn(Api::Anthropic)).as_bytes()]).unwrap()));
-    assert!(body(&spec, Ask { tools: &tools, ..ask(&messages) }).to_string().contains("c2ln"));
+    assert!(body(&spec, ChatRequest { tools: &tools, ..ask(&messages) }).to_string().contains("c2ln"));
 }
 
 #[test]
@@ -184,8 +184,8 @@ fn reasoning_that_is_not_taken_back_is_no_mistake_of_the_callers() {
     ] {
         let turn = recorded(decode(api, &events(&turn(api))).unwrap());
         let fail = |messages: &[Message], message: &str| {
-            let work = Work::Generate(ask(messages));
-            let mut decoder = endpoint(&spec_of(api)).decoder(&work, 400, &HeaderMap::new(), LIMIT);
+            let model_request = ModelRequest::Chat(ask(messages));
+            let mut decoder = endpoint(&spec_of(api)).decoder(&model_request, 400, &HeaderMap::new(), LIMIT);
             let failure = drive(&mut decoder, [json!({ "message": message }).to_string().as_bytes()]).unwrap_err();
             (failure.kind, failure.no_retry)
         };

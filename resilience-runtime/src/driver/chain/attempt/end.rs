@@ -10,21 +10,21 @@ use crate::decide::breaker::{Recorded, Verdict};
 use crate::decide::cost;
 use crate::decide::progress::Progress;
 use crate::decide::timers::Alarm;
-use crate::driver::Log;
+use crate::driver::CallState;
 use crate::driver::chain::target::Failed;
 use crate::types::{Attempt, Clock, Failure, Outcome, Usage};
 use crate::wire::{Reply, Stop};
 
 impl InFlight<'_> {
     /// Ends an attempt whose reply has been read.
-    pub(in crate::driver::chain) fn conclude(mut self, log: &mut Log) -> Result<Reply, Box<Failed>> {
+    pub(in crate::driver::chain) fn conclude(mut self, call_state: &mut CallState) -> Result<Reply, Box<Failed>> {
         let state = &mut *self.state;
         let Ending { result, at, alarm, .. } =
             state.ending.take().unwrap_or_else(|| Ending::now(Err(Failure::server("no reply"))));
         state.job.deadline.extend(state.timers.time_at_work(at));
         let unusable = result.as_ref().ok().and_then(|reply| state.why_unusable(reply));
         let verdict = unusable.as_ref().or(result.as_ref().err()).map(|failure| state.verdict(failure, alarm, at));
-        let entry = log.report.attempts.get_mut(self.slot);
+        let entry = call_state.report.attempts.get_mut(self.slot);
         let recorded = state.end(Some(&result), verdict.unwrap_or(Verdict::Success), at, entry);
         let mut failure = match (result, unusable) {
             (Ok(reply), None) => {
@@ -36,7 +36,7 @@ impl InFlight<'_> {
             }
             (Ok(Reply { mut text, .. }), Some(failure)) => {
                 state.incoming.secrets().redact(&mut text);
-                log.output = Some(text);
+                call_state.output = Some(text);
                 failure
             }
             (Err(failure), _) => failure,
@@ -51,8 +51,8 @@ impl InFlight<'_> {
     }
 
     /// Hangs up on the loser of a race, which gives no verdict.
-    pub(in crate::driver::chain) fn abandon(mut self, log: &mut Log) {
-        self.state.end(None, Verdict::Nothing, Instant::now(), log.report.attempts.get_mut(self.slot));
+    pub(in crate::driver::chain) fn abandon(mut self, call_state: &mut CallState) {
+        self.state.end(None, Verdict::Nothing, Instant::now(), call_state.report.attempts.get_mut(self.slot));
     }
 }
 
@@ -76,21 +76,21 @@ impl State<'_> {
     ) -> Recorded {
         self.has_ended = true;
         let State { job, link, incoming, timers, permits, tracked, .. } = self;
-        let mut receipt = incoming.receipt();
+        let mut metadata = incoming.metadata();
         if let Some(reservation) = &mut permits.rate {
-            let Usage { input_tokens, output_tokens, .. } = receipt.usage;
-            let was_turned_away = receipt.status.is_some_and(|status| status >= 400);
+            let Usage { input_tokens, output_tokens, .. } = metadata.usage;
+            let was_turned_away = metadata.status.is_some_and(|status| status >= 400);
             if output_tokens > 0 || (input_tokens > 0 && timers.first_token.is_none()) || was_turned_away {
                 reservation.used(input_tokens.saturating_add(output_tokens));
             }
         }
-        if let Some(id) = &mut receipt.request_id {
+        if let Some(id) = &mut metadata.request_id {
             incoming.secrets().redact(id);
         }
         let mut unreported = None;
         let attempt = entry.unwrap_or_else(|| unreported.insert(Attempt::default()));
         attempt.outcome = if result.is_some() { Outcome::Answered } else { Outcome::Abandoned };
-        (attempt.status, attempt.request_id, attempt.usage) = (receipt.status, receipt.request_id, receipt.usage);
+        (attempt.status, attempt.request_id, attempt.usage) = (metadata.status, metadata.request_id, metadata.usage);
         (attempt.first_token, attempt.longest_gap) = (timers.first_token, timers.longest_gap);
         attempt.duration = now - timers.started;
         let price = link.spec.as_ref().ok().and_then(|spec| spec.price.as_ref());

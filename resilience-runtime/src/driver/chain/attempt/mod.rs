@@ -15,10 +15,10 @@ use super::target::{Target, TargetId};
 use crate::backend::{Dispatch, Incoming, Secrets};
 use crate::client::Route;
 use crate::decide::timers::{Alarm, Timers};
-use crate::driver::{Job, Log};
+use crate::driver::{CallState, Job};
 use crate::observe::Tracked;
 use crate::types::Failure;
-use crate::wire::{Reply, Work};
+use crate::wire::{ModelRequest, Reply};
 
 /// How long the caller waits for the end of the body after the end marker, so that its next call finds the
 /// connection free.
@@ -86,15 +86,19 @@ impl<'a> InFlight<'a> {
         job: &'a Job,
         target: &Target<'a>,
         route: &'a Route,
-        work: Work<'a>,
+        model_request: ModelRequest<'a>,
         mut permits: Permits,
         timers: Timers,
-        log: &mut Log,
+        call_state: &mut CallState,
     ) -> Result<Self, Failure> {
         let (request, key) = target.encoded.as_ref().ok_or_else(|| Failure::config("the request was not encoded"))?;
         let reply_bytes = job.plan.config.limits.reply_bytes;
-        let dispatch =
-            Dispatch { work, credential: &route.credential, connect_timeout: timers.clocks.connect, reply_bytes };
+        let dispatch = Dispatch {
+            model_request,
+            credential: &route.credential,
+            connect_timeout: timers.clocks.connect,
+            reply_bytes,
+        };
         let incoming = route.backend.send(request, key, dispatch)?;
         if let Some(reservation) = &mut permits.rate {
             reservation.sent();
@@ -116,10 +120,10 @@ impl<'a> InFlight<'a> {
             ending: None,
             has_ended: false,
             shown: (0, 0),
-            tracked: job.observed().attempt(target.id.0, route.backend.address(), &work, &target.corrections),
+            tracked: job.observed().attempt(target.id.0, route.backend.address(), &model_request, &target.corrections),
         });
         state.schedule_check(now);
-        Ok(Self { target: target.id, slot: log.begin_attempt(&target.link.label, now), state })
+        Ok(Self { target: target.id, slot: call_state.begin_attempt(&target.link.label, now), state })
     }
 
     pub(super) fn secrets(&self) -> Secrets<'a> {

@@ -11,7 +11,7 @@ use crate::ErrorKind;
 use crate::decide::progress::{Progress, TICK};
 use crate::decide::timers::Alarm;
 use crate::types::Failure;
-use crate::wire::{Fed, Phase, Reply, Stop};
+use crate::wire::{DecodeProgress, Phase, Reply, Stop};
 
 /// How long to wait for the usage after a finish reason, or for the body after an error's status.
 const TRAILER: Duration = Duration::from_secs(1);
@@ -27,9 +27,9 @@ impl State<'_> {
     pub(super) fn poll_read(&mut self, cx: &mut Context<'_>, each_token: bool) -> Poll<()> {
         while self.ending.is_none() {
             match self.tracked.trace.in_scope(|| self.incoming.poll_piece(cx)) {
-                Poll::Ready(Ok(Some(fed))) => {
-                    self.take_in(fed, Instant::now());
-                    if fed.token && each_token {
+                Poll::Ready(Ok(Some(decoded))) => {
+                    self.take_in(decoded, Instant::now());
+                    if decoded.token && each_token {
                         break;
                     }
                 }
@@ -53,18 +53,18 @@ impl State<'_> {
         Poll::Ready(())
     }
 
-    fn take_in(&mut self, fed: Fed, now: Instant) {
-        if fed.token {
-            self.token(fed.thinking, now);
-        } else if fed.phase == Phase::Open && self.permits.breaker.reached() == Progress::SENT {
+    fn take_in(&mut self, decoded: DecodeProgress, now: Instant) {
+        if decoded.token {
+            self.token(decoded.thinking, now);
+        } else if decoded.phase == Phase::Open && self.permits.breaker.reached() == Progress::SENT {
             self.accepted(now);
         }
-        match (fed.phase, self.trailer) {
+        match (decoded.phase, self.trailer) {
             (Phase::Ended, _) => {
                 self.finish();
                 return self.ending.iter_mut().for_each(|ending| ending.needs_draining = true);
             }
-            (_, Trailer::Until(_)) if fed.token => self.trailer = Trailer::Unreliable,
+            (_, Trailer::Until(_)) if decoded.token => self.trailer = Trailer::Unreliable,
             (Phase::Complete, Trailer::NotYet) => {
                 self.trailer = Trailer::Until(now + TRAILER);
                 self.check_at = self.check_at.min(now + TRAILER);

@@ -22,7 +22,7 @@ struct Order {
 struct Größe {
     #[schemars(default)]
     spare: u32,
-    note: Option<String>,
+    item: Option<String>,
 }
 
 #[derive(JsonSchema)]

@@ -13,7 +13,7 @@ use crate::types::{Attempt, Error, Failure, Message, Outcome, Report, Wait, Wait
 const QUOTE: usize = 500;
 
 #[derive(Clone)]
-pub(super) struct Log {
+pub(super) struct CallState {
     pub(super) report: Report,
     started: Instant,
     /// The latest failure of the step that was neither a skip nor a fallback's own fault.
@@ -34,7 +34,7 @@ pub(super) struct Log {
     pub(super) effects_unknown: bool,
 }
 
-impl Log {
+impl CallState {
     pub(super) fn new(job: &Job) -> Self {
         Self {
             report: Report::default(),
@@ -97,7 +97,7 @@ impl Log {
         if outcome == Outcome::Skipped {
             attempt.cost = Some(0.0);
         }
-        job.observed().setback(attempt, is_fallback);
+        job.observed().attempt_failed(attempt, is_fallback);
     }
 
     /// Adds to the message of a model's latest attempt.
