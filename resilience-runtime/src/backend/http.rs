@@ -68,7 +68,7 @@ impl<'a> Incoming<'a> {
         if let Some(key) = idempotency_key {
             headers.insert(IDEMPOTENCY_KEY, key);
         }
-        let url = self.backend.endpoint.url(&self.dispatch.work).clone();
+        let url = self.backend.endpoint.url(&self.dispatch.model_request).clone();
         let request = Request { url, headers, body, connect_timeout: self.dispatch.connect_timeout };
         self.sent = Some(Instant::now());
         Stage::Sending(self.backend.transport.send(request))
@@ -88,8 +88,9 @@ impl<'a> Incoming<'a> {
                 }
                 (Stage::Sending(sending), _) => {
                     let Response { status, headers, body } = ready!(sending.poll_unpin(cx))?;
-                    let Dispatch { work, reply_bytes, .. } = &self.dispatch;
-                    self.reply = Some((status, self.backend.endpoint.decoder(work, status, &headers, *reply_bytes)));
+                    let Dispatch { model_request, reply_bytes, .. } = &self.dispatch;
+                    self.reply =
+                        Some((status, self.backend.endpoint.decoder(model_request, status, &headers, *reply_bytes)));
                     self.stage = Stage::Reading(body);
                     // After an error's status the outcome is known, and the body only adds to it.
                     let phase = if is_success(status) { Phase::Open } else { Phase::Complete };
@@ -107,7 +108,7 @@ impl<'a> Incoming<'a> {
 
     pub(super) fn timed_out(&mut self) {
         if let Some(sent) = self.sent {
-            self.backend.transport.timed_out(self.backend.endpoint.url(&self.dispatch.work), sent);
+            self.backend.transport.timed_out(self.backend.endpoint.url(&self.dispatch.model_request), sent);
         }
     }
 

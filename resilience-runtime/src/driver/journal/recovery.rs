@@ -44,7 +44,7 @@ pub(crate) fn next(history: &History, journal: &str, requests: &[Request]) -> Ac
                 effect.get_or_insert((position, call, *keyed, *repeatable, arguments));
             }
             _ if call.in_doubt => return Action::FailInDoubt(position),
-            Request::Invalid(invalid) => invalid = invalid.or(Some((position, invalid))),
+            Request::Invalid(why) => invalid = invalid.or(Some((position, why))),
             _ => reads.push(position),
         }
     }

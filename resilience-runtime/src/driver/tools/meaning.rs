@@ -143,8 +143,6 @@ impl<'a> Normalizer<'a> {
 
     /// A reference is a URI, so a name that is not ASCII stands in it percent-encoded.
     fn resolve(self, reference: &str) -> Option<&'a Value> {
-        // The decoder of forms is the one that `url` exports, and it would take these three for separators.
-        let pointer = reference.strip_prefix('#')?.replace('+', "%2B").replace('&', "%26").replace('=', "%3D");
-        self.root.pointer(&url::schema_urlencoded::parse(pointer.as_bytes()).next()?.0)
+        self.root.pointer(&percent_encoding::percent_decode_str(reference.strip_prefix('#')?).decode_utf8_lossy())
     }
 }

@@ -96,10 +96,10 @@ impl<'s> Compiler<'s> {
             branches = both(branches, &self.branches(part));
         }
         for union in ["anyOf", "oneOf"].into_iter().filter(|&union| schema.get(union).is_some()) {
-            let branches = list(&schema[union]);
+            let members = list(&schema[union]);
             // schemars writes `anyOf` for an untagged enum, and for an `Option`.
-            let is_untagged = union == "anyOf" && branches.iter().filter(|branch| branch["type"] != "null").count() > 1;
-            let mut variants: Vec<_> = branches.iter().flat_map(|branch| self.branches(branch)).collect();
+            let is_untagged = union == "anyOf" && members.iter().filter(|branch| branch["type"] != "null").count() > 1;
+            let mut variants: Vec<_> = members.iter().flat_map(|branch| self.branches(branch)).collect();
             variants.iter_mut().for_each(|variant| variant.is_untagged |= is_untagged);
             branches = both(branches, &variants);
         }
