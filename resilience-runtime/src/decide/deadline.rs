@@ -59,7 +59,7 @@ impl Deadline {
         self.setting.waiting().min(self.whole_length())
     }
 
-    /// Gives back the time in which a model was answering or thinking.
+    /// Moves a built-in deadline later, for time that does not count: while a model or a tool is at work.
     pub(crate) fn extend(&self, by: Duration) {
         self.due.store(self.due.load(Relaxed).saturating_add(nanos(by)), Relaxed);
     }

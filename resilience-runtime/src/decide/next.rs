@@ -12,6 +12,8 @@ use crate::types::{Failure, Origin, WaitCause};
 pub(crate) struct Used {
     pub(crate) retries: u32,
     pub(crate) repairs: u32,
+    /// It has sent a request again that the server had not processed, which is free once.
+    pub(crate) resent: bool,
 }
 
 /// Where a call stands on the model that failed.
@@ -36,6 +38,8 @@ pub(crate) enum Next {
         counts: bool,
         purpose: Purpose,
     },
+    /// Send it again at once, since the server never had it.
+    Resend,
     ReAsk,
     /// This model has had its turn.
     Leave,
@@ -49,6 +53,9 @@ pub(crate) fn after(failure: &Failure, policy: &Policy, link: &Link, context: Re
     }
     if !is_transient(failure.kind) || failure.no_retry {
         return Next::Leave;
+    }
+    if failure.origin == Origin::Unprocessed && !context.used.resent {
+        return Next::Resend;
     }
     let patient = policy.when_busy == WhenBusy::Wait;
     let hint = failure.hint.unwrap_or_default();

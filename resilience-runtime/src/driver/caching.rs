@@ -58,6 +58,8 @@ pub(super) async fn through_cache(job: &Job, prompt: &Prompt, call_state: &mut C
         };
         if let Some((outcome, own)) = result.map(Arc::unwrap_or_clone) {
             *call_state = own;
+            // The request ran on a copy of the deadline, and only that copy stood still while the model answered.
+            job.deadline.renew(Instant::now());
             return outcome;
         }
     }

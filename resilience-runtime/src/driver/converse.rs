@@ -75,6 +75,8 @@ impl Conversation<'_> {
         let journal = journal.unwrap_or_else(|| unkeyed.insert(Journal::unkeyed()));
         let asked = prompt.messages.len();
         loop {
+            // Each tool has a `timeout` of its own, which a built-in deadline must not cut short.
+            self.job.deadline.extend(self.job.deadline.whole_length());
             turn::finish(self.job, journal, call_state).await?;
             self.job.deadline.renew(Instant::now());
             prompt.messages.truncate(asked);
@@ -87,7 +89,6 @@ impl Conversation<'_> {
                 }
                 Turn::Calls(message) => journal.begin_turn(message)?,
             }
-            self.job.deadline.renew(Instant::now());
         }
     }
 

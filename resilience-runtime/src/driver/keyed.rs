@@ -10,7 +10,8 @@ use crate::types::{Failure, Prompt, Source};
 
 /// What a call with a bulkhead gets before it takes the lease.
 #[derive(Default)]
-struct Admission {
+struct Prerequisites {
+    _in_progress: Option<InProgressGuard>,
     _place: Option<OwnedSemaphorePermit>,
     /// A function with a `cache` gets its whole answer: hits and shared requests need no place, and it has no tools.
     answer: Option<Accepted>,
@@ -25,11 +26,11 @@ pub(super) async fn call(
     check_store(job, call_state).await?;
     let mut claimer = Claimer::new(job, key, prompt);
     loop {
-        let Some((mut journal, mut admission)) = acquire(job, &claimer, prompt, call_state).await? else {
+        let Some((mut journal, mut held)) = acquire(job, &claimer, prompt, call_state).await? else {
             claimer.wait_for_owner(call_state).await?;
             continue;
         };
-        if let Some(answer) = admission.answer.take() {
+        if let Some(answer) = held.answer.take() {
             journal.close(job, Some(&answer)).await;
             return Ok(answer);
         }
@@ -76,24 +77,23 @@ async fn acquire(
     claimer: &Claimer<'_>,
     prompt: &mut Prompt,
     call_state: &mut CallState,
-) -> Result<Option<(Journal, Admission)>, Failure> {
-    let mut admission = Admission::default();
-    let mut first_in_line = None;
+) -> Result<Option<(Journal, Prerequisites)>, Failure> {
+    let mut held = Prerequisites::default();
     if job.plan.bulkhead.is_some() {
         let Some(seen) = claimer.peek(call_state).await? else { return Ok(None) };
         if seen.is_finished() {
-            return Ok(Some((seen, admission)));
+            return Ok(Some((seen, held)));
         }
         let Some(in_progress) = job.client.state.store.in_progress.mark(&seen.id) else { return Ok(None) };
-        admission._in_progress = Some(in_progress);
+        held._in_progress = Some(in_progress);
         if converse::enters_bulkhead_before_claim(job) {
-            admission._place = converse::enter_bulkhead(job, call_state).await?;
+            held._place = converse::enter_bulkhead(job, call_state).await?;
         } else {
-            admission.answer = Some(fresh::answer(job, prompt, None, call_state).await?);
+            held.answer = Some(fresh::answer(job, prompt, None, call_state).await?);
         }
     }
     let Some(journal) = claimer.claim(call_state).await? else { return Ok(None) };
     // If another process finished the journal meanwhile, its answer is the one to give.
-    let admission = if journal.is_owned() { admission } else { Admission::default() };
-    Ok(Some((journal, admission)))
+    let held = if journal.is_owned() { held } else { Prerequisites::default() };
+    Ok(Some((journal, held)))
 }

@@ -203,12 +203,12 @@ impl Permit {
         }
         self.health.progress.advance(self.ticket.number, self.reached, to, now);
         self.reached = to;
-        self.prove(|breaker, ticket| breaker.advance(ticket, to));
+        self.prove(|breaker, ticket| breaker.advance(ticket, to, now));
     }
 
     /// Notes that the model is still thinking, `age` after the attempt began.
-    pub(crate) fn still_thinking(&mut self, age: Duration) {
-        self.prove(|breaker, ticket| breaker.outlast(ticket, age));
+    pub(crate) fn still_thinking(&mut self, age: Duration, now: Instant) {
+        self.prove(|breaker, ticket| breaker.outlast(ticket, age, now));
     }
 
     /// A trial stops being one once the breaker has closed.

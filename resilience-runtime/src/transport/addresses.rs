@@ -9,12 +9,16 @@ use std::time::Duration;
 use futures_util::future::{BoxFuture, Shared};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt as _, StreamExt as _};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::types::lock;
 
 /// A burst of connects shares one lookup, which would otherwise take a thread and a query for each.
 const LOOKUP_SHARED_FOR: Duration = Duration::from_secs(1);
+/// While an earlier lookup's addresses are at hand, a connect waits this long for a newer one.
+const LOOKUP_WAIT: Duration = Duration::from_millis(500);
+/// Addresses that are older may belong to another host by now.
+const ADDRESSES_KEPT_FOR: Duration = Duration::from_secs(300);
 /// The longest that an address is tried alone. It is time enough for TCP and TLS across an ocean.
 const LONGEST_HEAD_START: Duration = Duration::from_millis(500);
 const DEMOTED_FOR: Duration = Duration::from_secs(300);
@@ -36,14 +40,21 @@ pub(super) struct Addresses {
     name: String,
     port: u16,
     resolver: Resolver,
-    lookup: Mutex<Option<(Instant, Lookup)>>,
+    lookups: Arc<Mutex<Lookups>>,
     /// When each address last left a connect or a request unanswered.
     demoted: Mutex<HashMap<SocketAddr, Instant>>,
 }
 
+#[derive(Default)]
+struct Lookups {
+    running: Option<Lookup>,
+    /// What the latest successful one found, and when it ended.
+    known: Option<(Instant, Vec<SocketAddr>)>,
+}
+
 impl Addresses {
     pub(super) fn new(name: &str, port: u16, resolver: Resolver) -> Self {
-        Self { name: name.to_owned(), port, resolver, lookup: Mutex::default(), demoted: Mutex::default() }
+        Self { name: name.to_owned(), port, resolver, lookups: Arc::default(), demoted: Mutex::default() }
     }
 
     /// In the order in which to try them: IPv6 and IPv4 by turns, and the demoted ones last.
@@ -51,7 +62,7 @@ impl Addresses {
         if let Ok(address) = self.name.parse::<IpAddr>() {
             return Ok(vec![(address, self.port).into()]);
         }
-        let mut found = alternate_families(self.lookup().await.inspect_err(|_| *lock(&self.lookup) = None)?);
+        let mut found = alternate_families(self.resolve().await?);
         let mut demoted = lock(&self.demoted);
         demoted.retain(|_, since| since.elapsed() < DEMOTED_FOR);
         found.sort_by_key(|address| demoted.get(address).copied());
@@ -92,16 +103,35 @@ impl Addresses {
         }
     }
 
+    /// A resolver can be slower than the connect timeout, so a lookup runs on and serves the retries.
+    async fn resolve(&self) -> Result<Vec<SocketAddr>, Arc<io::Error>> {
+        let known = lock(&self.lookups).known.clone().filter(|(found, _)| found.elapsed() < ADDRESSES_KEPT_FOR);
+        match known {
+            None => self.lookup().await,
+            Some((found, addresses)) if found.elapsed() < LOOKUP_SHARED_FOR => Ok(addresses),
+            Some((_, earlier)) => {
+                Ok(timeout(LOOKUP_WAIT, self.lookup()).await.ok().and_then(Result::ok).unwrap_or(earlier))
+            }
+        }
+    }
+
     fn lookup(&self) -> Lookup {
-        let mut latest = lock(&self.lookup);
-        if let Some((_, lookup)) = latest.as_ref().filter(|(began, _)| began.elapsed() < LOOKUP_SHARED_FOR) {
-            return lookup.clone();
+        let mut lookups = lock(&self.lookups);
+        // One that has an outcome and is still here was cancelled with its runtime.
+        if let Some(running) = lookups.running.as_ref().filter(|running| running.peek().is_none()) {
+            return running.clone();
         }
         // A blocking task ends even if its runtime goes idle, so other runtimes can wait for it.
         let (Resolver(resolve), name, port) = (self.resolver.clone(), self.name.clone(), self.port);
-        let task = tokio::task::spawn_blocking(move || resolve(&name, port));
+        let shared = Arc::clone(&self.lookups);
+        let task = tokio::task::spawn_blocking(move || {
+            let found = resolve(&name, port);
+            let mut lookups = lock(&shared);
+            lookups.running = None;
+            found.inspect(|addresses| lookups.known = Some((Instant::now(), addresses.clone())))
+        });
         let lookup = async { task.await.map_err(io::Error::other).flatten().map_err(Arc::new) }.boxed().shared();
-        latest.insert((Instant::now(), lookup)).1.clone()
+        lookups.running.insert(lookup).clone()
     }
 }
 

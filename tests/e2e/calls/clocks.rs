@@ -166,3 +166,29 @@ async fn after_a_pause_of_the_process_what_is_on_its_way_is_read_before_a_timeou
     };
     assert_eq!(tokio::join!(rig.value(&policy), pause).0, "in the socket");
 }
+
+/// Takes a stock count.
+#[resilience_runtime::tool(read_only, timeout = "2m")]
+async fn count_stock() -> u32 {
+    tokio::time::sleep(secs(70)).await;
+    12
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_built_in_deadline_leaves_a_tool_its_own_timeout_and_starts_afresh_after_it() {
+    let rig = Rig::new();
+    let asks = || Reply::tool_call("count_stock", serde_json::json!({})).after(secs(25));
+    rig.a.script([asks(), asks(), Reply::text("twelve").after(secs(25))]);
+    let answer = rig.client.call::<String>("hi").tool::<count_stock>().send().await.unwrap();
+    assert_eq!(answer.report.duration, secs(3 * 25 + 2 * 70));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_timeout_of_a_request_for_embeddings_grows_with_its_batch() {
+    for (texts, is_answered) in [(1, false), (500, true)] {
+        let rig = Rig::with(|builder, a| builder.model("a", a.batch_size(500)));
+        rig.a.script([Reply::embeddings(vec![[1.0]; texts]).after(secs(12))]);
+        let embedded = rig.client.embed(vec!["text"; texts]).policy(Policy::new().model("a")).send().await;
+        assert_eq!(embedded.is_ok(), is_answered);
+    }
+}

@@ -143,3 +143,33 @@ async fn a_breakers_count_is_not_lost_among_many_keys() {
     let degraded = client.call::<String>("hi").degrade(|error| error.kind().to_string()).send().await.unwrap();
     assert_eq!(degraded.value, "breaker_open");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_few_hinted_refusals_do_not_starve_a_model_that_works() {
+    let (rig, requests) = (Rig::new(), AtomicUsize::new(1));
+    rig.a.script_fn(move |_| match requests.fetch_add(1, Relaxed) % 50 {
+        0 => Reply::status(429).retry_after(secs(20)),
+        _ => Reply::text("fine").after(ms(500)),
+    });
+    assert_eq!(count(&steady(&rig, &Policy::new(), 10, 90).await, "fine"), 900);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_burst_waits_for_a_trial_that_is_going_well_however_long_its_proof_takes() {
+    let slow = || Reply::text("a long answer").gap(secs(5));
+    for (streams, failure, healthy) in
+        [(true, slow().fail_midway(), slow()), (false, Reply::status(503), Reply::text("a long answer").after(secs(8)))]
+    {
+        let (rig, policy) = (Rig::with(|builder, a| builder.model("a", a.stream(streams))), Policy::new());
+        rig.a.script(std::iter::repeat_n(failure.after(ms(10)), 100).chain([healthy]));
+        assert_eq!(count(&rig.many(100, &policy).await, "a long answer"), 100);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_batch_whose_deadline_is_shorter_than_the_cooldown_outlasts_a_shorter_outage() {
+    let (rig, batch) = (Rig::new(), Policy::new().when_busy(WhenBusy::Wait).deadline(secs(25)).retries(5));
+    rig.a.script([Reply::status(503).after(ms(10))]);
+    let (results, ()) = tokio::join!(rig.many(20, &batch), script_after(&rig, secs(5), Reply::text("back")));
+    assert_eq!(count(&results, "back"), 20);
+}

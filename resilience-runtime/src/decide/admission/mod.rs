@@ -16,7 +16,7 @@ use super::retry_budget::RetryCounter;
 use crate::types::WaitCause;
 
 /// How long, in all, a call with nowhere else to go waits for a model to show that it works.
-pub(crate) const LAST_RESORT_WAIT: Duration = Duration::from_secs(3);
+const LAST_RESORT_WAIT: Duration = Duration::from_secs(3);
 /// How often it looks meanwhile. Attempts record their progress without a lock, and so wake nobody.
 const LAST_RESORT_POLL: Duration = Duration::from_millis(100);
 /// How often a patient call looks at the retry budget, which other calls' first attempts refill at any time.
@@ -42,6 +42,8 @@ pub(crate) struct Candidate<'a> {
     pub(crate) alternatives: Alternatives,
     /// The end of its backoff, or of its own hint.
     pub(crate) not_before: Option<(Instant, WaitCause)>,
+    /// It has waited for one hint already.
+    pub(crate) has_heeded_hint: bool,
     /// Its step began late, as after a queue, so the time kept for later models binds even a first attempt.
     pub(crate) is_late: bool,
     /// No wait may end later.
@@ -68,8 +70,25 @@ pub(crate) enum Alternatives {
     NoLaterModel,
     /// Only `degrade` or a stale answer is left.
     Substitute,
-    /// The call would fail. It may still wait this long for the model.
-    None(Duration),
+    /// The call would fail.
+    None(LastResortWait),
+}
+
+/// How long a call with nowhere else to go has been waiting, and may yet wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct LastResortWait {
+    since: Instant,
+    left: Duration,
+}
+
+impl LastResortWait {
+    pub(crate) fn begin(now: Instant) -> Self {
+        Self { since: now, left: LAST_RESORT_WAIT }
+    }
+
+    pub(crate) fn after(self, waited: Duration) -> Self {
+        Self { left: self.left.saturating_sub(waited), ..self }
+    }
 }
 
 /// How the attempt stands with the rate limit.
@@ -96,7 +115,7 @@ pub(crate) enum Decision {
 pub(crate) struct Skip {
     pub(crate) reason: SkipReason,
     /// The call may come back to this model if no other answers.
-    pub(crate) is_last_resort: bool,
+    pub(crate) may_return: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,11 +133,11 @@ pub(crate) enum SkipReason {
 
 /// Decides, and on [`Decision::Go`] takes the attempt's number, trial and retry budget. `jitter` is uniform in `0..1`.
 pub(crate) fn decide(model: ModelState<'_>, candidate: &Candidate<'_>, now: Instant, jitter: f64) -> Decision {
-    let (Ok(decision) | Err(decision)) = Admission { model, candidate, now, jitter }.decide();
+    let (Ok(decision) | Err(decision)) = Checks { model, candidate, now, jitter }.decide();
     decision
 }
 
-struct Admission<'a> {
+struct Checks<'a> {
     model: ModelState<'a>,
     candidate: &'a Candidate<'a>,
     now: Instant,
@@ -126,7 +145,7 @@ struct Admission<'a> {
 }
 
 /// Each check gives the decision as its error, if the attempt cannot go now.
-impl Admission<'_> {
+impl Checks<'_> {
     fn decide(self) -> Result<Decision, Decision> {
         self.check_time()?;
         self.check_backoff()?;
@@ -146,7 +165,7 @@ impl Admission<'_> {
     fn check_time(&self) -> Result<(), Decision> {
         let Candidate { is_late, alternatives, latest_start, .. } = *self.candidate;
         if is_late && alternatives == Alternatives::LaterModels && self.now > latest_start {
-            return Err(Decision::Skip(Skip { reason: SkipReason::TooLate, is_last_resort: true }));
+            return Err(Decision::Skip(Skip { reason: SkipReason::TooLate, may_return: true }));
         }
         Ok(())
     }
@@ -156,7 +175,7 @@ impl Admission<'_> {
             return Ok(());
         };
         // A wait that could only end in a refusal is better spent on the next model.
-        if !self.is_patient() && !self.is_last_resort() {
+        if !self.waits_when_busy() && !self.is_last_resort() {
             if self.open_breaker().is_some_and(|open| open.until > until) {
                 self.check_breaker()?;
             }
@@ -170,12 +189,16 @@ impl Admission<'_> {
     fn check_hint(&self) -> Result<(), Decision> {
         let Some(until) = self.model.held_until.filter(|until| self.now < *until) else { return Ok(()) };
         let Candidate { policy, purpose, alternatives, latest_start, .. } = *self.candidate;
+        // Under traffic a few hinted refusals renew the hold for ever, so a call that needs this model heeds only one.
+        if self.candidate.has_heeded_hint && alternatives != Alternatives::LaterModels && !self.waits_when_busy() {
+            return Ok(());
+        }
         let held = until - self.now;
         let waits = purpose != Purpose::Hedge
             && until <= latest_start
             && should_wait_for_hint(held, policy, alternatives == Alternatives::LaterModels);
         if !waits {
-            return Err(Decision::Skip(Skip { reason: SkipReason::Held(held), is_last_resort: false }));
+            return Err(Decision::Skip(Skip { reason: SkipReason::Held(held), may_return: false }));
         }
         // The jitter keeps the held calls from all returning at once.
         let spread = policy.backoff.min(held).min(latest_start - until);
@@ -201,11 +224,11 @@ impl Admission<'_> {
             return Ok(early_trial);
         }
         let is_cooling = self.now < open.until;
-        if self.is_patient() && self.now < latest_start && (!is_cooling || until <= latest_start) {
+        if self.waits_when_busy() && self.now < latest_start && (!is_cooling || until <= latest_start) {
             return Err(Decision::WaitUntil(until.min(latest_start), WaitCause::Breaker));
         }
         let reason = if is_cooling { SkipReason::CoolingDown(until - self.now) } else { SkipReason::OnTrial };
-        Err(self.wait_as_last_resort(Skip { reason, is_last_resort: has_early_trials }, WaitCause::Breaker))
+        Err(self.wait_as_last_resort(Skip { reason, may_return: has_early_trials }, WaitCause::Breaker))
     }
 
     /// Whether the attempt is paid from the budget, if it may go.
@@ -217,16 +240,16 @@ impl Admission<'_> {
             return Ok(false);
         }
         let again = self.now + BUDGET_POLL.mul_f64(0.5 + self.jitter);
-        if self.is_patient() && again <= self.candidate.latest_start {
+        if self.waits_when_busy() && again <= self.candidate.latest_start {
             return Err(Decision::WaitUntil(again, WaitCause::RetryBudget));
         }
-        let skip = Skip { reason: SkipReason::RetryBudget, is_last_resort: self.has_built_in_protections() };
+        let skip = Skip { reason: SkipReason::RetryBudget, may_return: self.has_built_in_protections() };
         Err(self.wait_as_last_resort(skip, WaitCause::RetryBudget))
     }
 
     fn check_rate_limit(&self) -> Result<(), Decision> {
         match self.candidate.room {
-            Room::NotReserved if self.is_patient() => {
+            Room::NotReserved if self.waits_when_busy() => {
                 Err(Decision::Reserve { max_wait: self.candidate.latest_start - self.now })
             }
             Room::NotReserved => Err(Decision::Reserve { max_wait: Duration::ZERO }),
@@ -245,9 +268,12 @@ impl Admission<'_> {
 
     /// Skips the model, unless the call has nothing else and may still wait for it.
     fn wait_as_last_resort(&self, skip: Skip, cause: WaitCause) -> Decision {
-        let Alternatives::None(patience) = self.candidate.alternatives else { return Decision::Skip(skip) };
-        let left = patience.min(self.candidate.latest_start - self.now);
-        if !skip.is_last_resort || left.is_zero() {
+        let Alternatives::None(wait) = self.candidate.alternatives else { return Decision::Skip(skip) };
+        // A trial that is going well may need longer to show it, and there is no evidence against the model meanwhile.
+        let waits_on = self.candidate.policy.when_busy == WhenBusy::Wait
+            || self.model.breaker.open().is_some_and(|open| open.has_unrefuted_trial(wait.since));
+        let left = (self.candidate.latest_start - self.now).min(if waits_on { Duration::MAX } else { wait.left });
+        if !skip.may_return || left.is_zero() {
             return Decision::Skip(skip);
         }
         Decision::WaitUntil(self.now + LAST_RESORT_POLL.mul_f64(0.5 + self.jitter / 2.0).min(left), cause)
@@ -269,7 +295,7 @@ impl Admission<'_> {
     }
 
     /// `when_busy = wait`. As a last resort the call has done that waiting already.
-    fn is_patient(&self) -> bool {
+    fn waits_when_busy(&self) -> bool {
         self.candidate.policy.when_busy == WhenBusy::Wait
             && self.candidate.purpose != Purpose::Hedge
             && !self.is_last_resort()

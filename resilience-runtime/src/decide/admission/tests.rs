@@ -5,7 +5,9 @@ use crate::decide::breaker::{Cause, Evidence, Verdict, Weight};
 use crate::decide::progress::Progress;
 use crate::types::Clock;
 
-const NOTHING_ELSE: Alternatives = Alternatives::None(LAST_RESORT_WAIT);
+fn nothing_else(waited: u64) -> Alternatives {
+    Alternatives::None(LastResortWait::begin(Instant::now()).after(secs(waited)))
+}
 
 const fn secs(seconds: u64) -> Duration {
     Duration::from_secs(seconds)
@@ -54,6 +56,7 @@ impl Rig {
             alternatives,
             not_before: None,
             is_late: false,
+            has_heeded_hint: false,
             latest_start: self.now + secs(50),
             limit: self.now + secs(600),
             room,
@@ -69,7 +72,7 @@ impl Rig {
             Decision::Go(_) => "trial",
             Decision::WaitUntil(..) => "wait",
             Decision::Reserve { .. } => "reserve",
-            Decision::Skip(Skip { is_last_resort: true, .. }) => "later",
+            Decision::Skip(Skip { may_return: true, .. }) => "later",
             Decision::Skip(_) => "skip",
         }
     }
@@ -86,13 +89,13 @@ impl Rig {
 #[test]
 fn an_open_breaker_gives_one_trial_a_second_to_calls_with_nowhere_else_to_go() {
     let mut rig = Rig::new(|_| (), refused(Weight::One));
-    let calls = [Alternatives::LaterModels, NOTHING_ELSE, NOTHING_ELSE, Alternatives::Substitute];
+    let calls = [Alternatives::LaterModels, nothing_else(0), nothing_else(0), Alternatives::Substitute];
     assert_eq!(calls.map(|call| rig.first(call)), ["later", "trial", "wait", "later"]);
     rig.now += secs(1);
-    assert_eq!(
-        [Alternatives::Substitute, Alternatives::None(Duration::ZERO)].map(|call| rig.first(call)),
-        ["trial", "later"]
-    );
+    assert_eq!([Alternatives::Substitute, nothing_else(3)].map(|call| rig.first(call)), ["trial", "wait"]);
+    let (trial, settings) = (Ticket { number: 6, trial: Some(Trial::Early) }, rig.policy.chain[0].breaker);
+    rig.breaker.record(trial, refused(Weight::One), &settings, &rig.progress, rig.now);
+    assert_eq!(rig.first(nothing_else(3)), "later", "once a trial has failed, three seconds are the most");
 }
 
 #[test]
@@ -100,16 +103,16 @@ fn a_written_cooldown_and_a_conclusive_failure_are_kept_whole() {
     let written = Rig::new(|config| config.breaker.cooldown = Some(secs(30)), refused(Weight::One));
     for mut rig in [written, Rig::new(|_| (), refused(Weight::OpensAtOnce))] {
         rig.see_it_work();
-        assert_eq!(rig.first(NOTHING_ELSE), "skip");
+        assert_eq!(rig.first(nothing_else(0)), "skip");
         rig.now += secs(29);
-        assert_eq!([rig.first(Alternatives::LaterModels), rig.first(NOTHING_ELSE)], ["trial", "skip"]);
+        assert_eq!([rig.first(Alternatives::LaterModels), rig.first(nothing_else(0))], ["trial", "skip"]);
     }
 }
 
 #[test]
 fn a_call_with_a_substitute_makes_no_trial_of_a_model_that_hangs() {
     let mut rig = Rig::new(|_| (), Verdict::of_timeout(Clock::FirstToken, secs(30), Progress::SENT));
-    assert_eq!([Alternatives::Substitute, NOTHING_ELSE].map(|call| rig.first(call)), ["later", "trial"]);
+    assert_eq!([Alternatives::Substitute, nothing_else(0)].map(|call| rig.first(call)), ["later", "trial"]);
 }
 
 #[test]
@@ -126,10 +129,10 @@ fn a_model_that_is_seen_to_work_stops_only_calls_that_have_another() {
 fn only_the_built_in_retry_budget_yields_to_a_model_that_works() {
     for (written, expected) in [(None, "go"), (Some(RetryBudget::default()), "skip")] {
         let mut rig = Rig::new(|config| config.retry_budget = written, Verdict::Nothing);
-        assert!((0..20).all(|_| rig.ask(Purpose::Retry, NOTHING_ELSE, Room::Unlimited) == "go"));
-        assert_ne!(rig.ask(Purpose::Retry, NOTHING_ELSE, Room::Unlimited), "go");
+        assert!((0..20).all(|_| rig.ask(Purpose::Retry, nothing_else(0), Room::Unlimited) == "go"));
+        assert_ne!(rig.ask(Purpose::Retry, nothing_else(0), Room::Unlimited), "go");
         rig.see_it_work();
-        assert_eq!(rig.ask(Purpose::Retry, NOTHING_ELSE, Room::Unlimited), expected);
+        assert_eq!(rig.ask(Purpose::Retry, nothing_else(0), Room::Unlimited), expected);
     }
 }
 
@@ -137,5 +140,5 @@ fn only_the_built_in_retry_budget_yields_to_a_model_that_works() {
 fn a_trial_is_not_taken_until_the_rate_limit_has_room() {
     let mut rig = Rig::new(|_| (), refused(Weight::One));
     let rooms = [Room::NotReserved, Room::ReservedFrom(rig.now + secs(1)), Room::ReservedFrom(rig.now)];
-    assert_eq!(rooms.map(|room| rig.ask(Purpose::First, NOTHING_ELSE, room)), ["reserve", "wait", "trial"]);
+    assert_eq!(rooms.map(|room| rig.ask(Purpose::First, nothing_else(0), room)), ["reserve", "wait", "trial"]);
 }

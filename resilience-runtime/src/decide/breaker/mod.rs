@@ -84,9 +84,16 @@ pub(crate) struct Open {
     pub(crate) next_early_trial: Instant,
     /// The number of the trial after the cooldown, and when it lapses.
     trial: Option<(u64, Instant)>,
+    early_trials_running: u32,
+    early_trial_failed_at: Option<Instant>,
 }
 
 impl Open {
+    /// Whether an early trial is running, and none has failed `since`.
+    pub(crate) fn has_unrefuted_trial(&self, since: Instant) -> bool {
+        self.early_trials_running > 0 && self.early_trial_failed_at.is_none_or(|failed| failed < since)
+    }
+
     /// When the trial after the cooldown can next be had, unless that is now.
     pub(crate) fn closed_to_trials_until(&self, now: Instant) -> Option<Instant> {
         [Some(self.until), self.trial.map(|(_, lapses)| lapses)].into_iter().flatten().find(|until| now < *until)
@@ -114,6 +121,7 @@ pub(crate) struct Breaker {
     /// When the last counted connection broke.
     broke_at: Option<Instant>,
     failed_at: Option<Instant>,
+    closed_at: Option<Instant>,
 }
 
 impl Breaker {
@@ -126,22 +134,26 @@ impl Breaker {
         self.open.map(|open| open.until).or(self.failed_at.filter(|_| self.window.has_failures()))
     }
 
-    /// Whether an attempt has just got further than the latest failure did.
+    /// Whether an attempt has just got further than the latest failure did, here or in a trial that closed the breaker.
     pub(crate) fn is_seen_to_work(&self, progress: &ProgressLog, now: Instant) -> bool {
         progress.was_reached_within(self.latest_failure.1.bar.max(Progress::ACCEPTED), SEEN_TO_WORK, now)
+            || self.closed_at.is_some_and(|closed| self.open.is_none() && now < closed + SEEN_TO_WORK)
     }
 
     /// `lapses` bounds a trial after a cooldown, so that a future that is never polled again cannot hold it for ever.
     pub(crate) fn begin(&mut self, ticket: Ticket, lapses: Instant, now: Instant) {
         match (&mut self.open, ticket.trial) {
             (Some(open), Some(Trial::AfterCooldown)) => open.trial = Some((ticket.number, lapses)),
-            (Some(open), Some(Trial::Early)) => open.next_early_trial = now + EARLY_TRIAL_INTERVAL,
+            (Some(open), Some(Trial::Early)) => {
+                open.next_early_trial = now + EARLY_TRIAL_INTERVAL;
+                open.early_trials_running += 1;
+            }
             _ => {}
         }
     }
 
     /// Closes the breaker if this is a trial that has got further than the failures.
-    pub(crate) fn advance(&mut self, ticket: Ticket, reached: Progress) -> Option<Change> {
+    pub(crate) fn advance(&mut self, ticket: Ticket, reached: Progress, now: Instant) -> Option<Change> {
         let is_current = |open: &Open| match ticket.trial {
             Some(Trial::AfterCooldown) => open.trial.is_some_and(|(number, _)| number == ticket.number),
             Some(Trial::Early) => ticket.number >= self.floor,
@@ -149,16 +161,16 @@ impl Breaker {
         };
         self.open.take_if(|open| is_current(open) && reached >= open.reason.symptom.bar)?;
         // The trial itself may yet fail, and then counts.
-        self.floor = ticket.number;
+        (self.floor, self.closed_at) = (ticket.number, Some(now));
         Some(Change::Closed)
     }
 
     /// Closes the breaker if this is an early trial that has been thinking for longer than the failures took. A model
     /// that thinks for a minute would otherwise stay shut for a minute after it has recovered.
-    pub(crate) fn outlast(&mut self, ticket: Ticket, age: Duration) -> Option<Change> {
+    pub(crate) fn outlast(&mut self, ticket: Ticket, age: Duration, now: Instant) -> Option<Change> {
         let after = self.open?.reason.symptom.outlasted_after?;
         (ticket.trial == Some(Trial::Early) && age.as_secs() >= after)
-            .then(|| self.advance(ticket, Progress::COMPLETE))?
+            .then(|| self.advance(ticket, Progress::COMPLETE, now))?
     }
 
     pub(crate) fn record(
@@ -171,13 +183,19 @@ impl Breaker {
     ) -> Recorded {
         let failure = match verdict {
             Verdict::Success => {
-                return Recorded { change: self.advance(ticket, Progress::COMPLETE), ..Recorded::default() };
+                return Recorded { change: self.advance(ticket, Progress::COMPLETE, now), ..Recorded::default() };
             }
             Verdict::Failure(failure) => Some(failure),
             Verdict::Nothing => None,
         };
         let is_own = |(number, _): &mut (u64, Instant)| *number == ticket.number;
         let ends_trial = self.open.as_mut().is_some_and(|open| open.trial.take_if(is_own).is_some());
+        if let Some(open) =
+            self.open.as_mut().filter(|_| ticket.trial == Some(Trial::Early) && ticket.number >= self.floor)
+        {
+            open.early_trials_running = open.early_trials_running.saturating_sub(1);
+            open.early_trial_failed_at = failure.map(|_| now).or(open.early_trial_failed_at);
+        }
         let broke_with_others = failure.is_some_and(|failure| self.note(ticket.number, failure, now));
         let change = match (self.open, failure) {
             (Some(open), Some(failure)) => {
@@ -216,8 +234,16 @@ impl Breaker {
             (None, Some(_)) => Change::Opened,
             (Some(_), None) => Change::Closed,
         };
+        self.closed_at = to.is_none().then_some(now);
         let next_early_trial = now + EARLY_TRIAL_INTERVAL;
-        self.open = to.map(|(until, reason)| Open { until, reason, next_early_trial, trial: None });
+        self.open = to.map(|(until, reason)| Open {
+            until,
+            reason,
+            next_early_trial,
+            trial: None,
+            early_trials_running: 0,
+            early_trial_failed_at: None,
+        });
         (self.window, self.floor) = (Window::default(), progress.started() + 1);
         Some(change)
     }

@@ -133,8 +133,8 @@ fn a_trial_closes_it_as_soon_as_it_gets_further_than_the_latest_failure() {
     ] {
         let mut rig = Rig::after(&[BROKEN, failure, failure]);
         let trial = rig.start(Some(Trial::Early));
-        assert_eq!(rig.breaker.advance(trial, too_little), None);
-        assert_eq!(rig.breaker.advance(trial, enough), Some(Change::Closed));
+        assert_eq!(rig.breaker.advance(trial, too_little, rig.now), None);
+        assert_eq!(rig.breaker.advance(trial, enough, rig.now), Some(Change::Closed));
     }
 }
 
@@ -143,8 +143,8 @@ fn an_early_trial_that_thinks_outlasts_quick_failures_but_not_a_hang() {
     for (failure, closes) in [(REFUSED, Some(Change::Closed)), (no_first_token(1), None)] {
         let mut rig = Rig::after(&[failure; 3]);
         let trial = rig.start(Some(Trial::Early));
-        assert_eq!(rig.breaker.outlast(trial, secs(1)), None);
-        assert_eq!(rig.breaker.outlast(trial, secs(2)), closes);
+        assert_eq!(rig.breaker.outlast(trial, secs(1), rig.now), None);
+        assert_eq!(rig.breaker.outlast(trial, secs(2), rig.now), closes);
     }
 }
 

@@ -92,6 +92,9 @@ impl Chain<'_> {
                 Decision::WaitUntil(until, cause) => {
                     target.next.reservation = reservation.filter(|_| cause == WaitCause::RateLimit);
                     target.next.has_waited = true;
+                    if cause == WaitCause::Hint {
+                        (target.next.not_before, target.next.has_heeded_hint) = (Some((until, cause)), true);
+                    }
                     return Ok(Admission::WaitUntil(until, cause));
                 }
                 Decision::Reserve { max_wait } => {
@@ -113,6 +116,7 @@ impl Chain<'_> {
             purpose: target.next.purpose,
             alternatives,
             not_before: target.next.not_before,
+            has_heeded_hint: target.next.has_heeded_hint,
             is_late: self.is_late && target.next.purpose == Purpose::First && !target.next.has_waited,
             latest_start: self.latest_start(id),
             limit: self.job.deadline.limit(),

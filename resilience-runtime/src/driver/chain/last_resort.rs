@@ -8,7 +8,7 @@ use super::Chain;
 use super::admit::{Admission, Refusal};
 use super::attempt::InFlight;
 use super::target::TargetId;
-use crate::decide::admission::Alternatives;
+use crate::decide::admission::{Alternatives, LastResortWait};
 use crate::driver::CallState;
 use crate::types::{Failure, WaitCause};
 
@@ -17,8 +17,8 @@ impl<'a> Chain<'a> {
     pub(super) async fn last_resort(&mut self, call_state: &mut CallState) -> Result<InFlight<'a>, Failure> {
         let has_substitute = call_state.has_substitute(self.job);
         loop {
-            let alternatives =
-                if has_substitute { Alternatives::Substitute } else { Alternatives::None(self.patience) };
+            let wait = *self.last_resort_wait.get_or_insert_with(|| LastResortWait::begin(Instant::now()));
+            let alternatives = if has_substitute { Alternatives::Substitute } else { Alternatives::None(wait) };
             let mut soonest: Option<(Instant, WaitCause, TargetId)> = None;
             for id in self.selector.last_resorts() {
                 match self.try_last_resort(id, alternatives, call_state).await {
@@ -39,7 +39,7 @@ impl<'a> Chain<'a> {
             }
             let Some((until, cause, id)) = soonest else { return Err(call_state.cause()) };
             if matches!(cause, WaitCause::Breaker | WaitCause::RetryBudget) {
-                self.patience = self.patience.saturating_sub((until - Instant::now()).max(Duration::from_millis(1)));
+                self.last_resort_wait = Some(wait.after((until - Instant::now()).max(Duration::from_millis(1))));
             }
             call_state.wait(cause, Some(&self.selector[id].link.label), sleep_until(until)).await;
         }

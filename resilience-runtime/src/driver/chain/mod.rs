@@ -11,8 +11,6 @@ mod target;
 #[cfg(all(test, feature = "testing"))]
 mod tests;
 
-use std::time::Duration;
-
 use tokio::time::Instant;
 
 use self::admit::Refusal;
@@ -23,12 +21,12 @@ use self::target::{Failed, NextAttempt};
 use super::{CallState, Job};
 use crate::ErrorKind;
 use crate::backend::Secrets;
-use crate::decide::admission::{LAST_RESORT_WAIT, Purpose};
+use crate::decide::admission::{LastResortWait, Purpose};
 use crate::decide::deadline::Bound;
 use crate::decide::next::{self, Next, RetryContext};
 use crate::decide::reserve;
 use crate::output::ValidationError;
-use crate::types::{Failure, Message};
+use crate::types::{Failure, Message, WaitCause};
 use crate::wire::{ModelRequest, Reply};
 
 pub(super) struct Chain<'a> {
@@ -41,8 +39,8 @@ pub(super) struct Chain<'a> {
     is_late: bool,
     /// The current model's turn has had its hedge.
     has_hedged: bool,
-    /// How much longer the step may wait for a last resort.
-    patience: Duration,
+    /// Set once the step has turned to its last resorts.
+    last_resort_wait: Option<LastResortWait>,
     /// Where in the report the latest reply's attempt stands.
     replied: usize,
     /// The credentials of that attempt.
@@ -71,7 +69,7 @@ impl<'a> Chain<'a> {
             selector,
             is_late,
             has_hedged: false,
-            patience: LAST_RESORT_WAIT,
+            last_resort_wait: None,
             replied: 0,
             secrets: Secrets::default(),
         }
@@ -166,13 +164,21 @@ impl<'a> Chain<'a> {
         let target = &mut self.selector[id];
         match next::after(&failed.failure, self.job.policy(), target.link, context, fastrand::f64()) {
             Next::Leave => return false,
+            Next::Resend => {
+                target.used.resent = true;
+                target.next = NextAttempt::new(Purpose::Free);
+            }
             Next::ReAsk => {
                 target.used.repairs += 1;
                 target.next = NextAttempt::new(Purpose::Free);
             }
             Next::Retry { wait, cause, counts, purpose } => {
                 target.used.retries += u32::from(counts);
-                target.next = NextAttempt { not_before: Some((now + wait, cause)), ..NextAttempt::new(purpose) };
+                target.next = NextAttempt {
+                    not_before: Some((now + wait, cause)),
+                    has_heeded_hint: cause == WaitCause::Hint,
+                    ..NextAttempt::new(purpose)
+                };
             }
         }
         true
@@ -183,8 +189,8 @@ impl<'a> Chain<'a> {
         let target = &mut self.selector[id];
         match refusal {
             Refusal::Skipped(skip) => {
-                (target.is_last_resort, target.unreported_skip) = (skip.is_last_resort, Some(skip.reason));
-                if !skip.is_last_resort {
+                (target.is_last_resort, target.unreported_skip) = (skip.may_return, Some(skip.reason));
+                if !skip.may_return {
                     self.report_skip(id, call_state);
                 }
                 admit::explain(skip.reason)

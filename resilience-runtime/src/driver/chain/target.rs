@@ -39,6 +39,7 @@ pub(super) struct NextAttempt {
     /// Room under the rate limit, and from when it may be used.
     pub(super) reservation: Option<(Reservation, Instant)>,
     pub(super) has_waited: bool,
+    pub(super) has_heeded_hint: bool,
 }
 
 pub(super) struct Failed {
@@ -50,7 +51,7 @@ pub(super) struct Failed {
 
 impl NextAttempt {
     pub(super) fn new(purpose: Purpose) -> Self {
-        Self { purpose, not_before: None, reservation: None, has_waited: false }
+        Self { purpose, not_before: None, reservation: None, has_waited: false, has_heeded_hint: false }
     }
 }
 

@@ -10,7 +10,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use tokio::time::{Instant, sleep_until};
 
-use self::provider::{End, Flaw, Line, Outage, OutageKind, Provider};
+use self::provider::{End, Flaw, HINT, Line, Outage, OutageKind, Provider};
 use super::{Checked, ms, repeatably, seeds};
 use crate::types::lock;
 use crate::{Client, Model};
@@ -60,14 +60,16 @@ impl Scenario {
             1 => ms(rng.u64(100..2_000)),
             _ => late + ms(rng.u64(8_000..12_000)).mul_f64(stretch.min(4.0)),
         };
-        let flaws = [Flaw::Quick, Flaw::Late, Flaw::MidAnswer];
+        let flaws = [Flaw::Quick, Flaw::Late, Flaw::MidAnswer, Flaw::Hinted];
         let provider = Provider {
             seed,
-            first_token: ms(rng.u64(50..1_500)),
+            first_token: ms(
+                rng.u64(50..if matches!(kind, OutageKind::Refusing | OutageKind::Crashed) { 10_000 } else { 1_500 })
+            ),
             thinking: if rng.u8(..4) == 0 { ms(rng.u64(5_000..90_000)) } else { Duration::ZERO },
             answer: ms(400).mul_f64(225_f64.powf(rng.f64())),
             failure_rate: rng.choice([0.0, 0.02, 0.05, 0.1, 0.15]).unwrap(),
-            failures: flaws.get(rng.usize(..5)).map_or(flaws.to_vec(), |flaw| vec![*flaw]),
+            failures: flaws.get(rng.usize(..6)).map_or(flaws[..3].to_vec(), |flaw| vec![*flaw]),
             outage: (!lasts.is_zero()).then_some(Outage { during: start..start + lasts, kind }),
         };
         Self { provider, rate, length: start + lasts + late + RECOVERY + ms(5_000).mul_f64(stretch) }
@@ -83,22 +85,22 @@ impl Scenario {
         std::iter::repeat_with(next).take_while(|at| *at < self.length).collect()
     }
 
-    /// Three attempts, with half a second and then a second between them, less up to a quarter.
+    /// Three attempts, with half a second and then a second between them, less up to a quarter; or the provider's hint.
     fn plain(&self, arrivals: &[Duration]) -> Outcomes {
         let (mut rng, mut outcomes) = (Rng::with_seed(self.provider.seed), Outcomes::default());
         for &arrival in arrivals {
-            let (mut now, mut is_answered) = (arrival, false);
+            let (mut now, mut end) = (arrival, End::Refused);
             for backoff in [0, 500, 1_000].map(ms) {
-                now += backoff.mul_f64(1.0 - rng.f64() / 4.0);
+                now += if end == End::Hinted { HINT } else { backoff.mul_f64(1.0 - rng.f64() / 4.0) };
                 outcomes.requests.push(now);
                 let fate = self.provider.fate(now);
                 now = if fate.end == End::Silent { fate.at + PLAIN_TIMEOUT } else { fate.at };
-                is_answered = fate.end == End::Answered;
-                if is_answered {
+                end = fate.end;
+                if end == End::Answered {
                     break;
                 }
             }
-            outcomes.calls.push((now, is_answered));
+            outcomes.calls.push((now, end == End::Answered));
         }
         outcomes
     }

@@ -19,6 +19,7 @@ use crate::types::{Failure, Origin, lock};
 const LATENCY: Duration = ms(40);
 /// The longest time between two tokens of a healthy answer.
 const LONGEST_GAP: Duration = ms(2_000);
+pub(super) const HINT: Duration = ms(5_000);
 /// Stands for a hang. It is longer than any client waits.
 const NEVER: Duration = ms(3_600_000);
 
@@ -39,6 +40,8 @@ pub(super) struct Provider {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Flaw {
     Quick,
+    /// A 429 that asks for a pause of [`HINT`].
+    Hinted,
     Late,
     MidAnswer,
 }
@@ -74,6 +77,7 @@ pub(super) struct Fate {
 pub(super) enum End {
     Answered,
     Refused,
+    Hinted,
     Broken,
     /// Nothing more comes.
     Silent,
@@ -88,11 +92,12 @@ impl Provider {
         let own = match rng.choice(&self.failures).filter(|_| rng.f64() < self.failure_rate) {
             None => fate(End::Answered, whole_at),
             Some(Flaw::Quick) => fate(End::Refused, sent + LATENCY),
+            Some(Flaw::Hinted) => fate(End::Hinted, sent + LATENCY),
             Some(Flaw::Late) => fate(End::Refused, sent + ms(rng.u64(1_000..15_000))),
             Some(Flaw::MidAnswer) => fate(End::Broken, first_token + (whole_at - first_token).mul_f64(rng.f64())),
         };
         let Some(Outage { during, kind }) = &self.outage else { return own };
-        let is_running = sent < during.start && during.start < own.at && own.end != End::Refused;
+        let is_running = sent < during.start && during.start < own.at && matches!(own.end, End::Answered | End::Broken);
         match kind {
             OutageKind::Refusing | OutageKind::Crashed if during.contains(&sent) => fate(End::Refused, sent + LATENCY),
             OutageKind::BreakingOff if during.contains(&sent) => fate(End::Broken, first_token),
@@ -141,12 +146,13 @@ impl Transport for Line {
         let broken = Failure { origin: Origin::BrokenConnection, ..Failure::new(ErrorKind::Connection, "reset") };
         let (status, status_at) = match end {
             End::Refused => (503, at),
+            End::Hinted => (429, at),
             End::Silent if at < sent + LATENCY => (200, NEVER),
             _ => (200, sent + LATENCY),
         };
         match end {
             End::Answered => {}
-            End::Refused => pieces.clear(),
+            End::Refused | End::Hinted => pieces.clear(),
             End::Broken => pieces.push((at, Err(broken))),
             End::Silent => pieces.push((NEVER, Err(broken))),
         }
@@ -154,9 +160,11 @@ impl Transport for Line {
             sleep_until(origin + time).await;
             piece
         });
+        let hint = (end == End::Hinted).then(|| (http::header::RETRY_AFTER, HINT.as_secs().into()));
+        let headers = hint.into_iter().collect();
         Box::pin(async move {
             sleep_until(origin + status_at).await;
-            Ok(Response { status, headers: http::HeaderMap::new(), body: Body::from_stream(pieces) })
+            Ok(Response { status, headers, body: Body::from_stream(pieces) })
         })
     }
 }

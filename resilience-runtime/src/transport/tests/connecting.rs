@@ -117,3 +117,19 @@ async fn a_lack_of_descriptors_is_this_process_s_trouble_and_frees_the_idle_conn
         assert!(TcpSocket::new_v4().is_ok());
     }
 }
+
+#[tokio::test]
+async fn a_lookup_that_outlasts_one_connect_serves_the_next_and_stands_in_for_a_failed_one() {
+    let address = std::net::SocketAddr::from(([192, 0, 2, 1], 443));
+    let (answers, answer) = std::sync::mpsc::channel();
+    let answer = std::sync::Mutex::new(answer);
+    let resolve = move |_: &str, _| answer.lock().unwrap().recv().map_err(io::Error::other);
+    let addresses = Addresses::new("model.test", 443, Resolver(Arc::new(resolve)));
+    tokio::time::timeout(Duration::from_millis(10), addresses.find()).await.unwrap_err();
+    answers.send(vec![address]).unwrap();
+    drop(answers);
+    assert_eq!(addresses.find().await.unwrap(), [address]);
+    tokio::time::pause();
+    tokio::time::advance(Duration::from_secs(10)).await;
+    assert_eq!(addresses.find().await.unwrap(), [address]);
+}

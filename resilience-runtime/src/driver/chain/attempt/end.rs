@@ -41,7 +41,13 @@ impl InFlight<'_> {
             }
             (Err(failure), _) => failure,
         };
-        state.incoming.secrets().redact(&mut failure.message);
+        let secrets = state.incoming.secrets();
+        secrets.redact(&mut failure.message);
+        failure.code = failure.code.map(|code| {
+            let mut code = code.into_string();
+            secrets.redact(&mut code);
+            code.into()
+        });
         if let Some(hint) = failure.hint.filter(|_| is_transient(failure.kind)) {
             state.route.health.hold(hint.min(state.link.breaker.cooldown));
         }

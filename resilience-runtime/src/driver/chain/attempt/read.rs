@@ -115,7 +115,7 @@ impl State<'_> {
             self.permits.breaker.advance(Progress::ACCEPTED, now);
         }
         if self.timers.thinking {
-            self.permits.breaker.still_thinking(now - self.timers.started);
+            self.permits.breaker.still_thinking(now - self.timers.started, now);
         }
         let (due, alarm) = self.timers.due();
         let (due, alarm) = match self.trailer {
@@ -145,7 +145,10 @@ impl State<'_> {
     }
 
     fn time_out(&mut self, alarm: Alarm) {
-        self.incoming.timed_out();
+        // An answer that was flowing until the deadline says nothing against its connection.
+        if alarm != Alarm::Deadline || self.timers.first_token.is_none() {
+            self.incoming.timed_out();
+        }
         let failure = match alarm {
             Alarm::Expired(clock, length) => Failure::expired(clock, length),
             Alarm::Cut(length) => {
