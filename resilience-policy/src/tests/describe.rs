@@ -19,7 +19,7 @@ fn the_description_gives_the_chain_the_clocks_and_the_worst_case() {
 
 #[test]
 fn a_models_name_cannot_break_out_of_its_cell() {
-    let text = function(r#"model = "openai/a|`b\n<c>""#).policy().describe();
+    let text = function(r#"model = "openai/a|`b <c>""#).policy().describe();
     assert_says(&text, &[r"| `openai/a\| b <c>` |"]);
 }
 

@@ -75,11 +75,18 @@ impl Client {
         }
     }
 
-    /// Notes that code now runs in this client's scope, from which a spawned call could lose its tenant.
-    pub(crate) fn enter_scope(&self) {
+    /// Notes that a tool now runs in this client's scope, from which a spawned call could lose its tenant.
+    pub(crate) fn note_implicit_scope(&self) {
         // Read first, so that each request of a busy service does not write to the same word.
-        if self.tenant_id().is_some() && !self.state.serves_tenants.load(Ordering::Relaxed) {
+        if self.tenant_id().is_some() && NAMED_ONLY.load(Ordering::Relaxed) & SERVES_TENANTS == 0 {
             NAMED_ONLY.fetch_or(SERVES_TENANTS, Ordering::Relaxed);
+        }
+    }
+
+    /// The same for a scope that the application wrote.
+    fn enter_scope(&self) {
+        if self.tenant_id().is_some() && !self.state.serves_tenants.load(Ordering::Relaxed) {
+            self.note_implicit_scope();
             self.state.serves_tenants.store(true, Ordering::Relaxed);
         }
     }

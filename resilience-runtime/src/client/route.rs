@@ -16,6 +16,8 @@ use crate::wire::Endpoint;
 #[derive(Clone)]
 pub(crate) struct Route {
     pub(crate) backend: Arc<Backend>,
+    /// Tells apart deployments that have the same provider, name and written address.
+    pub(crate) deployment: Option<String>,
     pub(crate) credential: Credential,
     pub(crate) health: Arc<Health>,
     pub(crate) limiter: Option<Arc<Limiter>>,
@@ -39,6 +41,7 @@ impl Route {
         let id = id.finish();
         let rate = Rate { requests: spec.requests_per_minute, tokens: spec.tokens_per_minute };
         Ok(Self {
+            deployment: backend.deployment().map(str::to_owned),
             backend,
             credential,
             health: state.guards.health(&id, || state.observer.alerter(label, tenant_key.and(client.tenant_id()))),

@@ -120,7 +120,7 @@ fn key(job: &Job, prompt: &Prompt) -> String {
         digest = digest.part("model").part(&spec.provider).part(&spec.name);
         digest = digest.optional(spec.base_url.as_ref()).optional(spec.reasoning_effort.as_ref());
         digest = spec.body.iter().fold(digest, |digest, (name, value)| digest.part("field").part(name).part(value));
-        if let Some(deployment) = route.as_ref().ok().and_then(|route| route.backend.deployment()) {
+        if let Some(deployment) = route.as_ref().ok().and_then(|route| route.deployment.as_ref()) {
             digest = digest.part("deployment").part(deployment);
         }
     }

@@ -5,13 +5,11 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::accept::{self, Accepted};
 use super::journal::{Claimer, Journal};
 use super::{CallState, Job, converse, fresh, tools};
-use crate::store::InProgressGuard;
 use crate::types::{Failure, Prompt, Source};
 
 /// What a call with a bulkhead gets before it takes the lease.
 #[derive(Default)]
 struct Prerequisites {
-    _in_progress: Option<InProgressGuard>,
     _place: Option<OwnedSemaphorePermit>,
     /// A function with a `cache` gets its whole answer: hits and shared requests need no place, and it has no tools.
     answer: Option<Accepted>,
@@ -79,13 +77,17 @@ async fn acquire(
     call_state: &mut CallState,
 ) -> Result<Option<(Journal, Prerequisites)>, Failure> {
     let mut held = Prerequisites::default();
+    let mut first_in_line = None;
     if job.plan.bulkhead.is_some() {
+        // Marked before the look and until the claim, so that a duplicate meets either the mark or the lease.
+        first_in_line = job.client.state.store.queued.mark(claimer.id());
         let Some(seen) = claimer.peek(call_state).await? else { return Ok(None) };
         if seen.is_finished() {
             return Ok(Some((seen, held)));
         }
-        let Some(in_progress) = job.client.state.store.in_progress.mark(&seen.id) else { return Ok(None) };
-        held._in_progress = Some(in_progress);
+        if first_in_line.is_none() {
+            return Ok(None);
+        }
         if converse::enters_bulkhead_before_claim(job) {
             held._place = converse::enter_bulkhead(job, call_state).await?;
         } else {
@@ -93,6 +95,7 @@ async fn acquire(
         }
     }
     let Some(journal) = claimer.claim(call_state).await? else { return Ok(None) };
+    drop(first_in_line);
     // If another process finished the journal meanwhile, its answer is the one to give.
     let held = if journal.is_owned() { held } else { Prerequisites::default() };
     Ok(Some((journal, held)))

@@ -25,9 +25,9 @@ struct Row<'a> {
 /// One line for the call, and then one bar for each attempt and wait, with its cause.
 ///
 /// ```text
-/// dinner: answered by `b` in 4.00s, 12 tokens in and 40 out, cost unknown
-///   a |==============================          |  3.00s  timeout: no first token within 3s; raise ...
-///   b |                              =====#####|  1.00s  answered
+/// dinner: answered by `b` in 4s, 12 tokens in and 40 out, cost unknown
+///   a |==============================          |     3s  timeout: no first token within 3s; raise ...
+///   b |                              =====#####|     1s  answered
 /// ```
 ///
 /// `=` is a request before its first token, `#` one after it, `.` a wait, and `x` a model that was skipped.

@@ -89,7 +89,7 @@ impl Stage<'_> {
             Ending::Fail => (protocol.error_event(), End::Complete),
             Ending::Stall => (Bytes::new(), End::Stall),
             Ending::Cut => (Bytes::new(), End::Cut),
-            Ending::Endless => (Bytes::new(), End::Repeat(Step(gap, stream.last_token))),
+            Ending::Endless => (Bytes::new(), End::Repeat(Step(gap, unnumbered(stream.last_token)))),
         };
         let mut steps = vec![Step(Duration::ZERO, stream.lead)];
         steps.extend(stream.tokens.into_iter().map(|token| Step(gap, token)));
@@ -169,4 +169,10 @@ impl Stage<'_> {
     fn filler(self) -> String {
         " and on".repeat(if self.reply.gap.is_zero() { 2048 } else { 1 })
     }
+}
+
+/// An event without its sequence number, so that its repeats are not taken for duplicates.
+fn unnumbered(event: Bytes) -> Bytes {
+    let text = String::from_utf8_lossy(&event);
+    text.split_once(r#","sequence_number":"#).map_or_else(|| event.clone(), |(body, _)| format!("{body}}}\n\n").into())
 }

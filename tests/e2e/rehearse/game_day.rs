@@ -14,7 +14,8 @@ fn seen(report: &FaultReport) -> Vec<(&str, usize)> {
 
 #[tokio::test(start_paused = true)]
 async fn every_figure_of_every_fault_is_right() {
-    let client = two_models().0.build().unwrap();
+    // With a written cooldown, no call waits a random time for a breaker.
+    let client = two_models().0.breaker(resilience_runtime::Breaker::new().cooldown(ms(30_000))).build().unwrap();
     let day = GameDay::new(|| client.scope(dish("eggs"))).run().await.unwrap();
 
     // A breaker opens on the fifth failure, so five of the ten calls pay for a hang.
@@ -51,8 +52,8 @@ async fn it_prints_a_table_and_serializes() {
     let client = two_models().0.build().unwrap();
     let day = GameDay::new(|| client.scope(dish("eggs"))).faults([Fault::Hang]).run().await.unwrap();
     let table = "\
-fault  available  fallback  degraded  p50    p99    timeout  breaker
-hang   100%       100%      0%        200ms  3.20s  fired    opened, closed
+fault  available  fallback  degraded  p50    p99   timeout  breaker
+hang   100%       100%      0%        200ms  3.2s  fired    opened, closed
 
 fault  on  the user saw        alerts
 hang   a   10 x answer from b  breaker_opened, breaker_closed
@@ -93,7 +94,7 @@ async fn a_degraded_answer_is_available_and_counted_apart() {
     assert!(down.alerted(AnswerDegraded) && seen(down) == [("degraded answer", 2)]);
 }
 
-#[llm_call(model = "a", fallback = ["b"], retries = 0, timeout_idle = "2s")]
+#[llm_call(model = "a", fallback = ["b"], retries = 0, timeout_idle = "2s", restart)]
 async fn story() -> Result<Streamed<String>, Error> {
     "Tell a story."
 }

@@ -69,8 +69,9 @@ pub(crate) fn next(history: &History, journal: &str, requests: &[Request]) -> Ac
 /// The effect that has happened with the same arguments as `call`, and its result.
 fn equal_effect<'a>(history: &'a History, call: &'a Call, arguments: &str) -> Option<(&'a Started, &'a str)> {
     history.calls_of(&call.asked.name).find_map(|earlier| {
-        let means_the_same = call.meaning.is_some() && earlier.meaning == call.meaning;
-        earlier.done().filter(|(started, _)| means_the_same || started.arguments == arguments)
+        // The stored digest rounds long decimals, so it decides only where the arguments could not be read again.
+        let means_the_same = earlier.meaning.as_ref().zip(call.meaning.as_ref()).map(|(earlier, now)| earlier == now);
+        earlier.done().filter(|(started, _)| means_the_same.unwrap_or(started.arguments == arguments))
     })
 }
 

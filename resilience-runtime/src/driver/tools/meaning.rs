@@ -143,6 +143,6 @@ impl<'a> Normalizer<'a> {
 
     /// A reference is a URI, so a name that is not ASCII stands in it percent-encoded.
     fn resolve(self, reference: &str) -> Option<&'a Value> {
-        self.root.pointer(&percent_encoding::percent_decode_str(reference.strip_prefix('#')?).decode_utf8_lossy())
+        self.root.pointer(&percent_decode_str(reference.strip_prefix('#')?).decode_utf8_lossy())
     }
 }

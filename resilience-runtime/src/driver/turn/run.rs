@@ -48,7 +48,7 @@ pub(super) struct Runner {
 impl Runner {
     pub(super) fn new(job: &Job, tool: &BoundTool, asked: &ToolCall) -> Self {
         let client = job.client_was_named.then(|| job.client.clone());
-        client.iter().for_each(Client::enter_scope);
+        client.iter().for_each(Client::note_implicit_scope);
         Self {
             tool: tool.clone(),
             inherited: Inherited {

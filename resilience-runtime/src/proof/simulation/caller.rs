@@ -61,7 +61,6 @@ pub(super) async fn call(world: Arc<World>, client: Client, number: usize, mut c
     let made = async {
         if function.typed { calling.make::<Dish>(&client).await } else { calling.make::<String>(&client).await }
     };
-    let made = client.scope(made);
     let outcome = timeout(caller.cancel_after.unwrap_or(WATCHDOG), made).await.ok();
     let waited_until = if outcome.is_some() { calling.waited_until } else { world.now() };
     Record { number, caller, waited_until, outcome }
