@@ -69,6 +69,14 @@ kinds! {
     IdempotencyConflict = "idempotency_conflict",
     /// The journal could not be read or written.
     Store = "store",
+    /// The client is shutting down, and takes no new call.
+    Shutdown = "shutdown",
+    /// An interceptor refused the request, failed or panicked, so it was not sent.
+    Interceptor = "interceptor",
+    /// A side effect waits for a person's decision. The same call, made again afterwards, goes on.
+    AwaitingApproval = "awaiting_approval",
+    /// The request could cost more than is left of its budget, or of `max_cost`.
+    OverBudget = "over_budget",
 }
 
 impl fmt::Display for ErrorKind {
@@ -93,9 +101,15 @@ pub const fn is_own_mistake(kind: ErrorKind) -> bool {
     matches!(kind, Auth | InvalidRequest | Config | IdempotencyConflict)
 }
 
+/// Whether the caller must always hear of it, whatever `fallback_on` says: a substitute would pass for the outcome.
+#[must_use]
+pub const fn is_never_hidden(kind: ErrorKind) -> bool {
+    matches!(kind, ErrorKind::Shutdown | ErrorKind::Interceptor | ErrorKind::AwaitingApproval)
+}
+
 /// Whether the failure belongs to the call as a whole, so that no other model could help.
 #[must_use]
 pub const fn ends_the_call(kind: ErrorKind) -> bool {
     use ErrorKind::{BulkheadFull, Deadline, IdempotencyConflict, MaxSteps, Store, Tool};
-    matches!(kind, Deadline | BulkheadFull | Tool | MaxSteps | IdempotencyConflict | Store)
+    matches!(kind, Deadline | BulkheadFull | Tool | MaxSteps | IdempotencyConflict | Store) || is_never_hidden(kind)
 }

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use resilience_policy::{ErrorKind, Link, Policy, WhenBusy, ends_the_call, is_own_mistake, is_transient};
+use resilience_policy::{
+    ErrorKind, Link, Policy, WhenBusy, ends_the_call, is_never_hidden, is_own_mistake, is_transient,
+};
 
 use super::admission::Purpose;
 use crate::types::{Failure, Origin, WaitCause};
@@ -101,7 +103,7 @@ pub(crate) fn stops(kind: ErrorKind, policy: &Policy, is_fallback: bool) -> bool
 
 /// Whether a stale answer or `degrade` may stand in for a failure of this kind.
 pub(crate) fn may_substitute(kind: ErrorKind, policy: &Policy) -> bool {
-    !is_own_mistake(kind) || policy.fallback_on.contains(&kind)
+    !is_never_hidden(kind) && (!is_own_mistake(kind) || policy.fallback_on.contains(&kind))
 }
 
 #[cfg(test)]
