@@ -173,3 +173,10 @@ async fn a_batch_whose_deadline_is_shorter_than_the_cooldown_outlasts_a_shorter_
     let (results, ()) = tokio::join!(rig.many(20, &batch), script_after(&rig, secs(5), Reply::text("back")));
     assert_eq!(count(&results, "back"), 20);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_lone_model_that_worked_a_moment_ago_is_spared_as_soon_as_it_is_down() {
+    let (rig, policy) = (Rig::new(), Policy::new());
+    tokio::join!(steady(&rig, &policy, 50, 10), script_after(&rig, ms(1990), Reply::status(503)));
+    assert!(rig.a.hits() - 100 <= 30, "{} requests for 400 calls", rig.a.hits() - 100);
+}

@@ -280,10 +280,13 @@ impl Checks<'_> {
     }
 
     /// The built-in protections do not stop a call that has no other model while this one is seen to work.
+    /// When an outage may just have begun, a call that can wait for the next trial does that instead.
     fn overrides_protections(&self) -> bool {
+        let (ModelState { breaker, progress, .. }, alternatives) = (&self.model, self.candidate.alternatives);
         self.has_built_in_protections()
-            && self.candidate.alternatives != Alternatives::LaterModels
-            && self.model.breaker.is_seen_to_work(self.model.progress, self.now)
+            && alternatives != Alternatives::LaterModels
+            && breaker.is_seen_to_work(progress, self.now)
+            && (alternatives == Alternatives::Substitute || !breaker.has_only_failed_since(progress))
     }
 
     fn has_built_in_protections(&self) -> bool {

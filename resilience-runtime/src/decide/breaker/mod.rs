@@ -19,6 +19,8 @@ use super::progress::{Progress, ProgressLog};
 pub(crate) const EARLY_TRIAL_INTERVAL: Duration = Duration::from_secs(1);
 /// A model is seen to work for this long after an attempt got further than the latest failure.
 const SEEN_TO_WORK: Duration = Duration::from_secs(2);
+/// This many failures with no progress between them outweigh the progress that came before.
+const OUTWEIGHING_FAILURES: u32 = 10;
 /// Connections that break this soon after another broke with it.
 const SAME_MOMENT: Duration = Duration::from_millis(50);
 
@@ -122,6 +124,8 @@ pub(crate) struct Breaker {
     broke_at: Option<Instant>,
     failed_at: Option<Instant>,
     closed_at: Option<Instant>,
+    /// The number of the latest attempt to get further than the failures, and how many have failed since it did.
+    failures_since: (u64, u32),
 }
 
 impl Breaker {
@@ -138,6 +142,14 @@ impl Breaker {
     pub(crate) fn is_seen_to_work(&self, progress: &ProgressLog, now: Instant) -> bool {
         progress.was_reached_within(self.latest_failure.1.bar.max(Progress::ACCEPTED), SEEN_TO_WORK, now)
             || self.closed_at.is_some_and(|closed| self.open.is_none() && now < closed + SEEN_TO_WORK)
+    }
+
+    /// Whether only failures have come since it was last seen to work, and many. That is how an outage begins.
+    pub(crate) fn has_only_failed_since(&self, progress: &ProgressLog) -> bool {
+        let (number, failures) = self.failures_since;
+        self.open.is_some()
+            && failures >= OUTWEIGHING_FAILURES
+            && progress.latest_to_reach(self.latest_failure.1.bar) == number
     }
 
     /// `lapses` bounds a trial after a cooldown, so that a future that is never polled again cannot hold it for ever.
@@ -196,7 +208,7 @@ impl Breaker {
             open.early_trials_running = open.early_trials_running.saturating_sub(1);
             open.early_trial_failed_at = failure.map(|_| now).or(open.early_trial_failed_at);
         }
-        let broke_with_others = failure.is_some_and(|failure| self.note(ticket.number, failure, now));
+        let broke_with_others = failure.is_some_and(|failure| self.note(ticket.number, failure, progress, now));
         let change = match (self.open, failure) {
             (Some(open), Some(failure)) => {
                 self.fail_while_open(open, ticket.number, failure, ends_trial.then_some(settings.cooldown), now)
@@ -249,11 +261,13 @@ impl Breaker {
     }
 
     /// Keeps the symptom up to date, and says whether the failure's connection broke together with an earlier one.
-    fn note(&mut self, number: u64, failure: Evidence, now: Instant) -> bool {
+    fn note(&mut self, number: u64, failure: Evidence, progress: &ProgressLog, now: Instant) -> bool {
         self.failed_at = Some(now);
         if number > self.latest_failure.0 {
             self.latest_failure = (number, Symptom::of(failure));
         }
+        let (before, latest) = (self.failures_since, progress.latest_to_reach(self.latest_failure.1.bar));
+        self.failures_since = (latest, if latest == before.0 { before.1.saturating_add(1) } else { 1 });
         if failure.weight != Weight::BrokenConnection {
             return false;
         }
