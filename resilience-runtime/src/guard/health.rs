@@ -78,6 +78,7 @@ impl Idle for Health {
         state.breaker.remembers_from().is_none_or(|from| now > from + MEMORY)
             && state.held_until.is_none_or(|until| until <= now)
             && !self.retries.has_retries(now)
+            && !self.following.is_configured.load(Ordering::Relaxed)
     }
 }
 
