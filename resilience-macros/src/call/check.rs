@@ -42,6 +42,7 @@ pub(super) fn policy(
         degrade: written.degrade.is_some() || written.lost("degrade"),
         tools: written.has_tools(),
         side_effects: false,
+        unapproved_effects: false,
         idempotency_key: written.idempotency_key.is_some() || written.lost("idempotency_key"),
     };
     let expressions: Vec<_> =

@@ -100,7 +100,8 @@ impl Call<'_> {
         });
         let tools = (!written.tools.is_empty() && !written.lost("context"))
             .then(|| tools::bind(&written.tools, written.context, &checked.side_effect_errors, private));
-        quote!(#client #(#setters)* #tools)
+        let toolset = written.toolset.map(borrowed).map(|tools| quote!(#private::set_toolset(&mut #call, #tools);));
+        quote!(#client #(#setters)* #tools #toolset)
     }
 
     fn codec(&self) -> TokenStream {

@@ -16,7 +16,7 @@ use crate::tokens::bare_expr;
 const MAY_BE_COMPUTED: [&str; 4] = ["model", "system", "max_tokens", "deadline"];
 
 /// The keys whose absence can be an error too, so that misspelling one must not count as leaving it out.
-const MISSED_IF_ABSENT: [&str; 13] = [
+const MISSED_IF_ABSENT: [&str; 14] = [
     "name",
     "model",
     "fallback",
@@ -28,6 +28,7 @@ const MISSED_IF_ABSENT: [&str; 13] = [
     "output",
     "degrade",
     "tools",
+    "toolset",
     "context",
     "idempotency_key",
 ];
@@ -45,6 +46,7 @@ pub(super) struct Written<'a> {
     pub(super) validate: Option<Hook>,
     pub(super) degrade: Option<Hook>,
     pub(super) tools: Vec<Path>,
+    pub(super) toolset: Option<&'a Expr>,
     pub(super) context: Option<&'a Expr>,
     pub(super) idempotency_key: Option<&'a Expr>,
     pub(super) client: Option<&'a Expr>,
@@ -68,7 +70,8 @@ impl<'a> Written<'a> {
         }
         if let Some(context) = written.entry("context")
             && written.context.is_some()
-            && !written.has_tools()
+            && written.tools.is_empty()
+            && !written.lost("tools")
         {
             errors.at(&context.key, "`context` is lent to tools, but there are none: add `tools = [..]`, or remove it");
         }
@@ -84,7 +87,7 @@ impl<'a> Written<'a> {
     }
 
     pub(super) fn has_tools(&self) -> bool {
-        !self.tools.is_empty() || self.lost("tools")
+        !self.tools.is_empty() || self.lost("tools") || self.toolset.is_some() || self.lost("toolset")
     }
 
     fn add(&mut self, entry: &'a Entry, errors: &mut Errors) {
@@ -103,6 +106,7 @@ impl<'a> Written<'a> {
             ("tools", _) => {
                 self.tools = entry.expr("[search]", errors).map(|list| tools::parse(list, errors)).unwrap_or_default();
             }
+            ("toolset", _) => self.toolset = entry.expr("self.tools", errors),
             ("context", _) => self.context = entry.expr("shop.clone()", errors),
             ("idempotency_key", _) => self.idempotency_key = entry.expr("request_id", errors),
             ("client", _) => self.client = entry.expr("self.llm", errors),

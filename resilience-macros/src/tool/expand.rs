@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::{Attribute, Expr, ExprLit, ItemFn, Lit, Meta, ReturnType};
 
-use super::keys::ToolKeys;
+use super::keys::{Approval, ToolKeys};
 use super::parameters::{Parameter, Passing, Role};
 use crate::tokens::{bare_expr, blaming, local};
 
@@ -16,7 +16,12 @@ pub(super) fn tool(
     private: &TokenStream,
 ) -> TokenStream {
     let (visibility, ident) = (&function.vis, &function.sig.ident);
-    let ToolKeys { name, side_effect, keyed, repeatable, timeout, retries } = keys;
+    let ToolKeys { name, side_effect, keyed, repeatable, approval, timeout, retries } = keys;
+    let needs_approval = match approval {
+        Approval::Never => quote!(Never),
+        Approval::If(_) => quote!(Sometimes),
+        Approval::Always => quote!(Always),
+    };
     let (seconds, nanoseconds) = (timeout.as_secs(), timeout.subsec_nanos());
     let description = description(&function.attrs);
 
@@ -24,7 +29,7 @@ pub(super) fn tool(
     let binding = parameters
         .map_or_else(|| quote!(#private::absent()), |parameters| binding(function, keys, parameters, private));
     let lends = parameters.unwrap_or_default().iter().filter_map(|parameter| match &parameter.role {
-        Role::Context { lent } => Some(quote!(+ #private::Lends<#lent>)),
+        Role::Context { lent, .. } => Some(quote!(+ #private::Lends<#lent>)),
         _ => None,
     });
     // Braces keep the type out of the value namespace, so that one path or `use` names both it and the function.
@@ -41,6 +46,7 @@ pub(super) fn tool(
                 side_effect: #side_effect,
                 keyed: #keyed,
                 repeatable: #repeatable,
+                needs_approval: #private::NeedsApproval::#needs_approval,
                 timeout: ::core::time::Duration::new(#seconds, #nanoseconds),
                 retries: #retries,
             };
@@ -66,7 +72,7 @@ fn binding(function: &ItemFn, keys: &ToolKeys, parameters: &[Parameter], private
     let passed = parameters.iter().map(|Parameter { role, passing, conditions, .. }| {
         let value = match role {
             Role::Argument { name, .. } => pass(&quote!(#arguments.#name), *passing),
-            Role::Context { lent } => quote!(<__Context as #private::Lends<#lent>>::lend(&#context)),
+            Role::Context { lent, .. } => quote!(<__Context as #private::Lends<#lent>>::lend(&#context)),
             Role::Key => pass(&quote!(::core::clone::Clone::clone(&#key)), *passing),
         };
         quote!(#(#conditions)* #value)
@@ -79,6 +85,12 @@ fn binding(function: &ItemFn, keys: &ToolKeys, parameters: &[Parameter], private
         ReturnType::Default => ident.to_token_stream(),
     };
     let blamed = blaming(returned, quote!(#private::Outcome::of(&#result).split()(#result)));
+    let (lent, condition) = match &keys.approval {
+        Approval::If(expr) => {
+            (Some(quote!(let #context = ::std::sync::Arc::clone(#shared);)), Some(condition(expr, parameters, private)))
+        }
+        _ => (None, None),
+    };
     let [serde, schemars] = ["serde", "schemars"].map(|name| format!("{private}::{name}"));
     quote! {
         #[derive(#private::serde::Deserialize, #private::schemars::JsonSchema)]
@@ -86,6 +98,7 @@ fn binding(function: &ItemFn, keys: &ToolKeys, parameters: &[Parameter], private
         #[schemars(crate = #schemars)]
         struct __Arguments { #(#fields),* }
 
+        #lent
         let #shared = ::std::sync::Arc::clone(#shared);
         #private::BoundTool::new(<Self as #private::Declared>::INFO, move |#mutable #arguments: __Arguments, #key| {
             let #context = ::std::sync::Arc::clone(&#shared);
@@ -94,7 +107,25 @@ fn binding(function: &ItemFn, keys: &ToolKeys, parameters: &[Parameter], private
                 #private::tool_reply(#blamed, #side_effect)
             })
         })
+        #condition
     }
+}
+
+/// A method call that gives the tool its condition, which sees the arguments and the context as the function does.
+fn condition(expr: &Expr, parameters: &[Parameter], private: &TokenStream) -> TokenStream {
+    let [context, arguments] = ["context", "arguments"].map(local);
+    let bindings = parameters.iter().filter_map(|Parameter { role, passing, conditions, .. }| {
+        let (name, value) = match (role, passing) {
+            (Role::Argument { name, .. }, Passing::Shared | Passing::Exclusive) => (name, quote!(&*#arguments.#name)),
+            (Role::Argument { name, .. }, _) => (name, pass(&quote!(#arguments.#name), *passing)),
+            (Role::Context { name, lent }, _) => {
+                (name.as_ref()?, quote!(<__Context as #private::Lends<#lent>>::lend(&#context)))
+            }
+            (Role::Key, _) => return None,
+        };
+        Some(quote!(#(#conditions)* #[allow(unused_variables)] let #name = #value;))
+    });
+    quote!(.needs_approval_if(move |#arguments: __Arguments| -> ::core::primitive::bool { #(#bindings)* #expr }))
 }
 
 fn pass(owned: &TokenStream, passing: Passing) -> TokenStream {

@@ -2,25 +2,32 @@
 
 use std::time::Duration;
 
-use resilience_policy::{Keys, nearest};
-use syn::Signature;
+use resilience_policy::{Keys, nearest, refused_tool_name};
 use syn::ext::IdentExt;
+use syn::{Expr, Signature};
 
 use super::parameters::{Parameter, Role};
 use crate::entries::{Entry, Given};
 use crate::errors::Errors;
 use crate::literal;
 
-const KEYS: [&str; 7] = ["read_only", "side_effect", "repeatable", "timeout", "retries", "name", "crate"];
+const KEYS: [&str; 8] =
+    ["read_only", "side_effect", "repeatable", "needs_approval", "timeout", "retries", "name", "crate"];
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
-/// The longest name that every provider accepts.
-const LONGEST_NAME: usize = 64;
+
+/// Which calls wait for a decision.
+pub(super) enum Approval {
+    Never,
+    If(Box<Expr>),
+    Always,
+}
 
 pub(super) struct ToolKeys {
     pub(super) name: String,
     pub(super) side_effect: bool,
     pub(super) keyed: bool,
     pub(super) repeatable: bool,
+    pub(super) approval: Approval,
     pub(super) timeout: Duration,
     pub(super) retries: u32,
 }
@@ -70,6 +77,7 @@ pub(super) fn check(
         side_effect: side_effect.is_some(),
         keyed: key.is_some(),
         repeatable: repeatable.is_some(),
+        approval: entry("needs_approval").map_or(Approval::Never, |entry| approval(entry, errors)),
         timeout: entry("timeout").and_then(|entry| duration(entry, errors)).unwrap_or(DEFAULT_TIMEOUT),
         retries: retries.map_or(0, |(_, count)| count),
     }
@@ -90,6 +98,14 @@ fn report_unknown(entry: &Entry, errors: &mut Errors) -> Option<&'static str> {
 /// A flag with a wrong value counts as set, so that it is not also reported as missing.
 fn is_on(entry: &Entry, errors: &mut Errors) -> bool {
     matches!(entry.given, Given::Flag) || entry.typed("true", errors).unwrap_or(true)
+}
+
+fn approval(entry: &Entry, errors: &mut Errors) -> Approval {
+    match &entry.given {
+        Given::Expr(condition) if !literal::is_literal(condition) => Approval::If(Box::new(Expr::clone(condition))),
+        _ if is_on(entry, errors) => Approval::Always,
+        _ => Approval::Never,
+    }
 }
 
 fn count(entry: &Entry, errors: &mut Errors) -> Option<u32> {
@@ -113,14 +129,7 @@ fn like(stand_in: &str, entry: &Entry, errors: &mut Errors) -> Keys {
 fn name(entry: Option<&Entry>, signature: &Signature, errors: &mut Errors) -> String {
     let given = entry.and_then(|entry| entry.typed::<String>("\"search\"", errors));
     let name = given.unwrap_or_else(|| signature.ident.unraw().to_string());
-    let accepted = name.len() <= LONGEST_NAME
-        && name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
-        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || matches!(letter, '_' | '-'));
-    if !accepted {
-        let message = format!(
-            "providers refuse the tool name `{name}`: set `name` to at most {LONGEST_NAME} ASCII letters, digits, \
-             `_` and `-`, starting with a letter"
-        );
+    if let Some(message) = refused_tool_name(&name) {
         match entry {
             Some(entry) => errors.at(entry.value_tokens(), message),
             None => errors.at(&signature.ident, message),

@@ -24,6 +24,7 @@ pub(super) enum Role {
     },
     /// `#[context] name: &lent`.
     Context {
+        name: Option<Ident>,
         lent: Box<Type>,
     },
     Key,
@@ -79,7 +80,8 @@ fn parameter(typed: &mut PatType, errors: &mut Errors) -> Option<Parameter> {
             errors.at(written, "the context is shared by every tool of a call, so it is only lent: take it as `&T`");
             return None;
         }
-        Role::Context { lent: Box::new(inner.clone()) }
+        let name = if let Pat::Ident(bound) = &*typed.pat { Some(bound.ident.clone()) } else { None };
+        Role::Context { name, lent: Box::new(inner.clone()) }
     } else if last_segment(inner).is_some_and(|segment| segment.ident == "IdempotencyKey") {
         if matches!(passing, Passing::OptionallyShared) {
             errors.at(written, "a side effect always has a key: take `IdempotencyKey` itself");

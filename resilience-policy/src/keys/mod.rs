@@ -2,6 +2,7 @@
 
 pub(crate) mod names;
 pub(crate) mod table;
+pub(crate) mod tools;
 
 use std::time::Duration;
 
@@ -67,6 +68,8 @@ pub struct Traits {
     pub tools: bool,
     /// One of the tools is known to have a side effect.
     pub side_effects: bool,
+    /// One of the tools is known to have a side effect that can run without approval.
+    pub unapproved_effects: bool,
     pub idempotency_key: bool,
 }
 

@@ -5,11 +5,12 @@ use crate::Mode;
 use crate::text::{shown, suggest};
 
 /// The keys that hold Rust code, which the macros read by themselves.
-const EXPRESSION_KEYS: [(&str, Scope); 9] = [
+const EXPRESSION_KEYS: [(&str, Scope); 10] = [
     ("output", Scope::Chat),
     ("validate", Scope::Chat),
     ("degrade", Scope::All),
     ("tools", Scope::Chat),
+    ("toolset", Scope::Chat),
     ("context", Scope::Chat),
     ("idempotency_key", Scope::Chat),
     ("client", Scope::All),

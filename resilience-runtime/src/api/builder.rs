@@ -10,7 +10,8 @@ use serde::de::DeserializeOwned;
 
 use super::tool::Tool;
 use super::{Codec, Invocation, Streamed};
-use crate::{Answer, Client, Error, Policy, Prompt};
+use crate::driver::CompiledSchema;
+use crate::{Answer, Client, Error, Policy, Prompt, Toolset};
 
 type Validate<'a, T> = Box<dyn FnMut(T) -> BoxFuture<'a, (T, Result<(), String>)> + Send + 'a>;
 type Degrade<'a, T> = Box<dyn FnOnce(Error) -> BoxFuture<'a, Option<T>> + Send + 'a>;
@@ -117,6 +118,12 @@ impl<'a, T: Send + 'static> Call<'a, T> {
         self
     }
 
+    /// Adds tools that were made at run time: a [`Toolset`], or one [`DynamicTool`](crate::DynamicTool).
+    pub fn toolset(mut self, tools: impl Into<Toolset>) -> Self {
+        self.invocation.tools(tools.into().bound());
+        self
+    }
+
     /// Journals the call under this key and the policy's `name`, which must be written. A call with a side effect needs
     /// both.
     pub fn idempotency_key(mut self, key: impl Display) -> Self {
@@ -132,6 +139,18 @@ impl<'a, T: Send + 'static> Call<'a, T> {
     pub async fn send(mut self) -> Result<Answer<T>, Error> {
         self.invocation.refresh_scope();
         self.invocation.answer(self.prompt, self.codec, self.validate, self.degrade).await
+    }
+}
+
+impl Call<'_, serde_json::Value> {
+    /// A JSON Schema for the answer, where no Rust type has it. The answer is asked for, repaired and validated as a
+    /// type's is. A schema that does not compile fails the call with `config`.
+    pub fn schema(mut self, schema: serde_json::Value) -> Self {
+        match CompiledSchema::from_document(schema, "the answer") {
+            Ok(schema) => self.invocation.output_schema(schema),
+            Err(failure) => self.invocation.refuse(failure.into()),
+        }
+        self
     }
 }
 

@@ -11,6 +11,10 @@ use crate::output::Reader;
 use crate::types::{Digest, Failure};
 use crate::wire::Shape;
 
+/// Limits on a schema that was given as JSON. Providers refuse far smaller ones.
+const MAX_DEPTH: usize = 64;
+const MAX_BYTES: usize = 1 << 20;
+
 /// A type's schema, prepared once: for providers to follow, and for their output to be checked against.
 pub(crate) struct CompiledSchema {
     pub(crate) shape: Shape,
@@ -26,7 +30,20 @@ impl CompiledSchema {
         Self::of_type(TypeId::of::<T>(), || Self::new(schemars::schema_for!(T).to_value(), Reader::of_type::<T>))
     }
 
-    pub(crate) fn new(schema: Value, reader: fn(&Value) -> Result<Reader, Failure>) -> Result<Self, Failure> {
+    /// For a schema that stands for no Rust type. `whose` completes "the schema of ...".
+    pub(crate) fn from_document(schema: Value, whose: &str) -> Result<Arc<Self>, Failure> {
+        let refuse = |why: &str| Failure::config(format!("the schema of {whose} {why}"));
+        if !schema.is_object() {
+            return Err(refuse("must be a JSON object"));
+        }
+        if nests_deeper(&schema, MAX_DEPTH) || schema.to_string().len() > MAX_BYTES {
+            return Err(refuse("is over the limit of 1 MiB and 64 levels"));
+        }
+        let compiled = Self::new(schema, Reader::new);
+        compiled.map(Arc::new).map_err(|failure| refuse(&format!("does not compile: {}", failure.message)))
+    }
+
+    fn new(schema: Value, reader: fn(&Value) -> Result<Reader, Failure>) -> Result<Self, Failure> {
         let text = schema.to_string();
         let digest = Digest::new("schema 1").part(&text).finish();
         Ok(Self { reader: reader(&schema)?, shape: Shape::new(schema), digest, bytes: text.len() })
@@ -44,5 +61,14 @@ impl CompiledSchema {
             known
         });
         Ok(compiled)
+    }
+}
+
+fn nests_deeper(value: &Value, levels: usize) -> bool {
+    let is_too_deep = |inner| levels == 0 || nests_deeper(inner, levels - 1);
+    match value {
+        Value::Array(items) => items.iter().any(is_too_deep),
+        Value::Object(members) => members.values().any(is_too_deep),
+        _ => false,
     }
 }

@@ -19,12 +19,14 @@ pub use output::{FromOutput, IntoPrompt, Output, PlainText, codec, converting_co
 pub use resilience_macros::embedded_files;
 pub use resilience_policy::{Keys, Value};
 pub use shape::{CallError, Returns, Tag, absent, returning};
-pub use tools::{Declared, Lends, NoContext, Outcome, ToolReply, bind, repeats_a_name, share, tool_reply};
+pub use tools::{
+    Declared, Lends, NoContext, Outcome, ToolReply, Tools, bind, repeats_a_name, set_toolset, share, tool_reply,
+};
 pub use {schemars, serde};
 
 pub use crate::api::{Invocation, Tool};
 pub use crate::client::{Embedded, EmbeddedFile, Site};
-pub use crate::driver::{BoundTool, ToolInfo};
+pub use crate::driver::{BoundTool, NeedsApproval, ToolInfo};
 use crate::{ClientBuilder, Error};
 
 /// Whether the tool at `at` has a side effect, and no earlier one has.

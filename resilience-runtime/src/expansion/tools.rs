@@ -9,9 +9,9 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::Tag;
-use crate::ToolError;
-use crate::api::Tool;
+use crate::api::{Invocation, Tool};
 use crate::driver::{BoundTool, ToolInfo};
+use crate::{Attachment, DynamicTool, ToolError, ToolOutput, Toolset};
 
 /// What is known of a tool without its context, for checks at compile time.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a tool", label = "not a function with `#[tool]`")]
@@ -68,17 +68,79 @@ pub fn bind<T: Tool<C>, C>(_: Tag<T>, context: &Arc<C>) -> BoundTool {
     T::bind(context)
 }
 
-/// Tells a tool that returns a `Result` from one that cannot fail, as `Probe` tells shapes apart.
-pub struct Outcome<R>(Infallible<R>);
+#[diagnostic::on_unimplemented(
+    message = "`toolset` takes tools that were made at run time, but this is `{Self}`",
+    label = "not a `Toolset`",
+    note = "give a `Toolset`, a `DynamicTool` or a list of them; `#[tool]` functions go in `tools = [..]`"
+)]
+pub trait Tools {
+    fn toolset(&self) -> Toolset;
+}
+
+#[diagnostic::do_not_recommend]
+impl Tools for Toolset {
+    fn toolset(&self) -> Toolset {
+        self.clone()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl Tools for DynamicTool {
+    fn toolset(&self) -> Toolset {
+        self.clone().into()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Tools> Tools for [T] {
+    fn toolset(&self) -> Toolset {
+        self.iter().map(T::toolset).collect()
+    }
+}
+
+macro_rules! tools_behind {
+    ($([$($generic:tt)*] $holder:ty => $held:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<$($generic)*> Tools for $holder {
+            fn toolset(&self) -> Toolset {
+                <$held>::toolset(self)
+            }
+        }
+    )*};
+}
+
+tools_behind!(
+    [T: Tools + ?Sized] &T => T,
+    [T: Tools + ?Sized] Arc<T> => T,
+    [T: Tools] std::sync::LazyLock<T> => T,
+    [T: Tools] Vec<T> => [T],
+    [T: Tools, const N: usize] [T; N] => [T]
+);
+
+pub fn set_toolset<T: Tools + ?Sized>(call: &mut Invocation, tools: &T) {
+    call.tools(tools.toolset().bound());
+}
+
+/// Tells apart tools that return an image, a `Result` or anything else, as `Probe` tells shapes apart.
+pub struct Outcome<R>(Fallible<R>);
+pub struct Fallible<R>(Infallible<R>);
 pub struct Infallible<R>(Tag<R>);
 
 impl<R> Outcome<R> {
     pub fn of(_: &R) -> Self {
-        Self(Infallible(Tag::NEW))
+        Self(Fallible(Infallible(Tag::NEW)))
     }
 }
 
 impl<R> Deref for Outcome<R> {
+    type Target = Fallible<R>;
+
+    fn deref(&self) -> &Fallible<R> {
+        &self.0
+    }
+}
+
+impl<R> Deref for Fallible<R> {
     type Target = Infallible<R>;
 
     fn deref(&self) -> &Infallible<R> {
@@ -86,7 +148,19 @@ impl<R> Deref for Outcome<R> {
     }
 }
 
-impl<T, E> Outcome<Result<T, E>> {
+impl Outcome<Attachment> {
+    pub fn split(&self) -> fn(Attachment) -> Result<ToolOutput, ToolError> {
+        |image| Ok(image.into())
+    }
+}
+
+impl<E> Outcome<Result<Attachment, E>> {
+    pub fn split(&self) -> fn(Result<Attachment, E>) -> Result<ToolOutput, E> {
+        |result| result.map(Into::into)
+    }
+}
+
+impl<T, E> Fallible<Result<T, E>> {
     pub fn split(&self) -> fn(Result<T, E>) -> Result<T, E> {
         |result| result
     }
@@ -104,22 +178,31 @@ impl<T> Infallible<T> {
     note = "return a `String`, or add `#[derive(serde::Serialize)]` to the type"
 )]
 pub trait ToolReply {
-    fn into_reply(self, side_effect: bool) -> Result<String, ToolError>;
+    fn into_reply(self, side_effect: bool) -> Result<ToolOutput, ToolError>;
 }
 
 #[diagnostic::do_not_recommend]
 impl<T: Serialize, E: Display + 'static> ToolReply for Result<T, E> {
-    fn into_reply(self, side_effect: bool) -> Result<String, ToolError> {
+    fn into_reply(self, side_effect: bool) -> Result<ToolOutput, ToolError> {
         match text_of(&self.map_err(tool_error)?) {
-            Ok(text) => Ok(text),
+            Ok(text) => Ok(text.into()),
             // An error would put in doubt an effect that is known to have happened.
-            Err(error) if side_effect => Ok(format!("The tool succeeded, but its result cannot be shown: {error}")),
+            Err(error) if side_effect => {
+                Ok(format!("The tool succeeded, but its result cannot be shown: {error}").into())
+            }
             Err(error) => Err(ToolError::failed(format!("the tool's result cannot be serialized: {error}"))),
         }
     }
 }
 
-pub fn tool_reply(result: impl ToolReply, side_effect: bool) -> Result<String, ToolError> {
+#[diagnostic::do_not_recommend]
+impl<E: Display + 'static> ToolReply for Result<ToolOutput, E> {
+    fn into_reply(self, _: bool) -> Result<ToolOutput, ToolError> {
+        self.map_err(tool_error)
+    }
+}
+
+pub fn tool_reply(result: impl ToolReply, side_effect: bool) -> Result<ToolOutput, ToolError> {
     result.into_reply(side_effect)
 }
 

@@ -101,6 +101,7 @@ struct Counter<const SIDE_EFFECT: bool, const TAKES_KEY: bool>;
 impl<const SIDE_EFFECT: bool, const TAKES_KEY: bool> Tool<Visit> for Counter<SIDE_EFFECT, TAKES_KEY> {
     fn bind(visit: &Arc<Visit>) -> BoundTool {
         let info = ToolInfo {
+            needs_approval: crate::driver::NeedsApproval::Never,
             name: if SIDE_EFFECT { effect_name(TAKES_KEY) } else { LOOK },
             description: "Serves a customer.",
             side_effect: SIDE_EFFECT,
@@ -121,6 +122,7 @@ impl<const SIDE_EFFECT: bool, const TAKES_KEY: bool> Tool<Visit> for Counter<SID
                 visit.pass(Point::AfterTool).await?;
                 Ok(if SIDE_EFFECT { receipt(step) } else { "in stock".to_owned() })
             }
+            .map(|result: Result<String, _>| result.map(Into::into))
             .boxed()
         })
     }

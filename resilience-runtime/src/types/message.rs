@@ -73,6 +73,9 @@ pub struct ToolResult {
     pub content: String,
     /// Whether `content` describes a failure.
     pub is_error: bool,
+    /// The images that the tool returned beside `content`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Attachment>,
 }
 
 /// What a provider wants back with its own turn, such as signed reasoning. No other provider is sent it.

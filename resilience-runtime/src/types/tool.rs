@@ -2,7 +2,12 @@
 
 use std::fmt;
 
+use super::Attachment;
+
 type AnyError = Box<dyn std::error::Error + Send + Sync>;
+
+/// A chain of causes can be a circle.
+const MAX_CAUSES: usize = 16;
 
 /// Names one side effect, the same way on every retry, fallback and resumed call.
 ///
@@ -30,6 +35,75 @@ impl fmt::Display for IdempotencyKey {
     }
 }
 
+/// A tool's result, where that is more than text or JSON.
+///
+/// ```
+/// use resilience_runtime::{Attachment, ToolError, ToolOutput, tool};
+///
+/// /// Shows the floor plan.
+/// #[tool(read_only)]
+/// async fn floor_plan() -> Result<ToolOutput, ToolError> {
+///     let image = Attachment::new(std::fs::read("plan.png")?)?;
+///     Ok(ToolOutput::text("The ground floor.").with_image(image))
+/// }
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct ToolOutput {
+    pub(crate) text: String,
+    pub(crate) images: Vec<Attachment>,
+    pub(crate) is_error: bool,
+}
+
+impl ToolOutput {
+    /// A result that the model reads as it is.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    /// The tool ran to its end and reports a failure, which the model is shown as one.
+    ///
+    /// A side effect counts as having happened: it is not in doubt, and equal arguments do not run it again. Where
+    /// nothing happened for certain, return [`ToolError::rejected`].
+    pub fn error(text: impl Into<String>) -> Self {
+        Self { is_error: true, ..Self::text(text) }
+    }
+
+    /// Adds an image. A model that takes none is told that it was left out.
+    pub fn with_image(mut self, image: Attachment) -> Self {
+        self.images.push(image);
+        self
+    }
+}
+
+impl From<String> for ToolOutput {
+    fn from(text: String) -> Self {
+        Self::text(text)
+    }
+}
+
+impl From<&str> for ToolOutput {
+    fn from(text: &str) -> Self {
+        Self::text(text)
+    }
+}
+
+impl From<serde_json::Value> for ToolOutput {
+    /// JSON, except that a string is left as it is.
+    fn from(value: serde_json::Value) -> Self {
+        match value {
+            serde_json::Value::String(text) => Self::text(text),
+            value => Self::text(value.to_string()),
+        }
+    }
+}
+
+impl From<Attachment> for ToolOutput {
+    fn from(image: Attachment) -> Self {
+        Self::default().with_image(image)
+    }
+}
+
 /// A tool's error, which can say that nothing happened.
 ///
 /// `?` converts any standard error into one. For a side effect, every error but [`ToolError::rejected`] leaves the
@@ -51,6 +125,22 @@ impl ToolError {
     /// The tool failed, and may have had its effect all the same.
     pub fn failed(message: impl fmt::Display) -> Self {
         Self { cause: message.to_string().into(), rejected: false }
+    }
+
+    /// As [`ToolError::failed`], from an `anyhow::Error` or a boxed error, whose causes join the message.
+    ///
+    /// `?` cannot convert those, so write `.map_err(ToolError::from_boxed)?`.
+    pub fn from_boxed(error: impl Into<Box<dyn std::error::Error>>) -> Self {
+        let error = error.into();
+        let mut message = error.to_string();
+        for cause in std::iter::successors(error.source(), |cause| cause.source()).take(MAX_CAUSES) {
+            let cause = cause.to_string();
+            // Many errors quote their own cause.
+            if !message.ends_with(&cause) {
+                message = format!("{message}: {cause}");
+            }
+        }
+        Self::failed(message)
     }
 
     /// Whether this was made by [`ToolError::rejected`].

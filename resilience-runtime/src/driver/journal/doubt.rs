@@ -113,7 +113,7 @@ async fn write_settlement(
     };
     let call = History::replay(&entries)?.latest_calls().iter().position(|call| call.in_doubt).ok_or_else(moved_on)?;
     let entry = match settlement {
-        Settlement::Happened(content) => Entry::returned(call, Returned { content, is_error: false }),
+        Settlement::Happened(content) => Entry::returned(call, Returned::text(content)),
         Settlement::DidNotHappen => Entry::Cleared { call },
     };
     lease.append(&[entry.to_stored()?], Status::Open).await

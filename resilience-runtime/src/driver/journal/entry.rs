@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::driver::accept::Accepted;
-use crate::types::{Failure, Message};
+use crate::types::{Attachment, Failure, Message, ToolOutput};
 
 const FORMAT: u32 = 1;
 
@@ -42,21 +42,41 @@ pub(crate) struct Started {
     pub(crate) arguments: String,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Returned {
     pub(crate) content: String,
     /// For a side effect, this means that it was rejected and nothing happened.
     pub(crate) is_error: bool,
+    /// The tool ran and reported a failure. `is_error` is then false, so that older releases count the effect too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) reports_failure: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) images: Vec<Attachment>,
+}
+
+impl From<ToolOutput> for Returned {
+    fn from(ToolOutput { text, images, is_error }: ToolOutput) -> Self {
+        Self { content: text, is_error: false, reports_failure: is_error, images }
+    }
 }
 
 impl Returned {
+    pub(crate) fn text(content: String) -> Self {
+        Self { content, ..Self::default() }
+    }
+
+    pub(crate) fn error(content: String) -> Self {
+        Self { is_error: true, ..Self::text(content) }
+    }
+
     /// What the model is told when it asks again for an effect whose result was `first`.
-    pub(super) fn repeat(first: &str) -> Self {
+    pub(super) fn repeat(first: &Self) -> Self {
         let content = format!(
             "Not run: this tool has already run with the same arguments, and does not run twice. Nothing was done or \
-             changed this time. The result of that earlier run was:\n{first}"
+             changed this time. The result of that earlier run was:\n{}",
+            first.content
         );
-        Self { content, is_error: false }
+        Self { reports_failure: first.reports_failure, ..Self::text(content) }
     }
 }
 
@@ -120,7 +140,11 @@ mod tests {
             assert_eq!(stored.format, 1);
             serde_json::from_str::<FirstRelease>(&entry.encode(true).unwrap()).unwrap()
         };
-        let repeat = Entry::Returned { call: 2, result: Returned::repeat("receipt"), repeat_of: Some("key".into()) };
+        let repeat = Entry::Returned {
+            call: 2,
+            result: Returned::repeat(&Returned::text("receipt".into())),
+            repeat_of: Some("key".into()),
+        };
         assert!(
             matches!(read(repeat), FirstRelease::Returned { call: 2, result } if result.content.ends_with("receipt"))
         );

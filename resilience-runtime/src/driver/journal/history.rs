@@ -37,8 +37,8 @@ impl Call {
     }
 
     /// Its effect and the result, if it is a side effect that is known to have happened.
-    pub(crate) fn done(&self) -> Option<(&Started, &str)> {
-        Some((self.effect.as_ref()?, &self.result.as_ref().filter(|result| !result.is_error)?.content))
+    pub(crate) fn done(&self) -> Option<(&Started, &Returned)> {
+        Some((self.effect.as_ref()?, self.result.as_ref().filter(|result| !result.is_error)?))
     }
 }
 
@@ -57,14 +57,14 @@ impl History {
 
     /// The first release stored a repeat as a bare copy of the first result, for a call that had not started.
     fn as_marked_repeat(&self, entry: &Entry) -> Option<Entry> {
-        let Entry::Returned { call, result: Returned { content, is_error: false }, repeat_of: None } = entry else {
+        let Entry::Returned { call, result: copy @ Returned { is_error: false, .. }, repeat_of: None } = entry else {
             return None;
         };
         let asked = &self.latest_calls().get(*call).filter(|call| call.effect.is_none())?.asked;
         let (_, (first, _)) = (self.calls_of(&asked.name))
-            .filter_map(|earlier| Some((earlier, earlier.done().filter(|(_, result)| result == content)?)))
+            .filter_map(|earlier| Some((earlier, earlier.done().filter(|(_, result)| result.content == copy.content)?)))
             .min_by_key(|(earlier, _)| earlier.asked.arguments != asked.arguments)?;
-        Some(Entry::Returned { call: *call, result: Returned::repeat(content), repeat_of: Some(first.key.clone()) })
+        Some(Entry::Returned { call: *call, result: Returned::repeat(copy), repeat_of: Some(first.key.clone()) })
     }
 
     pub(crate) fn apply(&mut self, entry: Entry) -> Result<(), Failure> {
@@ -144,12 +144,13 @@ impl History {
     /// Adds each turn and its results to a conversation.
     pub(crate) fn extend_transcript(&self, messages: &mut Vec<Message>) {
         let result = |call: &Call| {
-            let Returned { content, is_error } = call.result.clone()?;
+            let Returned { content, is_error, reports_failure, images } = call.result.clone()?;
             Some(Part::ToolResult(ToolResult {
                 id: call.asked.id.clone(),
                 name: call.asked.name.clone(),
                 content,
-                is_error,
+                is_error: is_error || reports_failure,
+                images,
             }))
         };
         for turn in &self.turns {

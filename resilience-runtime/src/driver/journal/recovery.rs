@@ -49,7 +49,7 @@ pub(crate) fn next(history: &History, journal: &str, requests: &[Request]) -> Ac
         }
     }
     if let Some((position, invalid)) = invalid {
-        return Action::Record(Entry::returned(position, Returned { content: invalid.clone(), is_error: true }));
+        return Action::Record(Entry::returned(position, Returned::error(invalid.clone())));
     }
     if !reads.is_empty() {
         return Action::RunReadOnly(reads);
@@ -67,7 +67,7 @@ pub(crate) fn next(history: &History, journal: &str, requests: &[Request]) -> Ac
 }
 
 /// The effect that has happened with the same arguments as `call`, and its result.
-fn equal_effect<'a>(history: &'a History, call: &'a Call, arguments: &str) -> Option<(&'a Started, &'a str)> {
+fn equal_effect<'a>(history: &'a History, call: &'a Call, arguments: &str) -> Option<(&'a Started, &'a Returned)> {
     history.calls_of(&call.asked.name).find_map(|earlier| {
         // The stored digest rounds long decimals, so it decides only where the arguments could not be read again.
         let means_the_same = earlier.meaning.as_ref().zip(call.meaning.as_ref()).map(|(earlier, now)| earlier == now);

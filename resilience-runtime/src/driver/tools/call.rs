@@ -6,7 +6,7 @@ use super::definition::BoundTool;
 use super::digest::digest;
 use super::meaning::meaning;
 use crate::output::ValidJson;
-use crate::types::{Failure, IdempotencyKey, ToolCall, ToolError, excerpt};
+use crate::types::{Failure, IdempotencyKey, ToolCall, ToolError, ToolOutput, excerpt};
 
 /// A request whose tool exists and whose arguments are valid.
 pub(in crate::driver) struct Valid<'a> {
@@ -43,11 +43,11 @@ impl BoundTool {
         local_repair: bool,
     ) -> Result<impl FnOnce(&str) -> ReadArguments + Send + use<>, Failure> {
         let (read, side_effect) = (self.argument_reader(local_repair)?, self.info.side_effect);
-        let schema = self.schema.clone()?;
+        let (schema, comparison_schema) = (self.schema.clone()?, self.comparison_schema.clone());
         Ok(move |text: &str| {
             let json = read(text)?;
             let digests = side_effect.then(|| {
-                let schema = schema.shape.original();
+                let schema = comparison_schema.as_deref().unwrap_or(schema.shape.original());
                 let stored = digest(&json.to_value(), schema);
                 Digests { stored, meaning: meaning(&json.to_exact_value(), schema) }
             });
@@ -60,7 +60,7 @@ impl BoundTool {
         &self,
         arguments: &ValidJson,
         key: IdempotencyKey,
-    ) -> BoxFuture<'static, Result<String, ToolError>> {
+    ) -> BoxFuture<'static, Result<ToolOutput, ToolError>> {
         (self.run)(arguments, key)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::run::{RunOutcome, Runner};
+use super::run::{RunOutcome, Runner, excess};
 use crate::ErrorKind;
 use crate::driver::Job;
 use crate::driver::journal::{Entry, Journal, Lease, Returned, Sent, Started};
@@ -117,17 +117,16 @@ impl Effect {
     /// The error is why the effect is in doubt.
     async fn run(&self, arguments: &ValidJson) -> Result<Returned, String> {
         match self.runner.run(arguments, self.key.clone()).await {
-            RunOutcome::Done(content) if content.len() > self.limit => {
-                let (bytes, limit) = (content.len(), self.limit);
-                let content =
-                    format!("It succeeded. Its result is left out: {bytes} bytes, over the limit of {limit}.");
-                Ok(Returned { content, is_error: false })
+            RunOutcome::Done(output) => {
+                let Some((bytes, limit)) = excess(&output, self.limit) else { return Ok(output.into()) };
+                let how = if output.is_error { "ran and reported a failure" } else { "succeeded" };
+                let content = format!("It {how}. Its result is left out: {bytes} bytes, over the limit of {limit}.");
+                Ok(Returned { reports_failure: output.is_error, ..Returned::text(content) })
             }
-            RunOutcome::Done(content) => Ok(Returned { content, is_error: false }),
             RunOutcome::Rejected(message) if self.was_in_doubt => {
                 Err(format!("an earlier call started it, and this run was rejected: {message}"))
             }
-            RunOutcome::Rejected(content) => Ok(Returned { content, is_error: true }),
+            RunOutcome::Rejected(content) => Ok(Returned::error(content)),
             RunOutcome::Failed(cause) => Err(cause),
         }
     }

@@ -5,7 +5,7 @@ mod run;
 
 use futures_util::future::join_all;
 
-use self::run::{RunOutcome, Runner};
+use self::run::{RunOutcome, Runner, excess};
 use super::journal::recovery::{self, Action, Request};
 use super::journal::{Entry, Journal, Returned};
 use super::tools::{self, ToolInfo, Valid};
@@ -106,12 +106,12 @@ async fn read(job: &Job, valid: &Valid<'_>) -> Returned {
         .run(&valid.arguments, IdempotencyKey::new(unique_id()))
         .await
     {
-        RunOutcome::Done(content) if content.len() <= limit => return Returned { content, is_error: false },
-        RunOutcome::Done(content) => {
-            format!("The result has {} bytes, over the limit of {limit}. Ask for less at a time.", content.len())
+        RunOutcome::Done(output) => {
+            let Some((bytes, limit)) = excess(&output, limit) else { return output.into() };
+            format!("The result has {bytes} bytes, over the limit of {limit}. Ask for less at a time.")
         }
         RunOutcome::Rejected(message) => message,
         RunOutcome::Failed(cause) => format!("The tool failed: {cause}"),
     };
-    Returned { content, is_error: true }
+    Returned::error(content)
 }

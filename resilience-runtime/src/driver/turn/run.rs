@@ -12,13 +12,22 @@ use crate::decide::next::backoff;
 use crate::driver::{BoundTool, Job, Sink, StreamItem};
 use crate::observe::TrackedTool;
 use crate::output::ValidJson;
-use crate::types::{IdempotencyKey, ToolCall, excerpt};
+use crate::types::{IdempotencyKey, ToolCall, ToolOutput, excerpt};
 
 /// The most characters of a tool's error that the model or the caller is given.
 const EXCERPT_CHARS: usize = 2000;
 
+/// The most bytes that the images of one result may have in base64. They go into the journal and each later request.
+const IMAGE_BYTES: usize = 20 << 20;
+
+/// The size of a result and the limit that it is over, if it is over one. `limit` is that of its text.
+pub(super) fn excess(output: &ToolOutput, limit: usize) -> Option<(usize, usize)> {
+    let images = output.images.iter().map(|image| image.base64().len()).sum();
+    [(output.text.len(), limit), (images, IMAGE_BYTES)].into_iter().find(|(bytes, limit)| bytes > limit)
+}
+
 pub(super) enum RunOutcome {
-    Done(String),
+    Done(ToolOutput),
     /// Nothing happened.
     Rejected(String),
     Failed(String),
@@ -28,7 +37,8 @@ impl RunOutcome {
     /// The result, or else one word for why there is none.
     fn summary(&self) -> Result<&str, &'static str> {
         match self {
-            Self::Done(content) => Ok(content),
+            Self::Done(output) if output.is_error => Err("error"),
+            Self::Done(output) => Ok(&output.text),
             Self::Rejected(_) => Err("rejected"),
             Self::Failed(_) => Err("failed"),
         }
@@ -86,7 +96,7 @@ impl Runner {
             };
         }
         self.tracked.ended(ended.summary(), started.elapsed());
-        self.notify(StreamItem::ToolFinished(info.name.clone(), matches!(ended, RunOutcome::Done(_))));
+        self.notify(StreamItem::ToolFinished(info.name.clone(), ended.summary().is_ok()));
         ended
     }
 
@@ -94,7 +104,7 @@ impl Runner {
         let traced = async { self.tracked.trace.clone().around(self.tool.start(arguments, key)).await };
         let running = self.inherited.clone().around(traced);
         match timeout(self.tool.info.timeout, AssertUnwindSafe(running).catch_unwind()).await {
-            Ok(Ok(Ok(content))) => RunOutcome::Done(content),
+            Ok(Ok(Ok(output))) => RunOutcome::Done(output),
             Ok(Ok(Err(error))) if error.is_rejected() => {
                 RunOutcome::Rejected(excerpt(&error.to_string(), EXCERPT_CHARS))
             }
