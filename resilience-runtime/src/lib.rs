@@ -64,7 +64,7 @@ mod transport;
 mod types;
 mod wire;
 
-pub use api::{Call, Embed, Event, Streamed, Tool};
+pub use api::{Call, DynamicTool, Embed, Event, Streamed, Tool, Toolset};
 pub use backend::ApiKey;
 pub use client::{Breaker, Client, ClientBuilder, Model, Policy, Price, Rules, StructuredMode};
 pub use driver::journal::{InDoubt, Settlement};
@@ -73,5 +73,5 @@ pub use observe::{Alert, AlertKind, stats};
 pub use resilience_policy::{ErrorKind, WhenBusy};
 pub use types::{
     Answer, Attachment, Attempt, Effect, EffectState, Error, IdempotencyKey, Message, Outcome, Part, Prompt, Repair,
-    Report, Role, Source, ToolCall, ToolError, ToolResult, Usage, Wait, WaitCause,
+    Report, Role, Source, ToolCall, ToolError, ToolOutput, ToolResult, Usage, Wait, WaitCause,
 };

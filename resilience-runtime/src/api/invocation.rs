@@ -14,7 +14,8 @@ use super::{Codec, PendingStream};
 use crate::client::{Client, Inherited, Site, unnamed_client};
 use crate::decide::deadline::Deadline;
 use crate::driver::{
-    self, BoundTool, Candidate, CompiledSchema, Completed, Job, Sink, Stopped, ValidationRequest, Validator,
+    self, BoundTool, Candidate, CompiledSchema, Completed, Job, NeedsApproval, Sink, Stopped, ValidationRequest,
+    Validator,
 };
 use crate::observe::Trace;
 use crate::output::ValidationError;
@@ -34,7 +35,10 @@ pub struct Invocation {
     client: Option<Client>,
     inherited: Inherited,
     key: Option<String>,
-    tools: Vec<BoundTool>,
+    /// `None` if the call names no tools. A `toolset` may be empty.
+    tools: Option<Vec<BoundTool>>,
+    /// Replaces the schema of the answer's type.
+    output_schema: Option<Arc<CompiledSchema>>,
     sink: Option<Sink>,
     refusal: Option<Error>,
 }
@@ -54,7 +58,8 @@ impl Invocation {
             client: None,
             inherited,
             key: None,
-            tools: Vec::new(),
+            tools: None,
+            output_schema: None,
             sink: None,
             refusal: None,
         }
@@ -77,7 +82,11 @@ impl Invocation {
 
     /// Adds to the `tools`.
     pub fn tools(&mut self, tools: Vec<BoundTool>) {
-        self.tools.extend(tools);
+        self.tools.get_or_insert_default().extend(tools);
+    }
+
+    pub(super) fn output_schema(&mut self, schema: Arc<CompiledSchema>) {
+        self.output_schema = Some(schema);
     }
 
     /// The plain keys, to set those whose values are expressions. They are then checked for this call.
@@ -192,7 +201,7 @@ impl Invocation {
         validator: Option<Validator>,
         degrade: bool,
     ) -> Result<Job, Error> {
-        let Self { site, keys, client, inherited, key, tools, sink, refusal } = self;
+        let Self { site, keys, client, inherited, key, tools, output_schema, sink, refusal } = self;
         let is_scoped = inherited.client.is_some();
         let (named, scope) = if client.is_some() { (client, inherited.client) } else { (inherited.client, None) };
         let client_was_named = named.is_some();
@@ -203,19 +212,25 @@ impl Invocation {
         };
         let refuse = |failure| client.refuse(keys.as_deref(), site, failure);
         client.check_tenant(scope.as_ref()).map_err(refuse)?;
-        let schema = schema.map(|schema| schema()).transpose().map_err(refuse)?;
+        let schema = output_schema.map(Ok).or_else(|| schema.map(|schema| schema())).transpose().map_err(refuse)?;
         if let Some(refusal) = refusal {
             return Err(refuse(refusal.into_failure()));
         }
         if let Some(key) = &key {
             check_key(key).map_err(refuse)?;
         }
+        if let Some(tools) = &tools {
+            driver::check_tools(tools, key.is_some(), inherited.deadline.is_some()).map_err(refuse)?;
+        }
+        let (has_tools, tools) = (tools.is_some(), tools.unwrap_or_default());
         let traits = Traits {
             mode,
             structured: schema.is_some(),
             degrade,
-            tools: !tools.is_empty(),
+            tools: has_tools,
             side_effects: tools.iter().any(|tool| tool.info.side_effect),
+            unapproved_effects: (tools.iter())
+                .any(|tool| tool.info.side_effect && tool.info.needs_approval != NeedsApproval::Always),
             idempotency_key: key.is_some(),
         };
         let plan = match (site, &keys) {

@@ -5,9 +5,11 @@ mod codec;
 mod invocation;
 mod streamed;
 mod tool;
+mod toolset;
 
 pub use builder::{Call, Embed};
 pub use codec::Codec;
 pub use invocation::Invocation;
 pub use streamed::{Event, PendingStream, Streamed};
 pub use tool::Tool;
+pub use toolset::{DynamicTool, Toolset};

@@ -26,7 +26,8 @@ pub(crate) use job::Job;
 pub(crate) use outcome::{Completed, Stopped};
 pub(crate) use schema::CompiledSchema;
 pub(crate) use sink::{Sink, StreamItem};
-pub use tools::{BoundTool, ToolInfo};
+pub(crate) use tools::check_tools;
+pub use tools::{BoundTool, NeedsApproval, ToolInfo};
 pub(crate) use validator::{Candidate, ValidationRequest, Validator};
 
 use call_state::CallState;

@@ -51,7 +51,6 @@ pub(crate) struct Reading {
 
 impl Reader {
     /// For a schema that stands for no Rust type.
-    #[cfg(any(test, fuzzing))]
     pub(crate) fn new(schema: &Value) -> Result<Self, Failure> {
         Self::compile(schema, Origin::Document)
     }
@@ -68,6 +67,9 @@ impl Reader {
     fn compile(schema: &Value, origin: Origin) -> Result<Self, Failure> {
         let title = schema["title"].as_str();
         let validator = shape::validator(schema, origin).map_err(|error| {
+            if matches!(origin, Origin::Document) {
+                return Failure::config(error.to_string());
+            }
             let name = title.unwrap_or("the type");
             Failure::config(format!(
                 "the schema of {name} does not compile: {error}; check its `JsonSchema` attributes"

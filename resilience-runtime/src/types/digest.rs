@@ -50,7 +50,10 @@ impl Digest {
                 Part::Text(text) => digest.part("text").part(text),
                 Part::Attachment(attachment) => digest.part("attachment").part(attachment.base64()),
                 Part::ToolCall(call) => digest.part("call").part(&call.name).part(&call.arguments),
-                Part::ToolResult(result) => digest.part("result").part(&result.name).part(&result.content),
+                Part::ToolResult(result) => {
+                    let digest = digest.part("result").part(&result.name).part(&result.content);
+                    result.images.iter().fold(digest, |digest, image| digest.part("image").part(image.base64()))
+                }
             })
         });
         said.part("end")

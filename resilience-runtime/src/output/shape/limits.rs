@@ -14,7 +14,6 @@ pub(in crate::output) type Validator = jsonschema::Validator<Nodes>;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::output) enum Origin {
     /// Written as JSON Schema, so the standard applies.
-    #[cfg(any(test, fuzzing))]
     Document,
     /// Derived from a type. Its patterns are Rust's, and its formats stand for what Rust's crates parse.
     RustType,

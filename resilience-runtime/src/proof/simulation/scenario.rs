@@ -125,7 +125,7 @@ impl Function {
         let errand = rng.maybe(4, Errand::default(), |_, rng| Errand::draw(rng, 2));
         let (mode, tools) = (if streamed { Mode::Stream } else { Mode::Value }, !errand.0.is_empty());
         let traits =
-            Traits { mode, structured: typed, degrade: degrades, tools, side_effects: tools, idempotency_key: false };
+            Traits { mode, structured: typed, degrade: degrades, tools, side_effects: tools, ..Traits::default() };
         let context =
             Context { config: Some(&client.config), workspace_rules: None, stage: Stage::Run { env_model: None } };
         loop {

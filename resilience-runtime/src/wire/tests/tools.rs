@@ -41,6 +41,7 @@ fn fragments_are_joined_however_a_server_labels_them() {
 fn recorded(reply: Reply) -> [Message; 2] {
     let result = |call: &ToolCall| {
         Part::ToolResult(ToolResult {
+            images: Vec::new(),
             id: call.id.clone(),
             name: call.name.clone(),
             content: "3 jars".into(),
