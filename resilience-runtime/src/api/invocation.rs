@@ -11,7 +11,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::Instant;
 
 use super::{Codec, PendingStream};
-use crate::client::{Client, Inherited, Site, unnamed_client};
+use crate::client::{Client, Inherited, Site, unnamed_client, within_call};
 use crate::decide::deadline::Deadline;
 use crate::driver::{
     self, BoundTool, Candidate, CompiledSchema, Completed, Job, NeedsApproval, Sink, Stopped, ValidationRequest,
@@ -205,12 +205,15 @@ impl Invocation {
         let is_scoped = inherited.client.is_some();
         let (named, scope) = if client.is_some() { (client, inherited.client) } else { (inherited.client, None) };
         let client_was_named = named.is_some();
-        let client = match (named, site) {
+        let mut client = match (named, site) {
             (Some(client), _) => client,
             (None, Some(site)) => unnamed_client(site)?,
             (None, None) => return Err(Failure::config("the call has no client").into()),
         };
+        client.inherit_labels(scope.as_ref());
         let refuse = |failure| client.refuse(keys.as_deref(), site, failure);
+        let running = client.admit(inherited.deadline.is_some()).map_err(refuse)?;
+        client.check_labels().map_err(refuse)?;
         client.check_tenant(scope.as_ref()).map_err(refuse)?;
         let schema = output_schema.map(Ok).or_else(|| schema.map(|schema| schema())).transpose().map_err(refuse)?;
         if let Some(refusal) = refusal {
@@ -239,6 +242,7 @@ impl Invocation {
             (None, None) => client.plan(&Keys::default(), None, traits),
         };
         let plan = plan.map_err(refuse)?;
+        client.check_own_keys(&plan.policy.chain).map_err(refuse)?;
         if !is_scoped && (key.is_some() || plan.policy.cache.or(plan.policy.stale_if_error).is_some()) {
             client.check_unscoped_use_of_store().map_err(refuse)?;
         }
@@ -247,6 +251,7 @@ impl Invocation {
             crate::client::Running::check_outsider(&client, client_was_named).map_err(refuse)?;
         }
         let trace = Trace::of_call(&plan.name, client.tenant_id());
+        trace.record_labels(client.labels());
         client.follow_fleet();
         if let Some(sink) = &sink {
             sink.set_schema(schema.clone());
@@ -266,6 +271,8 @@ impl Invocation {
             tools,
             key,
             trace,
+            dropped_attempts: Default::default(),
+            _running: Some(running),
         };
         #[cfg(feature = "testing")]
         if let Some(rehearsal) = &inherited.rehearsal {
@@ -305,13 +312,27 @@ async fn validate_each<T, V, VF>(
         let validated = match ((codec.decode)(candidate), &mut validate) {
             (Ok(value), Some(validate)) => tokio::select! {
                 biased;
-                (value, valid) = validate(value) => valid.map(|()| value).map_err(ValidationError::new),
+                (value, valid) = within_call(validate(value)) => valid.map(|()| value).map_err(ValidationError::new),
                 // The deadline has passed, and a stale answer may be next.
                 () = verdict.closed() => continue,
             },
             (decoded, _) => decoded,
         };
         _ = verdict.send(validated.map(|value| *accepted = Some(value)));
+    }
+}
+
+/// Reports a call that is dropped while its `degrade` runs.
+struct Degrading<'a> {
+    job: Option<Box<Job>>,
+    report: &'a Report,
+}
+
+impl Drop for Degrading<'_> {
+    fn drop(&mut self) {
+        if let Some(job) = &self.job {
+            job.observed().finished(&Report { dropped: true, ..self.report.clone() });
+        }
     }
 }
 
@@ -323,14 +344,16 @@ where
     let Stopped { error, may_degrade, messages, job } = stopped;
     #[cfg(feature = "testing")]
     let may_degrade = may_degrade && Inherited::current().rehearsal.is_none_or(|it| it.allows_degrade());
+    let mut degrading = Degrading { job, report: error.report() };
     let value = match degrade.filter(|_| may_degrade) {
-        Some(degrade) => degrade(error.clone()).await,
+        Some(degrade) => within_call(degrade(error.clone())).await,
         None => None,
     };
     let report = value.as_ref().map(|_| Report { source: Source::Degraded, ..error.report().clone() });
-    if let Some(job) = job {
+    if let Some(job) = degrading.job.take() {
         job.observed().finished(report.as_ref().unwrap_or(error.report()));
     }
+    drop(degrading);
     value.zip(report).map(|(value, report)| Answer { value, report, messages }).ok_or(error)
 }
 

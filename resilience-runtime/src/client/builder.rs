@@ -25,7 +25,7 @@ pub struct ClientBuilder {
     pub(crate) config: Config,
     pub(crate) additions: Additions,
     pub(super) listeners: Listeners,
-    workspace_rules: Option<resilience_policy::Rules>,
+    pub(super) workspace_rules: Option<resilience_policy::Rules>,
 }
 
 impl ClientBuilder {
@@ -143,7 +143,9 @@ impl ClientBuilder {
 
     /// Rules for every call through this client: `[rules]`. They add to a file's and the workspace's, and never loosen them.
     pub fn rules(mut self, rules: Rules) -> Self {
-        self.config.rules.tighten(&rules.0.written_in("the client's builder"));
+        let rules = rules.0.written_in("the client's builder");
+        self.config.rules.tighten(&rules);
+        self.additions.rules.get_or_insert_default().tighten(&rules);
         self
     }
 
@@ -152,6 +154,7 @@ impl ClientBuilder {
     /// A keyed call with side effects needs this written, since `memory` forgets its journal at a restart.
     pub fn store(mut self, url: impl Into<String>) -> Self {
         (self.config.store.url, self.config.store.url_env) = (Some(url.into()), None);
+        self.additions.has_store = true;
         self
     }
 
@@ -203,6 +206,26 @@ impl ClientBuilder {
     ///
     /// `config`, with every mistake in the settings.
     pub fn build(self) -> Result<Client, Error> {
+        let (settings, listeners) = self.into_settings()?;
+        let store = Store::open(&settings.config.store, &env)?;
+        let tasks = TaskTracker::new();
+        let guards = Guards::new(&settings.config, store.fleet.clone(), &tasks);
+        let state = State {
+            settings: ArcSwap::from_pointee(settings),
+            lifecycle: Default::default(),
+            network: Default::default(),
+            serves_tenants: false.into(),
+            guards,
+            store,
+            observer: Observer::new(listeners)?,
+            tasks,
+            #[cfg(feature = "testing")]
+            is_rehearsal: false,
+        };
+        Ok(Client { state: Arc::new(state), tenant: None })
+    }
+
+    pub(super) fn into_settings(self) -> Result<(Snapshot, Listeners), Error> {
         let Self { mut config, additions, listeners, workspace_rules } = self;
         let mut problems = config.check();
         let bad_keys =
@@ -215,9 +238,6 @@ impl ClientBuilder {
         if !additions.transports.is_empty() && config.store.url_env.is_none() {
             config.store.url.get_or_insert_with(|| "memory".to_owned());
         }
-        let store = Store::open(&config.store, &env)?;
-        let tasks = TaskTracker::new();
-        let guards = Guards::new(&config, store.fleet.clone(), &tasks);
         let settings = Snapshot {
             #[cfg(feature = "chaos")]
             chaos: crate::backend::Chaos::switch_on(env, |label| check_label(&config, label))?,
@@ -227,18 +247,7 @@ impl ClientBuilder {
             env_model: env(site::MODEL_VARIABLE),
             ..Snapshot::default()
         };
-        let state = State {
-            settings: ArcSwap::from_pointee(settings),
-            network: Default::default(),
-            serves_tenants: false.into(),
-            guards,
-            store,
-            observer: Observer::new(listeners)?,
-            tasks,
-            #[cfg(feature = "testing")]
-            is_rehearsal: false,
-        };
-        Ok(Client { state: Arc::new(state), tenant: None })
+        Ok((settings, listeners))
     }
 }
 

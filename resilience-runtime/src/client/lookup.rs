@@ -68,10 +68,14 @@ impl Client {
             // The future may be spawned, and so leave the rehearsal before its first call.
             rehearsal.uses(self);
         }
-        let client = self.clone();
+        let mut client = self.clone();
+        // Taken now as well, since the future may be spawned.
+        _ = INHERITED.try_with(|outer| client.inherit_labels(outer.client.as_ref()));
         async move {
             client.enter_scope();
-            Inherited { client: Some(client), ..Inherited::current() }.around(future).await
+            let outer = Inherited::current();
+            client.inherit_labels(outer.client.as_ref());
+            Inherited { client: Some(client), ..outer }.around(future).await
         }
     }
 

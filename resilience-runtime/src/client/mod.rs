@@ -1,15 +1,18 @@
 //! The client, which holds all state, and how a call finds its client and its plan.
 
 mod builder;
+mod labels;
 mod lookup;
 mod observing;
 mod plan;
 #[cfg(feature = "testing")]
 mod rehearsal;
+mod reload;
 mod route;
 #[cfg(feature = "testing")]
 mod running;
 mod settings;
+mod shutdown;
 mod site;
 mod snapshot;
 mod tenant;
@@ -31,6 +34,8 @@ pub(crate) use route::Route;
 #[cfg(feature = "testing")]
 pub(crate) use running::Running;
 pub use settings::{Breaker, Model, Policy, Price, Rules, StructuredMode};
+pub use shutdown::Unfinished;
+pub(crate) use shutdown::within_call;
 pub use site::{Embedded, EmbeddedFile, Site};
 
 use self::snapshot::Snapshot;
@@ -72,6 +77,7 @@ pub struct Client {
 /// What a client learns and holds, whatever its settings.
 pub(crate) struct State {
     settings: ArcSwap<Snapshot>,
+    lifecycle: shutdown::Lifecycle,
     network: Http,
     pub(crate) guards: Guards,
     pub(crate) store: Store,

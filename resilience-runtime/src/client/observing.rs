@@ -7,7 +7,7 @@ use crate::stats::Stats;
 use crate::{Alert, Report};
 
 impl ClientBuilder {
-    /// Adds a hook for the report of each finished call, whether it gave an answer or an error.
+    /// Adds a hook for the report of each call, whether it gave an answer or an error, or its caller dropped it.
     ///
     /// Each hook runs on a thread of its own, outside any async runtime, so it may block, and a panic in it harms no
     /// call. Up to 4,096 reports wait for it; more are dropped, and counted in [`Client::stats`].
@@ -33,7 +33,7 @@ impl ClientBuilder {
 
     /// Whether spans hold prompts, answers, and the arguments and results of tools. By default they do not.
     pub fn trace_content(mut self, trace: bool) -> Self {
-        self.listeners.trace_content = trace;
+        self.listeners.trace_content = Some(trace);
         self
     }
 }
@@ -52,9 +52,9 @@ impl Client {
         })
     }
 
-    /// Waits until the hooks have handled every report and alert so far: in a test, or before the process exits.
+    /// Waits until the hooks have handled every report and alert so far: in a test, say.
     ///
-    /// It waits as long as the slowest hook takes, so put a timeout around it at shutdown.
+    /// It waits as long as the slowest hook takes. [`Client::shutdown`] does the same within a limit.
     pub async fn flush_hooks(&self) {
         self.state.observer.flush().await;
     }

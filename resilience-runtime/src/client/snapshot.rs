@@ -24,10 +24,13 @@ pub(super) struct Snapshot {
     pub(super) plans: Plans,
 }
 
-/// What code can give a client and a file cannot.
+/// What code gave a client, which outlasts a reload.
 #[derive(Clone, Default)]
 pub(crate) struct Additions {
     pub(super) keys: BTreeMap<String, ApiKey>,
     pub(crate) transports: BTreeMap<String, Arc<dyn Transport>>,
     pub(super) providers: BTreeMap<String, Arc<dyn DynProvider>>,
+    /// These two are in the configuration too. A reload must tell them from what a file said.
+    pub(super) rules: Option<Rules>,
+    pub(super) has_store: bool,
 }

@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use resilience_policy::{Link, ModelSpec, preset};
 
+use super::reload::same_destination;
 use super::route::check_key;
 use super::{Client, Route, spec_of};
 use crate::Error;
 use crate::backend::{ApiKey, Credential};
-use crate::observe::OPERATOR_KEY_WITHHELD;
+use crate::observe::{Labels, OPERATOR_KEY_WITHHELD};
 use crate::types::Failure;
 
 /// Begins a separator or an escape in an id, so that no chain of ids spells another. Ids are stored data.
@@ -26,6 +27,7 @@ pub(super) struct Tenant {
     /// By the label that each was given for.
     keys: BTreeMap<String, (ModelSpec, ApiKey)>,
     allow_operator_keys: bool,
+    pub(super) labels: Labels,
 }
 
 impl Client {
@@ -133,12 +135,29 @@ impl Client {
         self.tenant.as_ref().is_some_and(|tenant| !tenant.keys.is_empty())
     }
 
-    pub(super) fn own_key(&self, label: &str, spec: &ModelSpec) -> Option<&ApiKey> {
+    /// A key never follows its alias to another provider or address.
+    pub(crate) fn own_key(&self, label: &str, spec: &ModelSpec) -> Option<&ApiKey> {
         let keys = &self.tenant.as_ref()?.keys;
-        let same_model = |(given, _): &&(ModelSpec, ApiKey)| {
-            (&given.provider, &given.name, &given.base_url) == (&spec.provider, &spec.name, &spec.base_url)
+        let fits = |(given, _): &&(ModelSpec, ApiKey)| same_destination(given, spec);
+        let of_same_model = || keys.values().filter(fits).find(|(given, _)| given.name == spec.name);
+        keys.get(label).filter(fits).or_else(of_same_model).map(|(_, key)| key)
+    }
+
+    /// Refuses a call if a reload has moved a model away from the tenant's key for it, since the operator would pay.
+    #[inline]
+    pub(crate) fn check_own_keys(&self, chain: &[Link]) -> Result<(), Failure> {
+        let Some(tenant) = &self.tenant else { return Ok(()) };
+        let has_moved = |link: &&Link| {
+            tenant.keys.contains_key(&link.label)
+                && link.spec.as_ref().is_ok_and(|spec| self.own_key(&link.label, spec).is_none())
         };
-        keys.get(label).or_else(|| keys.values().find(same_model)).map(|(_, key)| key)
+        chain.iter().find(has_moved).map_or(Ok(()), |link| {
+            Err(Failure::config(format!(
+                "a reload has moved `{}` to another provider or address since `with_api_key` gave it a key; give it \
+                 one for the new address",
+                link.label
+            )))
+        })
     }
 }
 

@@ -7,7 +7,7 @@ use resilience_policy::Policy;
 use tokio::time::Instant;
 
 use super::accept::{self, Accepted};
-use super::{CallState, Job, Validator, converse};
+use super::{CallState, Job, Record, Validator, converse};
 use crate::ErrorKind;
 use crate::guard::Cached;
 use crate::types::{Digest, Failure, Prompt, Source, WaitCause};
@@ -15,7 +15,9 @@ use crate::types::{Digest, Failure, Prompt, Source, WaitCause};
 /// How long `validate` may take over a stale answer when the deadline is what failed the call.
 const STALE_GRACE: Duration = Duration::from_millis(100);
 
-type FlightResult = (Result<Accepted, Failure>, CallState);
+/// The record is that of the call which began the request. If its caller has gone, it is reported when the request
+/// ends, with all that the request used.
+type FlightResult = (Result<Accepted, Failure>, Record<Job>);
 
 pub(super) async fn through_cache(job: &Job, prompt: &Prompt, call_state: &mut CallState) -> Result<Accepted, Failure> {
     let guards = &job.client.state.guards;
@@ -30,14 +32,17 @@ pub(super) async fn through_cache(job: &Job, prompt: &Prompt, call_state: &mut C
             return Ok(answer);
         }
         call_state.stale = cached;
-        let asking = ask_and_store(job.clone(), prompt.clone(), key.clone(), call_state.clone());
+        let asking =
+            ask_and_store(Job { _running: None, ..job.clone() }, prompt.clone(), key.clone(), call_state.clone());
         let result = if fresh.is_zero() {
+            call_state.owes_report = false;
             Some(Arc::new(asking.await))
         } else {
             let flight = guards.flights.join(&flight_key(job, &key), asking);
             if !flight.leads {
                 let shared = job.while_another_works("waiting for an identical call", flight.result::<FlightResult>());
-                match call_state.wait(WaitCause::Duplicate, None, shared).await?.as_deref() {
+                let shared = call_state.wait(WaitCause::Duplicate, None, shared).await?;
+                match shared.as_deref().map(|(outcome, record)| (outcome, &record.call_state)) {
                     Some((Ok(answer), theirs))
                         if accept::still_valid(job, answer, job.deadline.at(), call_state).await? =>
                     {
@@ -54,26 +59,30 @@ pub(super) async fn through_cache(job: &Job, prompt: &Prompt, call_state: &mut C
                     _ => continue,
                 }
             }
+            call_state.owes_report = false;
             flight.result::<FlightResult>().await
         };
-        if let Some((outcome, own)) = result.map(Arc::unwrap_or_clone) {
-            *call_state = own;
+        call_state.owes_report = true;
+        if let Some((outcome, own)) = result.as_deref() {
+            *call_state = own.claim();
             // The request ran on a copy of the deadline, and only that copy stood still while the model answered.
             job.deadline.renew(Instant::now());
-            return outcome;
+            return outcome.clone();
         }
     }
 }
 
-async fn ask_and_store(job: Job, mut prompt: Prompt, key: String, mut call_state: CallState) -> FlightResult {
-    let outcome = converse::converse(&job, &mut prompt, None, &mut call_state).await;
+async fn ask_and_store(job: Job, mut prompt: Prompt, key: String, call_state: CallState) -> FlightResult {
+    let mut record = Record::new(job, call_state);
+    let (job, call_state) = (&record.job, &mut record.call_state);
+    let outcome = converse::converse(job, &mut prompt, None, call_state).await;
     // An answer that nobody has validated must not displace a good one. Whoever shares it stores it, if it passes.
     if let Some(answer) = outcome.as_ref().ok().filter(|_| !job.validator.as_ref().is_some_and(Validator::is_absent)) {
-        store(&job, &key, answer);
+        store(job, &key, answer);
         call_state.stored = true;
     }
     call_state.caller_objected |= job.is_committed_to_answer();
-    (outcome, call_state)
+    (outcome, record)
 }
 
 fn store(job: &Job, key: &str, answer: &Accepted) {

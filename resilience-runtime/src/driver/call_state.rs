@@ -32,6 +32,8 @@ pub(super) struct CallState {
     pub(super) stale: Option<Cached>,
     /// The journal could not be read or was lost, so another call may have had effects under this key.
     pub(super) effects_unknown: bool,
+    /// The report has not been made, and no shared request has taken it over.
+    pub(super) owes_report: bool,
 }
 
 impl CallState {
@@ -47,6 +49,7 @@ impl CallState {
             stored: false,
             stale: None,
             effects_unknown: false,
+            owes_report: true,
         }
     }
 
@@ -145,32 +148,38 @@ impl CallState {
     }
 
     /// Ends a call that has an answer.
-    pub(super) fn finish(self, job: &Job, model: Option<String>, truncated: bool) -> Report {
-        let report = self.into_report(job, model, truncated);
+    pub(super) fn finish(&mut self, job: &Job, model: Option<String>, truncated: bool) -> Report {
+        let report = self.take_report(job, model, truncated);
         job.observed().finished(&report);
         report
     }
 
-    fn into_report(self, job: &Job, model: Option<String>, truncated: bool) -> Report {
-        let mut report = self.report;
+    pub(super) fn take_report(&mut self, job: &Job, model: Option<String>, truncated: bool) -> Report {
+        self.owes_report = false;
+        let mut report = std::mem::take(&mut self.report);
+        if let Some(labels) = job.client.labels() {
+            (report.tenant, report.labels) = (job.client.tenant_id().map(str::to_owned), labels.clone());
+        }
         report.attempts.iter().for_each(|attempt| report.usage += attempt.usage);
         report.cost = report.attempts.iter().try_fold(0.0, |sum, attempt| Some(sum + attempt.cost?));
         Report { function: job.plan.name.clone(), model, truncated, duration: self.started.elapsed(), ..report }
     }
 
     /// Ends a call that has none, though `degrade` may yet give it one.
-    pub(super) fn stop(self, job: &Job, failure: Failure, may_degrade: bool, messages: Vec<Message>) -> Stopped {
-        Stopped { error: self.into_error(job, failure), may_degrade, messages, job: Some(Box::new(job.clone())) }
+    pub(super) fn stop(&mut self, job: &Job, failure: Failure, may_degrade: bool, messages: Vec<Message>) -> Stopped {
+        Stopped { error: self.take_error(job, failure), may_degrade, messages, job: Some(Box::new(job.clone())) }
     }
 
-    fn into_error(mut self, job: &Job, failure: Failure) -> Error {
+    fn take_error(&mut self, job: &Job, failure: Failure) -> Error {
         let mut message = self.explain(&failure);
         if job.is_committed_to_answer() {
             message += "; the stream had delivered text, so no other answer was tried. If its reader discards the \
                         text at `Event::Restart`, add `restart` to the policy";
         }
         let output = self.output.take();
-        Error::of_call(Failure { message, ..failure }, self.into_report(job, None, false), output)
+        let would_repeat_effects = job.key.is_none() && self.may_have_effects();
+        Error::of_call(Failure { message, ..failure }, self.take_report(job, None, false), output)
+            .with_unkeyed_effects(would_repeat_effects)
     }
 
     /// What stopped the call, and then each model with the latest message of each kind of failure that it had.

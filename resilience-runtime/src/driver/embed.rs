@@ -4,15 +4,16 @@ use tokio::time::Instant;
 
 use super::chain::Chain;
 use super::converse::enter_bulkhead;
-use super::{CallState, Job, Stopped};
+use super::{CallState, Job, Record, Stopped};
 use crate::ErrorKind;
 use crate::decide::next::may_substitute;
 use crate::types::{Failure, Report};
 use crate::wire::{BatchLimits, ModelRequest};
 
 pub(crate) async fn embed(job: &Job, texts: &[String]) -> Result<(Vec<Vec<f32>>, Report), Stopped> {
-    let mut call_state = CallState::new(job);
-    match embed_all(job, texts, &mut call_state).await {
+    let mut record = Record::new(job, CallState::new(job));
+    let call_state = &mut record.call_state;
+    match embed_all(job, texts, call_state).await {
         Ok((vectors, model)) => Ok((vectors, call_state.finish(job, model, false))),
         Err(failure) => {
             let may_degrade = may_substitute(failure.kind, job.policy());

@@ -1,14 +1,15 @@
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use resilience_policy::Policy;
 use tokio::time::{Instant, timeout_at};
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::{BoundTool, CompiledSchema, Sink, Validator};
 use crate::ErrorKind;
 use crate::client::{Client, Plan};
 use crate::decide::deadline::Deadline;
 use crate::observe::{Observed, Trace};
-use crate::types::Failure;
+use crate::types::{Attempt, Failure, lock};
 
 /// Everything about one call that does not change while it runs.
 #[derive(Clone)]
@@ -29,6 +30,9 @@ pub(crate) struct Job {
     pub(crate) tools: Vec<BoundTool>,
     pub(crate) key: Option<String>,
     pub(crate) trace: Trace,
+    pub(crate) dropped_attempts: DroppedAttempts,
+    /// Makes a shutdown wait for the call.
+    pub(crate) _running: Option<TaskTrackerToken>,
 }
 
 impl Job {
@@ -72,5 +76,26 @@ impl Job {
     pub(super) fn out_of_time(&self, doing: &str) -> Failure {
         let which = self.deadline.describe(Instant::now());
         Failure::new(ErrorKind::Deadline, format!("{which} passed while {doing}"))
+    }
+}
+
+/// Where an attempt that is dropped leaves its figures, with its place in the report, which it cannot reach itself.
+#[derive(Default)]
+pub(crate) struct DroppedAttempts(Mutex<Vec<(usize, Attempt)>>);
+
+impl DroppedAttempts {
+    pub(super) fn take(&self) -> Vec<(usize, Attempt)> {
+        std::mem::take(&mut lock(&self.0))
+    }
+
+    pub(super) fn add(&self, slot: usize, attempt: Attempt) {
+        lock(&self.0).push((slot, attempt));
+    }
+}
+
+impl Clone for DroppedAttempts {
+    /// Each copy of a job has its own attempts.
+    fn clone(&self) -> Self {
+        Self::default()
     }
 }

@@ -13,6 +13,7 @@ mod job;
 pub(crate) mod journal;
 mod keyed;
 mod outcome;
+mod record;
 #[cfg(feature = "testing")]
 mod rehearsal;
 mod schema;
@@ -31,6 +32,7 @@ pub use tools::{BoundTool, NeedsApproval, ToolInfo};
 pub(crate) use validator::{Candidate, ValidationRequest, Validator};
 
 use call_state::CallState;
+use record::Record;
 
 use crate::ErrorKind;
 use crate::decide::next::may_substitute;
@@ -44,16 +46,17 @@ pub(crate) async fn call(job: &Job, mut prompt: Prompt) -> Result<Completed, Sto
     if let (Some(standing), Some(own)) = (&job.policy().system, &mut prompt.system) {
         *own = format!("{standing}\n\n{own}");
     }
-    let mut call_state = CallState::new(job);
+    let mut record = Record::new(job, CallState::new(job));
+    let call_state = &mut record.call_state;
     // The rarer paths are boxed here and below, so that a plain call's future stays small.
     let mut outcome = match &job.key {
-        Some(key) => Box::pin(keyed::call(job, key, &mut prompt, &mut call_state)).await,
-        None => fresh::answer(job, &mut prompt, None, &mut call_state).await,
+        Some(key) => Box::pin(keyed::call(job, key, &mut prompt, call_state)).await,
+        None => fresh::answer(job, &mut prompt, None, call_state).await,
     };
     let substitutable = outcome.as_ref().is_err_and(|failure| may_substitute(failure.kind, job.policy()))
         && !call_state.may_have_effects()
         && !job.is_committed_to_answer();
-    if substitutable && let Some(stale) = Box::pin(caching::stale(job, &mut call_state)).await {
+    if substitutable && let Some(stale) = Box::pin(caching::stale(job, call_state)).await {
         call_state.report.error = std::mem::replace(&mut outcome, Ok(stale)).err().map(|failure| failure.kind);
     }
     match outcome {

@@ -30,7 +30,7 @@ impl Observed<'_> {
     ) -> Tracked {
         let trace = self.trace.child(|call| {
             let link = self.policy.chain.get(index)?;
-            let corrections = self.observer.trace_content.then_some(corrections);
+            let corrections = self.observer.traces_content().then_some(corrections);
             Some(
                 Request { label: &link.label, spec: link.spec.as_ref().ok()?, address, model_request, corrections }
                     .span(call),
@@ -86,7 +86,7 @@ impl Observed<'_> {
             if let Some(Err(failure)) = ended {
                 trace.record_failure(attempt.status, failure);
             }
-            if let Some(reply) = reply.filter(|_| self.observer.trace_content) {
+            if let Some(reply) = reply.filter(|_| self.observer.traces_content()) {
                 let mut output = content::output(reply);
                 redact(&mut output);
                 trace.record(names::OUTPUT_MESSAGES, &output);

@@ -1,5 +1,7 @@
 //! What is observed of a call as a whole.
 
+use std::collections::BTreeMap;
+
 use resilience_policy::{Policy, is_own_mistake};
 
 use super::identifier::identifier;
@@ -10,6 +12,9 @@ use crate::types::{Attempt, Error, Failure, Outcome, Report, Source};
 
 /// The code of a model that was skipped because it would have served a tenant on the operator's key.
 pub(crate) const OPERATOR_KEY_WITHHELD: &str = "operator_key_withheld";
+
+/// The caller's own names for a call.
+pub(crate) type Labels = BTreeMap<String, String>;
 
 /// One call under way, as its observer sees it.
 #[derive(Clone, Copy)]
@@ -23,10 +28,11 @@ pub(crate) struct Observed<'a> {
 }
 
 impl Observed<'_> {
-    /// The caller has its answer or its error.
+    /// The caller has its answer or its error, or has gone.
     pub(crate) fn finished(self, report: &Report) {
         let is_first = |model: &String| self.policy.chain.first().is_some_and(|link| link.label == *model);
         let ending = match (report.source, report.error) {
+            _ if report.dropped => Ending::Dropped,
             (Source::Model, Some(_)) => Ending::Error,
             (Source::Model, None) if report.model.as_ref().is_none_or(is_first) => Ending::Primary,
             (Source::Model, None) => Ending::Fallback,
@@ -93,9 +99,12 @@ fn cause(attempt: &Attempt, kind: ErrorKind) -> String {
 impl Observer {
     /// Observes a call that was refused before it had a plan, and gives its error.
     #[cold]
-    pub(crate) fn refused(&self, function: String, tenant: Option<&str>, failure: Failure) -> Error {
+    pub(crate) fn refused(&self, function: String, tenant: Option<&str>, labels: Labels, failure: Failure) -> Error {
         let (meter, trace) = (self.function_meter(&function), Trace::of_call(&function, tenant));
-        let error = Error::of_call(failure, Report { function, cost: Some(0.0), ..Report::default() }, None);
+        trace.record_labels(Some(&labels));
+        let tenant = tenant.map(str::to_owned);
+        let report = Report { function, tenant, labels, cost: Some(0.0), ..Report::default() };
+        let error = Error::of_call(failure, report, None);
         self.finished(&meter, &trace, Ending::Error, error.report());
         error
     }
@@ -105,9 +114,10 @@ impl Observer {
         let was_repaired = (report.source == Source::Model && !report.repairs.is_empty())
             || report.attempts.iter().any(|attempt| attempt.error == Some(ErrorKind::InvalidOutput));
         meter.count(ending, was_repaired);
+        meter.count_usage(report);
         self.exporter.call(&meter.series, ending, was_repaired, report);
         trace.end_call(ending, report);
-        self.report_hooks.iter().for_each(|hook| hook.send(0, report));
+        self.report_hooks.send(0, report);
         #[cfg(feature = "testing")]
         if let Some(kept) = &self.kept_reports {
             crate::types::lock(kept).push(report.clone());

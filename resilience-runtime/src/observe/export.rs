@@ -159,7 +159,7 @@ fn with(key: &Key, name: &'static str, value: &'static str) -> Key {
 
 fn describe() {
     let counters = [
-        (metric::CALLS, "Finished calls"),
+        (metric::CALLS, "Calls that have ended"),
         (metric::REPAIRED_CALLS, "Calls in which a model's output was mended or refused as invalid"),
         (metric::FAILED_ATTEMPTS, "Requests that failed, or whose reply was refused"),
         (metric::SKIPPED_ATTEMPTS, "Turns on which a model was passed over"),

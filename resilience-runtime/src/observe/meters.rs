@@ -6,12 +6,13 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use arc_swap::ArcSwap;
-use resilience_policy::ModelSpec;
+use resilience_policy::{Config, ModelSpec};
 
 use super::export::{FunctionSeries, ModelSeries};
 use super::histogram::Histogram;
 use super::stats::{BreakerState, FunctionStats, ModelStats};
 use super::{Observer, names, timeouts};
+use crate::types::{Report, Usage};
 
 // Names can be made at run time, so those past these limits share one meter.
 const MOST_FUNCTIONS: usize = 256;
@@ -26,7 +27,7 @@ pub(crate) struct Meters {
     pub(super) models: Vec<Arc<ModelMeter>>,
 }
 
-/// Meters by name. It only grows, and is read without a lock.
+/// Meters by name. It is read without a lock.
 pub(super) struct Table<M>(ArcSwap<BTreeMap<String, Arc<M>>>);
 
 impl<M> Default for Table<M> {
@@ -73,11 +74,26 @@ impl Observer {
 
     /// An alias always has a meter of its own, since the client's settings bound those.
     pub(super) fn model_meter(&self, label: &str, spec: &ModelSpec, is_alias: bool) -> Arc<ModelMeter> {
-        let make = || ModelMeter::new(ModelSeries::new(label, names::provider(&spec.provider), &spec.name));
+        let make = || ModelMeter::of(label, spec);
         if is_alias {
             return self.models.get_always(label, make);
         }
         self.models.get_if_room(label, MOST_MODELS, make).unwrap_or_else(|| self.other_models())
+    }
+
+    /// After a reload, an alias that has gone loses its meter, and one that names another model starts afresh.
+    pub(crate) fn follow_reload(&self, old: &Config, new: &Config) {
+        self.models.0.rcu(|meters| {
+            let mut meters = BTreeMap::clone(meters);
+            for (alias, was) in &old.models {
+                match new.models.get(alias) {
+                    Some(is) if (&is.provider, &is.name) == (&was.provider, &was.name) => {}
+                    Some(is) => drop(meters.insert(alias.clone(), Arc::new(ModelMeter::of(alias, is)))),
+                    None => drop(meters.remove(alias)),
+                }
+            }
+            meters
+        });
     }
 
     pub(super) fn other_models(&self) -> Arc<ModelMeter> {
@@ -95,10 +111,12 @@ pub(super) enum Ending {
     Stale,
     Degraded,
     Error,
+    Dropped,
 }
 
 impl Ending {
-    pub(super) const NAMES: [&str; 7] = ["primary", "fallback", "cache", "replay", "stale", "degraded", "error"];
+    pub(super) const NAMES: [&str; 8] =
+        ["primary", "fallback", "cache", "replay", "stale", "degraded", "error", "dropped"];
 
     pub(super) fn as_str(self) -> &'static str {
         Self::NAMES[self as usize]
@@ -108,12 +126,34 @@ impl Ending {
 pub(super) struct FunctionMeter {
     endings: [AtomicU64; Ending::NAMES.len()],
     repaired: AtomicU64,
+    /// In the order of the fields of [`Usage`].
+    tokens: [AtomicU64; 5],
+    /// The bits of an `f64`.
+    cost: AtomicU64,
+    unknown_costs: AtomicU64,
     pub(super) series: FunctionSeries,
 }
 
 impl FunctionMeter {
     fn new(name: &str) -> Self {
-        Self { endings: Default::default(), repaired: AtomicU64::new(0), series: FunctionSeries::new(name) }
+        let (endings, tokens, [repaired, cost, unknown_costs]) = Default::default();
+        Self { endings, repaired, tokens, cost, unknown_costs, series: FunctionSeries::new(name) }
+    }
+
+    pub(super) fn count_usage(&self, report: &Report) {
+        let Usage { input_tokens, output_tokens, cached_tokens, cache_write_tokens, reasoning_tokens } = report.usage;
+        let used = [input_tokens, output_tokens, cached_tokens, cache_write_tokens, reasoning_tokens];
+        for (total, tokens) in self.tokens.iter().zip(used).filter(|(_, tokens)| *tokens > 0) {
+            // Capped, so that a provider's absurd count cannot wrap the total around.
+            total.fetch_add(tokens.min(u32::MAX.into()), Relaxed);
+        }
+        let known = report.cost.unwrap_or_else(|| {
+            self.unknown_costs.fetch_add(1, Relaxed);
+            report.attempts.iter().filter_map(|attempt| attempt.cost).sum()
+        });
+        if known > 0.0 {
+            _ = self.cost.fetch_update(Relaxed, Relaxed, |bits| Some((f64::from_bits(bits) + known).to_bits()));
+        }
     }
 
     pub(super) fn count(&self, ending: Ending, was_repaired: bool) {
@@ -127,11 +167,14 @@ impl FunctionMeter {
     pub(super) fn read(&self) -> Option<FunctionStats> {
         let endings = self.endings.each_ref().map(|count| count.load(Relaxed));
         let calls: u64 = endings.iter().sum();
-        let [_, fallbacks, cached, replayed, stale, degraded, errors] = endings;
-        let repaired = self.repaired.load(Relaxed).min(calls);
-        let rate = |count: u64| count as f64 / calls as f64;
+        let [_, fallbacks, cached, replayed, stale, degraded, errors, dropped] = endings;
+        let finished = calls - dropped;
+        let repaired = self.repaired.load(Relaxed).min(finished);
+        let rate = |count: u64| count as f64 / finished.max(1) as f64;
+        let [input_tokens, output_tokens, cached_tokens, cache_write_tokens, reasoning_tokens] =
+            self.tokens.each_ref().map(|count| count.load(Relaxed));
         (calls > 0).then(|| FunctionStats {
-            availability: rate(calls - errors),
+            availability: if finished == 0 { 1.0 } else { rate(finished - errors) },
             fallback_rate: rate(fallbacks),
             repair_rate: rate(repaired),
             degraded_rate: rate(degraded + stale),
@@ -143,6 +186,10 @@ impl FunctionMeter {
             stale,
             cached,
             replayed,
+            dropped,
+            usage: Usage { input_tokens, output_tokens, cached_tokens, cache_write_tokens, reasoning_tokens },
+            cost: f64::from_bits(self.cost.load(Relaxed)),
+            unknown_costs: self.unknown_costs.load(Relaxed),
         })
     }
 }
@@ -158,6 +205,10 @@ pub(super) struct ModelMeter {
 }
 
 impl ModelMeter {
+    fn of(label: &str, spec: &ModelSpec) -> Self {
+        Self::new(ModelSeries::new(label, names::provider(&spec.provider), &spec.name))
+    }
+
     fn new(series: ModelSeries) -> Self {
         let ([requests, failures, skips], [first_token, longest_gap, total]) = Default::default();
         Self { requests, failures, skips, first_token, longest_gap, total, series }

@@ -20,13 +20,14 @@ mod timeouts;
 mod tool;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use resilience_policy::{Config, Policy};
 
 pub(crate) use alert::Alerter;
 pub use alert::{Alert, AlertKind};
 pub(crate) use attempt::Tracked;
-pub(crate) use call::{OPERATOR_KEY_WITHHELD, Observed};
+pub(crate) use call::{Labels, OPERATOR_KEY_WITHHELD, Observed};
 pub(crate) use meters::Meters;
 pub(crate) use spans::Trace;
 #[cfg(feature = "testing")]
@@ -34,9 +35,9 @@ pub(crate) use tool::TrackedTool;
 
 use self::alert::Alerts;
 use self::export::Exporter;
-use self::hook::{Callback, Hook};
+use self::hook::{Callback, Hooks};
 use self::meters::{FunctionMeter, ModelMeter, Table};
-use self::stats::{BreakerState, Stats};
+use self::stats::{BreakerState, Stats, Totals};
 use crate::types::{Failure, Report};
 
 /// How many reports may wait for one hook.
@@ -47,17 +48,17 @@ const QUEUED_REPORTS: usize = 4096;
 pub(crate) struct Listeners {
     pub(crate) on_report: Vec<Callback<Report>>,
     pub(crate) on_alert: Vec<Callback<Alert>>,
-    pub(crate) trace_content: bool,
+    pub(crate) trace_content: Option<bool>,
 }
 
 /// All of one client's observation state.
 pub(crate) struct Observer {
     alerts: Arc<Alerts>,
-    report_hooks: Vec<Hook<Report>>,
+    report_hooks: Hooks<Report>,
     /// Where a rehearsal wants each report, at once.
     #[cfg(feature = "testing")]
     kept_reports: Option<Arc<std::sync::Mutex<Vec<Report>>>>,
-    trace_content: bool,
+    trace_content: AtomicBool,
     exporter: Exporter,
     functions: Table<FunctionMeter>,
     models: Table<ModelMeter>,
@@ -65,14 +66,29 @@ pub(crate) struct Observer {
 
 impl Observer {
     pub(crate) fn new(listeners: Listeners) -> Result<Self, Failure> {
-        let Listeners { on_report, on_alert, trace_content } = listeners;
         let exporter = Exporter::on();
-        let start = |callback| Hook::start("on_report", callback, 1, QUEUED_REPORTS, exporter);
-        Ok(Self {
-            report_hooks: on_report.into_iter().map(start).collect::<Result<_, _>>()?,
-            trace_content,
-            ..Self::with(Alerts::live(on_alert, exporter)?, exporter)
-        })
+        let observer = Self::with(Alerts::live(exporter), exporter);
+        observer.listen(listeners)?;
+        Ok(observer)
+    }
+
+    /// Replaces whatever `listeners` sets, and keeps the rest. If it fails, nothing has changed.
+    pub(crate) fn listen(&self, listeners: Listeners) -> Result<(), Failure> {
+        let Listeners { on_report, on_alert, trace_content } = listeners;
+        self.report_hooks.prepare(on_report.len())?;
+        if let Some(hooks) = self.alerts.hooks() {
+            hooks.prepare(on_alert.len())?;
+            hooks.replace(on_alert);
+        }
+        self.report_hooks.replace(on_report);
+        if let Some(trace) = trace_content {
+            self.trace_content.store(trace, Relaxed);
+        }
+        Ok(())
+    }
+
+    fn traces_content(&self) -> bool {
+        self.trace_content.load(Relaxed)
     }
 
     /// For rehearsals, which must page nobody: it has no hooks and no metrics, and keeps its alerts in a list.
@@ -89,10 +105,10 @@ impl Observer {
     fn with(alerts: Alerts, exporter: Exporter) -> Self {
         Self {
             alerts: Arc::new(alerts),
-            report_hooks: Vec::new(),
+            report_hooks: Hooks::new("on_report", 1, QUEUED_REPORTS, exporter),
             #[cfg(feature = "testing")]
             kept_reports: None,
-            trace_content: false,
+            trace_content: false.into(),
             exporter,
             functions: Table::default(),
             models: Table::default(),
@@ -121,12 +137,10 @@ impl Observer {
 
     /// Waits until every hook has been given all that is queued for it now.
     pub(crate) async fn flush(&self) {
-        for hook in self.alerts.hooks() {
-            hook.flush().await;
+        if let Some(hooks) = self.alerts.hooks() {
+            hooks.flush().await;
         }
-        for hook in &self.report_hooks {
-            hook.flush().await;
-        }
+        self.report_hooks.flush().await;
     }
 
     /// `breaker` gives the state of a model's breaker, by its label.
@@ -136,12 +150,14 @@ impl Observer {
         }
         let (functions, models) = (self.functions.all(), self.models.all());
         let (reports, alerts) = (&self.report_hooks, self.alerts.hooks());
+        let functions = functions.iter().filter_map(|(name, meter)| Some((name.clone(), meter.read()?))).collect();
         Stats {
-            functions: functions.iter().filter_map(|(name, meter)| Some((name.clone(), meter.read()?))).collect(),
+            totals: Totals::of(&functions),
+            functions,
             models: models.iter().map(|(label, meter)| (label.clone(), meter.read(breaker(label)))).collect(),
-            dropped_reports: reports.iter().map(Hook::dropped).sum(),
-            dropped_alerts: alerts.iter().map(Hook::dropped).sum(),
-            hook_panics: reports.iter().map(Hook::panics).chain(alerts.iter().map(Hook::panics)).sum(),
+            dropped_reports: reports.dropped(),
+            dropped_alerts: alerts.map_or(0, Hooks::dropped),
+            hook_panics: reports.panics() + alerts.map_or(0, Hooks::panics),
         }
     }
 }

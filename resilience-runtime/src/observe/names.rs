@@ -37,6 +37,7 @@ pub(super) const TOOL_RESULT: &str = "gen_ai.tool.call.result";
 
 pub(super) const FUNCTION: &str = "resilience.function";
 pub(super) const TENANT: &str = "resilience.tenant";
+pub(super) const LABELS: &str = "resilience.labels";
 pub(super) const MODEL: &str = "resilience.model";
 pub(super) const OUTCOME: &str = "resilience.outcome";
 pub(super) const ATTEMPTS: &str = "resilience.attempts";

@@ -12,7 +12,7 @@ use tracing::{Instrument as _, Span, info_span};
 
 use super::identifier::identifier;
 use super::meters::Ending;
-use super::{content, names};
+use super::{Labels, content, names};
 use crate::types::{Attempt, Failure, Message, Outcome, Report};
 use crate::wire::{ModelRequest, Reply};
 
@@ -64,6 +64,14 @@ impl Trace {
     pub(crate) fn fail(&self, kind: &str) {
         self.record(names::ERROR_TYPE, kind);
         self.record(names::SPAN_STATUS, "error");
+    }
+
+    /// As one JSON object, since the names of a span's fields are fixed when it is compiled.
+    #[inline]
+    pub(crate) fn record_labels(&self, labels: Option<&Labels>) {
+        if let Some(labels) = labels.filter(|labels| self.is_on() && !labels.is_empty()) {
+            self.record(names::LABELS, &serde_json::to_string(labels).unwrap_or_default());
+        }
     }
 
     pub(super) fn end_call(&self, ending: Ending, report: &Report) {
@@ -124,6 +132,7 @@ fn call(function: &str, tenant: Option<&str>) -> Span {
         { names::SPAN_NAME } = function,
         { names::FUNCTION } = function,
         { names::TENANT } = tenant,
+        { names::LABELS } = Empty,
         { names::OUTCOME } = Empty,
         { names::MODEL } = Empty,
         { names::ATTEMPTS } = Empty,

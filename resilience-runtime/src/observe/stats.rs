@@ -7,12 +7,14 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::types::optional_millis;
+use crate::types::{Usage, optional_millis};
 
 /// A client's figures at one moment.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Stats {
+    /// The sums over all functions.
+    pub totals: Totals,
     /// Each function that has finished a call, by its `name`. Those after the first 256 share `"other"`.
     pub functions: BTreeMap<String, FunctionStats>,
     /// Each alias, and each `"provider/name"` in use. Once there are 64, more of the latter share `"other"`.
@@ -25,7 +27,40 @@ pub struct Stats {
     pub hook_panics: u64,
 }
 
-/// How one function's calls have ended. Each rate is a share of `calls`, from 0 to 1.
+/// The sums of the fields of [`FunctionStats`] that have these names.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Totals {
+    /// Calls that have ended, dropped ones included.
+    pub calls: u64,
+    /// Calls that returned an error.
+    pub errors: u64,
+    /// Calls that their caller dropped.
+    pub dropped: u64,
+    /// The tokens of all their attempts.
+    pub usage: Usage,
+    /// The cost of the attempts whose cost is known.
+    pub cost: f64,
+    /// Calls with an attempt whose cost is not known. With any, `cost` is a lower bound.
+    pub unknown_costs: u64,
+}
+
+impl Totals {
+    pub(super) fn of(functions: &BTreeMap<String, FunctionStats>) -> Self {
+        let mut totals = Self::default();
+        for function in functions.values() {
+            totals.calls += function.calls;
+            totals.errors += function.errors;
+            totals.dropped += function.dropped;
+            totals.usage += function.usage;
+            totals.cost += function.cost;
+            totals.unknown_costs += function.unknown_costs;
+        }
+        totals
+    }
+}
+
+/// How one function's calls have ended. Each rate is a share, from 0 to 1, of the calls that were not dropped.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct FunctionStats {
@@ -37,8 +72,10 @@ pub struct FunctionStats {
     pub repair_rate: f64,
     /// The share of `degraded` and `stale` together.
     pub degraded_rate: f64,
-    /// Calls that finished. One that its caller dropped is not counted.
+    /// Calls that have ended, dropped ones included.
     pub calls: u64,
+    /// Calls that their caller dropped.
+    pub dropped: u64,
     /// Calls that returned an error.
     pub errors: u64,
     /// Calls that a model other than the first answered.
@@ -53,6 +90,12 @@ pub struct FunctionStats {
     pub cached: u64,
     /// Calls that a journal answered.
     pub replayed: u64,
+    /// The tokens of all their attempts.
+    pub usage: Usage,
+    /// The cost of the attempts whose cost is known.
+    pub cost: f64,
+    /// Calls with an attempt whose cost is not known. With any, `cost` is a lower bound.
+    pub unknown_costs: u64,
 }
 
 /// How one model has done, for all functions together.

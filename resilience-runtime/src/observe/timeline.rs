@@ -34,7 +34,8 @@ struct Row<'a> {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         headline(self, f)?;
-        let mut rows: Vec<Row<'_>> = self.attempts.iter().map(attempt).chain(self.waits.iter().map(wait)).collect();
+        let mut rows: Vec<Row<'_>> =
+            self.attempts.iter().map(|it| attempt(it, self.dropped)).chain(self.waits.iter().map(wait)).collect();
         // The sort is stable, so an attempt that took no time stays before the wait that followed it.
         rows.sort_by_key(|row| row.start);
         let labels = rows.iter().map(|row| row.label.chars().count()).max().unwrap_or_default();
@@ -58,6 +59,7 @@ fn headline(report: &Report, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: ", report.function)?;
     }
     f.write_str(match report.source {
+        _ if report.dropped => "dropped by its caller",
         Source::Model if report.error.is_some() => "failed",
         Source::Model => "answered",
         Source::Cache => "answered from the cache",
@@ -80,9 +82,10 @@ fn headline(report: &Report, f: &mut fmt::Formatter<'_>) -> fmt::Result {
     }
 }
 
-fn attempt(attempt: &Attempt) -> Row<'_> {
+fn attempt(attempt: &Attempt, was_dropped: bool) -> Row<'_> {
     let said = excerpt(attempt.message.as_deref().unwrap_or_default(), CAUSE);
     let cause = match (attempt.outcome, attempt.error) {
+        (Outcome::Abandoned, _) if was_dropped => "hung up".to_owned(),
         (Outcome::Abandoned, _) => "lost the race".to_owned(),
         (Outcome::Skipped, Some(kind)) => format!("skipped, {kind}: {said}"),
         (_, Some(kind)) => format!("{kind}: {said}"),

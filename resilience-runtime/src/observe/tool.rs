@@ -16,7 +16,7 @@ pub(crate) struct TrackedTool {
 
 impl Observed<'_> {
     pub(crate) fn tool(self, name: &str, side_effect: bool, asked: &ToolCall) -> TrackedTool {
-        let (trace_content, exporter) = (self.observer.trace_content, self.observer.exporter);
+        let (trace_content, exporter) = (self.observer.traces_content(), self.observer.exporter);
         let trace = self.trace.child(|call| Some(spans::tool(call, name, side_effect, &asked.id)));
         if trace_content {
             trace.record(names::TOOL_ARGUMENTS, &asked.arguments);

@@ -1,6 +1,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use super::advice::Advice;
 use super::{Failure, Report};
 use crate::ErrorKind;
 
@@ -17,6 +18,8 @@ struct Inner {
     failure: Failure,
     report: Report,
     output: Option<String>,
+    /// The call had no idempotency key and started a side effect, which another call would repeat.
+    has_unkeyed_effects: bool,
 }
 
 impl Error {
@@ -27,7 +30,12 @@ impl Error {
 
     pub(crate) fn of_call(failure: Failure, report: Report, output: Option<String>) -> Self {
         let report = Report { error: Some(failure.kind), ..report };
-        Self(Box::new(Inner { failure, report, output }))
+        Self(Box::new(Inner { failure, report, output, has_unkeyed_effects: false }))
+    }
+
+    pub(crate) fn with_unkeyed_effects(mut self, has_them: bool) -> Self {
+        self.0.has_unkeyed_effects = has_them;
+        self
     }
 
     /// Adds the wait that a provider asked for, up to a week.
@@ -55,10 +63,34 @@ impl Error {
         self.0.output.as_deref()
     }
 
-    /// How long the provider asked callers to wait, if it said.
+    /// How long the provider asked callers to wait, if it said. For advice on any error, see [`Error::retry_in`].
     #[must_use]
     pub fn retry_after(&self) -> Option<Duration> {
         self.0.failure.hint
+    }
+
+    /// How long to wait before making the same call again, or `None` if that cannot help or is not safe.
+    ///
+    /// It is never `Some` after a side effect that has no key, or one that has to be settled.
+    #[must_use]
+    pub fn retry_in(&self) -> Option<Duration> {
+        self.advice().retry_in
+    }
+
+    /// The status that an HTTP handler could answer with. It is 429 or 503 only where a retry is safe.
+    #[must_use]
+    pub fn http_status(&self) -> u16 {
+        self.advice().status
+    }
+
+    /// A fixed English sentence for an end user. It holds no prompt, output, model name or provider's words.
+    #[must_use]
+    pub fn user_message(&self) -> &'static str {
+        self.advice().message
+    }
+
+    fn advice(&self) -> Advice {
+        Advice::on(&self.0.failure, &self.0.report, self.0.has_unkeyed_effects)
     }
 
     pub(crate) fn into_failure(self) -> Failure {

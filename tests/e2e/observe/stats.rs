@@ -37,6 +37,7 @@ async fn each_rate_is_its_share_of_the_calls() {
         json!({"dinner": {
             "availability": 0.9, "fallback_rate": 0.3, "repair_rate": 0.2, "degraded_rate": 0.1, "calls": 10,
             "errors": 1, "fallbacks": 3, "repaired": 2, "degraded": 1, "stale": 0, "cached": 0, "replayed": 0,
+            "dropped": 0, "usage": client.stats().totals.usage, "cost": 0.0, "unknown_costs": 10,
         }})
     );
     let counts = |model: &str| ["requests", "failures"].map(|count| stats["models"][model][count].clone());

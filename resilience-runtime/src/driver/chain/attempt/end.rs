@@ -66,7 +66,9 @@ impl Drop for State<'_> {
     /// The caller has gone.
     fn drop(&mut self) {
         if !self.has_ended {
-            self.end(None, Verdict::Nothing, Instant::now(), None);
+            let mut attempt = Attempt::default();
+            self.end(None, Verdict::Nothing, Instant::now(), Some(&mut attempt));
+            self.job.dropped_attempts.add(self.slot, attempt);
         }
     }
 }
@@ -98,6 +100,7 @@ impl State<'_> {
         attempt.outcome = if result.is_some() { Outcome::Answered } else { Outcome::Abandoned };
         (attempt.status, attempt.request_id, attempt.usage) = (metadata.status, metadata.request_id, metadata.usage);
         (attempt.first_token, attempt.longest_gap) = (timers.first_token, timers.longest_gap);
+        attempt.tenant_key = link.spec.as_ref().is_ok_and(|spec| job.client.own_key(&link.label, spec).is_some());
         attempt.duration = now - timers.started;
         let price = link.spec.as_ref().ok().and_then(|spec| spec.price.as_ref());
         attempt.cost = price.and_then(|price| cost::of_request(price, attempt, result.map(|it| it.as_ref().map(drop))));

@@ -51,6 +51,7 @@ struct State<'a> {
     trailer: Trailer,
     ending: Option<Ending>,
     has_ended: bool,
+    slot: usize,
     /// How much of the text and of the reasoning a stream's reader has been given.
     shown: (usize, usize),
     tracked: Tracked,
@@ -104,6 +105,7 @@ impl<'a> InFlight<'a> {
             reservation.sent();
         }
         let now = timers.started;
+        let slot = call_state.begin_attempt(&target.link.label, now);
         let mut state = Box::new(State {
             job,
             route,
@@ -119,11 +121,12 @@ impl<'a> InFlight<'a> {
             trailer: Trailer::NotYet,
             ending: None,
             has_ended: false,
+            slot,
             shown: (0, 0),
             tracked: job.observed().attempt(target.id.0, route.backend.address(), &model_request, &target.corrections),
         });
         state.schedule_check(now);
-        Ok(Self { target: target.id, slot: call_state.begin_attempt(&target.link.label, now), state })
+        Ok(Self { target: target.id, slot, state })
     }
 
     pub(super) fn secrets(&self) -> Secrets<'a> {

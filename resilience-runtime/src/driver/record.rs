@@ -1,0 +1,49 @@
+//! Makes sure that a call has its report, also when its caller drops it.
+
+use std::borrow::Borrow;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::{CallState, Job};
+use crate::types::{Attempt, Report};
+
+/// Holds a call's state, and reports the call as dropped unless something else has taken over its report.
+///
+/// It must outlive the futures that work on that state, so that their attempts have ended by then.
+pub(super) struct Record<J: Borrow<Job>> {
+    pub(super) job: J,
+    pub(super) call_state: CallState,
+    /// A copy of the state has gone back to the caller.
+    is_claimed: AtomicBool,
+}
+
+impl<J: Borrow<Job>> Record<J> {
+    pub(super) fn new(job: J, call_state: CallState) -> Self {
+        Self { job, call_state, is_claimed: AtomicBool::new(false) }
+    }
+
+    /// The state, for a caller who will see to the report.
+    pub(super) fn claim(&self) -> CallState {
+        self.is_claimed.store(true, Relaxed);
+        self.call_state.clone()
+    }
+
+    #[cold]
+    fn report_dropped(&mut self) {
+        let job = self.job.borrow();
+        for (slot, ended) in job.dropped_attempts.take() {
+            if let Some(attempt) = self.call_state.report.attempts.get_mut(slot) {
+                *attempt = Attempt { model: std::mem::take(&mut attempt.model), start: attempt.start, ..ended };
+            }
+        }
+        job.observed().finished(&Report { dropped: true, ..self.call_state.take_report(job, None, false) });
+    }
+}
+
+impl<J: Borrow<Job>> Drop for Record<J> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.call_state.owes_report && !*self.is_claimed.get_mut() {
+            self.report_dropped();
+        }
+    }
+}
