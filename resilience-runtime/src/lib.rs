@@ -66,7 +66,7 @@ mod wire;
 
 pub use api::{Call, DynamicTool, Embed, Event, Streamed, Tool, Toolset};
 pub use backend::ApiKey;
-pub use client::{Breaker, Client, ClientBuilder, Model, Policy, Price, Rules, StructuredMode};
+pub use client::{Breaker, Client, ClientBuilder, Model, Policy, Price, Rules, StructuredMode, Unfinished};
 pub use driver::journal::{InDoubt, Settlement};
 pub use macros::{llm_call, llm_embed, tool};
 pub use observe::{Alert, AlertKind, stats};

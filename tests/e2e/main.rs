@@ -10,5 +10,6 @@ mod observe;
 mod process;
 mod rehearse;
 mod rig;
+mod service;
 mod tools;
 mod ui;

@@ -113,7 +113,7 @@ impl Client {
         let written = keys.map_or_else(|| site.and_then(|site| (site.keys)().name), |keys| keys.name.clone());
         let name = written.or_else(|| site.map(Site::name)).unwrap_or_else(|| UNNAMED.to_owned());
         let tenant = self.tenant_id().map(|id| excerpt(id, QUOTE));
-        self.state.observer.refused(excerpt(&name, QUOTE), tenant.as_deref(), failure)
+        self.state.observer.refused(excerpt(&name, QUOTE), tenant.as_deref(), self.labels_within_limit(), failure)
     }
 }
 

@@ -191,6 +191,7 @@ fn stand_in(real: &State, observer: Observer) -> State {
     State {
         network: Default::default(),
         serves_tenants: false.into(),
+        lifecycle: Default::default(),
         guards: Guards::new(&config, None, &tasks),
         store: Store::memory(&config.store),
         settings: ArcSwap::from_pointee(Snapshot { config, ..Snapshot::default() }),

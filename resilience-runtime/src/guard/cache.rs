@@ -52,6 +52,11 @@ impl Cache {
         self.get_local(key)
     }
 
+    /// Entries beyond a smaller capacity leave when the next one is put in.
+    pub(crate) fn resize(&self, capacity: usize) {
+        lock(&self.local).capacity = capacity;
+    }
+
     fn get_local(&self, key: &str) -> Option<Cached> {
         lock(&self.local).get(key)
     }

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use serde::Serialize;
 
 use super::export::Exporter;
-use super::hook::{Callback, Hook};
-use crate::types::{Failure, lock};
+use super::hook::Hooks;
+use crate::types::lock;
 
 /// How many alerts of one kind may wait. Each kind has its own room, so that a flood of one loses none of another.
 const QUEUED_OF_A_KIND: usize = 1024;
@@ -86,7 +86,7 @@ impl fmt::Display for Alert {
 
 /// Where a client's alerts go.
 pub(super) enum Alerts {
-    Live { hooks: Vec<Hook<Alert>>, exporter: Exporter },
+    Live { hooks: Hooks<Alert>, exporter: Exporter },
     Recorded(Mutex<Recording>),
 }
 
@@ -97,15 +97,14 @@ pub(super) struct Recording {
 }
 
 impl Alerts {
-    pub(super) fn live(callbacks: Vec<Callback<Alert>>, exporter: Exporter) -> Result<Self, Failure> {
-        let start = |callback| Hook::start("on_alert", callback, KINDS, QUEUED_OF_A_KIND, exporter);
-        Ok(Self::Live { hooks: callbacks.into_iter().map(start).collect::<Result<_, _>>()?, exporter })
+    pub(super) fn live(exporter: Exporter) -> Self {
+        Self::Live { hooks: Hooks::new("on_alert", KINDS, QUEUED_OF_A_KIND, exporter), exporter }
     }
 
-    pub(super) fn hooks(&self) -> &[Hook<Alert>] {
+    pub(super) fn hooks(&self) -> Option<&Hooks<Alert>> {
         match self {
-            Self::Live { hooks, .. } => hooks,
-            Self::Recorded(_) => &[],
+            Self::Live { hooks, .. } => Some(hooks),
+            Self::Recorded(_) => None,
         }
     }
 
@@ -121,7 +120,7 @@ impl Alerts {
             Self::Live { hooks, exporter } => {
                 log(&alert);
                 exporter.alert(alert.kind);
-                hooks.iter().for_each(|hook| hook.send(alert.kind as usize, &alert));
+                hooks.send(alert.kind as usize, &alert);
             }
             Self::Recorded(recording) => {
                 tracing::debug!("in a rehearsal: {alert}");

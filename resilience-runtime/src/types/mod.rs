@@ -1,5 +1,6 @@
 //! The vocabulary that every other module speaks: plain data, with no I/O and no decisions.
 
+mod advice;
 mod answer;
 mod attachment;
 mod digest;

@@ -1,5 +1,6 @@
 //! What happened during a call.
 
+use std::collections::BTreeMap;
 use std::ops::AddAssign;
 use std::time::Duration;
 
@@ -16,6 +17,12 @@ use crate::ErrorKind;
 pub struct Report {
     /// The function's `name`.
     pub function: String,
+    /// The id of the [tenant](crate::Client::tenant) whose call it was.
+    pub tenant: Option<String>,
+    /// The caller's own [labels](crate::Client::label).
+    pub labels: BTreeMap<String, String>,
+    /// The caller dropped the call before it ended. Only `on_report` gets such a report, with the usage known so far.
+    pub dropped: bool,
     /// The model that wrote the answer, if one did.
     pub model: Option<String>,
     /// Where the answer came from.
@@ -116,6 +123,8 @@ pub struct Attempt {
     pub status: Option<u16>,
     /// The provider's name for the request, to quote to its support.
     pub request_id: Option<String>,
+    /// It was sent with the tenant's own key, so the provider bills the tenant and not the operator.
+    pub tenant_key: bool,
     /// The tokens of this attempt alone.
     pub usage: Usage,
     /// Its tokens at the model's `price`: zero for a skip, or a request that was turned away. It is `None` for any
@@ -147,7 +156,7 @@ pub enum Outcome {
     Failed,
     /// No request was made.
     Skipped,
-    /// The request lost a hedged race, and was dropped.
+    /// The request was dropped: it lost a hedged race, or its caller had gone.
     Abandoned,
 }
 
