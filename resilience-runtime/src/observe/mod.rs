@@ -30,7 +30,6 @@ pub(crate) use attempt::Tracked;
 pub(crate) use call::{Labels, OPERATOR_KEY_WITHHELD, Observed};
 pub(crate) use meters::Meters;
 pub(crate) use spans::Trace;
-#[cfg(feature = "testing")]
 pub(crate) use tool::TrackedTool;
 
 use self::alert::Alerts;
