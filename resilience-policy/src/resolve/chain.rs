@@ -1,10 +1,12 @@
 //! Finds the models that a function asks, in order.
 
+use std::time::Duration;
+
 use super::draft::{Draft, Layer};
 use super::{Context, Stage};
 use crate::config::url;
 use crate::text::shown;
-use crate::{Config, Mode, ModelSpec, preset};
+use crate::{BreakerKeys, BreakerSettings, Config, Member, Mode, ModelSpec, preset};
 
 /// The label of a first model that is not known at compile time.
 const CHOSEN_LATER: &str = "(chosen at run time)";
@@ -13,56 +15,120 @@ const NO_MODEL: &str = "no model is named: set RESILIENCE_MODEL to \"provider/na
 const NO_EMBEDDING_MODEL: &str = "an embedding function needs a `model` of its own, since the default is a chat model: \
                                   add one, as in `model = \"openai/text-embedding-3-small\"`";
 
+/// A member that has recovered should have its share back within half a minute.
+const MEMBER_COOLDOWN: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
 pub(super) struct Model {
     pub label: String,
     pub spec: Result<ModelSpec, String>,
     /// Its place in `fallback`; `None` for the first model.
     pub item: Option<usize>,
+    /// See [`Link::turn`](crate::Link::turn).
+    pub turn: usize,
+    pub member: Option<Member>,
 }
 
 impl Model {
+    fn new(label: &str, spec: Result<ModelSpec, String>) -> Self {
+        Self { label: label.to_owned(), spec, item: None, turn: 0, member: None }
+    }
+
+    /// The members of the pool that this names, or else itself.
+    fn members(self, context: &Context<'_>) -> Vec<Self> {
+        let pool = context.config.and_then(|config| config.pools.get(&self.label));
+        let Some(pool) = pool.filter(|pool| !pool.members.is_empty()) else { return vec![self] };
+        let member = |(label, weight): &(String, u32)| Self {
+            label: label.clone(),
+            spec: look_up(label, context),
+            member: Some(Member { pool: self.label.clone(), weight: *weight }),
+            ..self
+        };
+        pool.members.iter().map(member).collect()
+    }
+
+    pub fn breaker(&self, of_client: &BreakerKeys) -> BreakerSettings {
+        let mut settings = self.spec.as_ref().map(|spec| spec.breaker).unwrap_or_default().over(of_client);
+        if self.member.is_some() && !settings.cooldown_is_written {
+            settings.cooldown = MEMBER_COOLDOWN;
+        }
+        settings
+    }
+
     fn is(&self, other: &Self) -> bool {
         self.label == other.label || (self.spec.is_ok() && self.spec == other.spec)
     }
 }
 
 pub(super) struct Models {
-    /// Never empty.
+    /// Never empty. A pool is there as its members.
     pub list: Vec<Model>,
     /// No fallback is missing from the list, for being unknown or a mistake.
     pub whole: bool,
 }
 
+impl Models {
+    /// How many models there are, when a pool counts as one.
+    pub fn turns(&self) -> usize {
+        self.list.last().map_or(0, |model| model.turn + 1)
+    }
+
+    /// One model for each turn. A pool's has the longest timeouts that any of its members has written.
+    pub fn slowest_of_each_turn(&self) -> Vec<Model> {
+        let slowest = |members: &[Model]| {
+            let mut model = members[0].clone();
+            for other in members.iter().filter_map(|member| member.spec.as_ref().ok()) {
+                if let Ok(spec) = &mut model.spec {
+                    spec.timeout_first_token = spec.timeout_first_token.max(other.timeout_first_token);
+                    spec.timeout_idle = spec.timeout_idle.max(other.timeout_idle);
+                    spec.timeout_thinking = spec.timeout_thinking.max(other.timeout_thinking);
+                }
+            }
+            model
+        };
+        self.list.chunk_by(|one, next| one.turn == next.turn).map(slowest).collect()
+    }
+}
+
 pub(super) fn models(draft: &mut Draft, mode: Mode, context: &Context<'_>) -> Models {
-    let first = first_model(draft, mode, context);
+    let first = first_model(draft, mode, context).members(context);
+    for (at, member) in first.iter().enumerate().skip(1) {
+        if let Some(message) = other_vector_space(&first[..at], member, mode, draft) {
+            draft.report(&["model"], message + &draft.origin("model"));
+        }
+    }
     let first_may_repeat = match (draft.layer("model"), draft.layer("fallback")) {
         (Some(model), Some(fallback)) => fallback < model,
         // An operator who makes a fallback the default, in an outage, must not break every call.
         (None, fallback) => fallback != Some(Layer::Own) || matches!(context.stage, Stage::Run { .. }),
         (Some(_), None) => false,
     };
-    let mut models = Models { list: vec![first], whole: draft.knows("fallback") };
+    let mut models = Models { list: first, whole: draft.knows("fallback") };
     for (item, label) in draft.keys.fallback.clone().unwrap_or_default().into_iter().enumerate() {
-        let model = Model { spec: look_up(&label, context), label, item: Some(item) };
-        let mistake = match models.list.iter().find(|earlier| earlier.is(&model)) {
-            Some(earlier) if earlier.item.is_none() && first_may_repeat => continue,
-            Some(earlier) => Some(twice(earlier, &model, draft)),
-            None => missing(&model, context).or_else(|| other_vector_space(&models.list, &model, mode, draft)),
-        };
-        match mistake {
-            Some(message) => {
-                models.whole = false;
-                draft.report_item("fallback", item, message + &draft.origin("fallback"));
+        let named = Model { item: Some(item), turn: models.turns(), ..Model::new(&label, look_up(&label, context)) };
+        for model in named.members(context) {
+            let mistake = match models.list.iter().find(|earlier| earlier.turn != model.turn && earlier.is(&model)) {
+                Some(earlier) if earlier.item.is_none() && first_may_repeat => continue,
+                // Adding a model to a pool must not break the functions that name it as well.
+                Some(earlier) if earlier.member.is_some() || model.member.is_some() => continue,
+                Some(earlier) => Some(twice(earlier, &model, draft)),
+                None => missing(&model, context).or_else(|| other_vector_space(&models.list, &model, mode, draft)),
+            };
+            match mistake {
+                Some(message) => {
+                    models.whole = false;
+                    draft.report_item("fallback", item, message + &draft.origin("fallback"));
+                }
+                None => models.list.push(model),
             }
-            None => models.list.push(model),
         }
     }
     models
 }
 
 fn first_model(draft: &mut Draft, mode: Mode, context: &Context<'_>) -> Model {
-    let named = |label: &str| Model { label: label.to_owned(), spec: look_up(label, context), item: None };
-    let absent = |label: &str, why: &str| Model { label: label.to_owned(), spec: Err(why.to_owned()), item: None };
+    let named = |label: &str| Model::new(label, look_up(label, context));
+    let absent = |label: &str, why: &str| Model::new(label, Err(why.to_owned()));
     if let Some(label) = &draft.keys.model {
         let model = named(label);
         if let Some(message) = missing(&model, context) {
@@ -98,7 +164,10 @@ fn look_up(label: &str, context: &Context<'_>) -> Result<ModelSpec, String> {
 
 /// Why the model does not exist, when that should fail the build. At run time only its own attempts fail.
 fn missing(model: &Model, context: &Context<'_>) -> Option<String> {
-    let compiling = matches!(context.stage, Stage::Compile { .. });
+    // A pool's own table answers for its members.
+    let is_pool =
+        model.member.is_some() || context.config.is_some_and(|config| config.pools.contains_key(&model.label));
+    let compiling = matches!(context.stage, Stage::Compile { .. }) && !is_pool;
     model
         .spec
         .as_ref()
@@ -139,9 +208,11 @@ fn other_vector_space(earlier: &[Model], model: &Model, mode: Mode, draft: &Draf
     } else {
         return None;
     };
+    let list =
+        model.member.as_ref().map_or_else(|| "`fallback`".to_owned(), |it| format!("the pool `{}`", shown(&it.pool)));
     Some(format!(
         "{fact}, and mixing them ruins an index: write `same_vector_space = true` if the two are one model, or else \
-         remove it from `fallback`"
+         remove it from {list}"
     ))
 }
 

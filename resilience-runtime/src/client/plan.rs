@@ -122,7 +122,11 @@ impl Snapshot {
     pub(super) fn check_defaults(&self) -> Vec<String> {
         let left_to_functions = ["require_fallback", "distinct_providers", "require_degrade"];
         let exempt = left_to_functions.map(|rule| (rule.to_owned(), "each function sees to it".to_owned())).to_vec();
-        let problems = resolve(&Keys { exempt, ..Keys::default() }, Traits::default(), &self.context(None)).err();
+        // A budget's `max_tokens` is left to them too.
+        let Keys { budget, max_cost, max_tokens, .. } = &self.config.defaults;
+        let max_tokens = max_tokens.or((budget.is_some() || max_cost.is_some()).then_some(4096));
+        let problems =
+            resolve(&Keys { exempt, max_tokens, ..Keys::default() }, Traits::default(), &self.context(None)).err();
         problems.into_iter().flatten().map(|problem| problem.message).collect()
     }
 

@@ -37,8 +37,13 @@ pub(crate) struct Script {
 #[derive(Clone)]
 pub(crate) struct SeenModel {
     pub(crate) label: String,
+    pub(crate) pool: Option<String>,
     /// `None` if it cannot be reached.
     pub(crate) health: Option<Arc<Health>>,
+}
+
+fn pool_of(link: &Link) -> Option<&String> {
+    link.member.as_ref().map(|member| &member.pool)
 }
 
 #[derive(Default)]
@@ -80,15 +85,18 @@ impl Rehearsal {
         let mut policy = self.without_cache(&plan.policy);
         match self.script.fault {
             Some(fault) => {
-                let has_fault = |link: &Link| self.concerns(&link.label, &state) && !state.spares(&link.label);
+                let has_fault =
+                    |link: &Link| self.concerns(&link.label, pool_of(link), &state) && !state.spares(&link.label);
                 chain
                     .iter_mut()
                     .filter(|(link, _)| has_fault(link))
                     .for_each(|(link, route)| inject_fault(fault, link, route));
             }
             None => {
-                if let Some(at) = chain.iter().position(|(link, _)| self.concerns(&link.label, &state)) {
-                    chain = vec![chain.swap_remove(at)];
+                let is_concerned = |link: &Link| self.concerns(&link.label, pool_of(link), &state);
+                if let Some(turn) = chain.iter().find(|(link, _)| is_concerned(link)).map(|(link, _)| link.turn) {
+                    chain.retain(|(link, _)| link.turn == turn && is_concerned(link));
+                    chain.iter_mut().for_each(|(link, _)| link.turn = 0);
                 }
                 (policy.when_busy, policy.hedge_after) = (WhenBusy::Wait, None);
                 // A patient call would sit out cooldowns for a model that is down. It gives up on one this long.
@@ -112,12 +120,16 @@ impl Rehearsal {
         Policy { cache: None, stale_if_error, ..policy.clone() }
     }
 
-    fn concerns(&self, label: &str, state: &Progress) -> bool {
+    /// A pool's name stands for all of its members.
+    fn concerns(&self, label: &str, pool: Option<&String>, state: &Progress) -> bool {
         match (self.script.fault, self.script.models.as_slice()) {
             (Some(Fault::Healthy), _) => false,
             (Some(Fault::EverythingDown), _) => true,
-            (_, []) => state.seen_models.first().is_some_and(|first| first.label == label),
-            (_, models) => models.iter().any(|model| model == label),
+            (_, []) => state
+                .seen_models
+                .first()
+                .is_some_and(|first| first.label == label || (pool.is_some() && first.pool.as_ref() == pool)),
+            (_, models) => models.iter().any(|model| model == label || Some(model) == pool),
         }
     }
 
@@ -143,7 +155,12 @@ impl Rehearsal {
     /// Those of them that have the fault, or answer by themselves.
     pub(crate) fn concerned(&self) -> Vec<SeenModel> {
         let state = lock(&self.state);
-        state.seen_models.iter().filter(|seen_models| self.concerns(&seen_models.label, &state)).cloned().collect()
+        state
+            .seen_models
+            .iter()
+            .filter(|seen| self.concerns(&seen.label, seen.pool.as_ref(), &state))
+            .cloned()
+            .collect()
     }
 
     /// The reports of the calls that have ended since this was last called, oldest first.
@@ -176,7 +193,7 @@ impl Progress {
     fn note_model(&mut self, link: &Link, route: &Result<Route, Failure>) {
         if !self.seen_models.iter().any(|seen_models| seen_models.label == link.label) {
             let health = route.as_ref().ok().map(|route| Arc::clone(&route.health));
-            self.seen_models.push(SeenModel { label: link.label.clone(), health });
+            self.seen_models.push(SeenModel { label: link.label.clone(), pool: pool_of(link).cloned(), health });
         }
     }
 

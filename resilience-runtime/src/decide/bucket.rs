@@ -27,15 +27,20 @@ impl Buckets {
     /// Takes one request and `tokens`, and says how long to wait before using them. If that would be longer than
     /// `max_wait` it takes nothing, and gives the wait as the error.
     pub(crate) fn reserve(&mut self, tokens: u64, max_wait: Duration, now: Instant) -> Result<Duration, Duration> {
-        self.refill(now);
-        let amounts = [1.0, tokens as f64];
-        let minutes = self.each(amounts).map(|(bucket, amount)| (amount - bucket.level) / bucket.per_minute);
-        let wait = Duration::try_from_secs_f64(minutes.fold(0.0, f64::max) * 60.0).unwrap_or(Duration::MAX);
+        let wait = self.wait(tokens, now);
         if wait > max_wait {
             return Err(wait);
         }
-        self.each(amounts).for_each(|(bucket, amount)| bucket.level -= amount);
+        self.each([1.0, tokens as f64]).for_each(|(bucket, amount)| bucket.level -= amount);
         Ok(wait)
+    }
+
+    /// How long a request of this many tokens would have to wait.
+    pub(crate) fn wait(&mut self, tokens: u64, now: Instant) -> Duration {
+        self.refill(now);
+        let minutes =
+            self.each([1.0, tokens as f64]).map(|(bucket, amount)| (amount - bucket.level) / bucket.per_minute);
+        Duration::try_from_secs_f64(minutes.fold(0.0, f64::max) * 60.0).unwrap_or(Duration::MAX)
     }
 
     /// Gives back what was reserved and not used. A negative amount charges for more.

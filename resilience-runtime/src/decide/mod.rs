@@ -6,6 +6,7 @@ pub(crate) mod bucket;
 pub(crate) mod cost;
 pub(crate) mod deadline;
 pub(crate) mod next;
+pub(crate) mod pool;
 pub(crate) mod progress;
 pub(crate) mod reserve;
 pub(crate) mod retry_budget;

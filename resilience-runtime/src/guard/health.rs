@@ -12,6 +12,7 @@ use tokio::time::Instant;
 use super::Idle;
 use crate::decide::admission::{self, Candidate, Decision, ModelState};
 use crate::decide::breaker::{Breaker, Change, Recorded, Ticket, Trial, Verdict};
+use crate::decide::pool::Performance;
 use crate::decide::progress::{Progress, ProgressLog};
 use crate::decide::retry_budget::RetryCounter;
 use crate::observe::stats::BreakerState;
@@ -29,6 +30,8 @@ pub(crate) struct Health {
     /// Wakes the calls that wait for the breaker.
     pub(crate) changed: Notify,
     state: Mutex<State>,
+    /// Kept only by attempts through a pool.
+    pub(crate) performance: Mutex<Performance>,
     /// The breaker is closed and no hint holds. It spares a healthy call the lock.
     is_clear: AtomicBool,
     /// `None` without a fleet.
@@ -92,6 +95,7 @@ impl Health {
             progress: ProgressLog::new(now),
             changed: Notify::new(),
             state: Mutex::default(),
+            performance: Mutex::default(),
             is_clear: AtomicBool::new(true),
             peers,
             following: Following::default(),
@@ -116,7 +120,24 @@ impl Health {
     }
 
     pub(crate) fn permit(self: &Arc<Self>, ticket: Ticket, settings: BreakerSettings) -> Permit {
-        Permit { health: Arc::clone(self), ticket, settings, reached: Progress::SENT, is_recorded: false }
+        Permit {
+            health: Arc::clone(self),
+            ticket,
+            settings,
+            reached: Progress::SENT,
+            is_recorded: false,
+            timed_from: None,
+        }
+    }
+
+    /// How long the breaker and any hint would keep an attempt waiting.
+    pub(crate) fn wait(&self, settings: BreakerSettings, now: Instant) -> Duration {
+        if self.is_clear.load(Ordering::Acquire) {
+            return Duration::ZERO;
+        }
+        let state = lock(&self.state);
+        let open = state.breaker.open().filter(|_| settings.enabled).and_then(|open| open.closed_to_trials_until(now));
+        open.max(state.held_until).map_or(Duration::ZERO, |until| until - now)
     }
 
     /// Holds every call to the model back, as the provider has asked.
@@ -178,9 +199,17 @@ pub(crate) struct Permit {
     settings: BreakerSettings,
     reached: Progress,
     is_recorded: bool,
+    /// For a pool's member, until the first token: when the attempt started.
+    timed_from: Option<Instant>,
 }
 
 impl Permit {
+    /// Lets the time to the attempt's first token count towards the member's performance.
+    pub(crate) fn time_first_token(&mut self, now: Instant) {
+        lock(&self.health.performance).start(now);
+        self.timed_from = Some(now);
+    }
+
     /// Whether the attempt may go ahead. A trial must also be granted by the fleet, if there is one.
     pub(crate) async fn is_confirmed(&self) -> bool {
         match (&self.health.peers, self.ticket.trial) {
@@ -204,6 +233,9 @@ impl Permit {
         }
         self.health.progress.advance(self.ticket.number, self.reached, to, now);
         self.reached = to;
+        if let Some(from) = self.timed_from.take_if(|_| to >= Progress::FIRST_TOKEN) {
+            lock(&self.health.performance).first_token(now - from, now);
+        }
         self.prove(|breaker, ticket| breaker.advance(ticket, to, now));
     }
 
@@ -231,6 +263,9 @@ impl Permit {
             // To the breaker's window, an attempt that succeeded looks like one that is still running.
             self.advance(Progress::COMPLETE, now);
             return Recorded::default();
+        }
+        if let Some(from) = self.timed_from.take() {
+            lock(&self.health.performance).no_token(now - from, now);
         }
         let Self { health, ticket, settings, .. } = self;
         health.record(|breaker| breaker.record(*ticket, verdict, settings, &health.progress, now))

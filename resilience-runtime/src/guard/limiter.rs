@@ -29,6 +29,11 @@ impl Limiter {
         Self { id, rate, local: Mutex::new(Buckets::full(rate.requests, rate.tokens, Instant::now())), fleet }
     }
 
+    /// How long a request would wait, as far as this process knows.
+    pub(crate) fn wait(&self, tokens: u64, now: Instant) -> Duration {
+        lock(&self.local).wait(tokens.min(self.rate.tokens.map_or(0, u64::from)), now)
+    }
+
     /// Room for one request, and how long to wait before using it; or the wait, if it is longer than `max_wait`.
     pub(crate) async fn reserve(
         self: &Arc<Self>,

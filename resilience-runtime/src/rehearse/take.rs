@@ -57,7 +57,12 @@ fn is_stream<T>() -> bool {
 
 /// Fails if the rehearsal names a model that no call has had in its chain.
 pub(super) fn check_models(rehearsal: &Rehearsal) -> Result<(), Error> {
-    let known: Vec<String> = rehearsal.seen_models().into_iter().map(|seen_models| seen_models.label).collect();
+    let mut known: Vec<String> = Vec::new();
+    for name in rehearsal.seen_models().into_iter().flat_map(|seen| seen.pool.into_iter().chain([seen.label])) {
+        if !known.contains(&name) {
+            known.push(name);
+        }
+    }
     match rehearsal.script.models.iter().find(|model| !known.contains(model)) {
         Some(unknown) => Err(no_such_model(unknown, &known)),
         None => Ok(()),

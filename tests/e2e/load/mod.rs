@@ -5,4 +5,5 @@ mod caching;
 mod fleet;
 mod hedging;
 mod limits;
+mod pools;
 mod traffic;

@@ -15,6 +15,9 @@ use crate::driver::CallState;
 use crate::guard::{Limiter, Permit, Reservation};
 use crate::types::{Failure, WaitCause};
 
+/// How often a call that waits for one member of a pool looks at the others.
+const SIBLING_POLL: Duration = Duration::from_millis(250);
+
 /// Everything that an attempt holds while it runs.
 pub(super) struct Permits {
     pub(super) breaker: Permit,
@@ -34,13 +37,19 @@ pub(super) enum Refusal {
     /// The model can never take this request, which never stops the call.
     Unsupported(Failure),
     OutOfTime(Failure),
+    /// Another member of its pool can start sooner.
+    SiblingIsReady,
 }
 
 impl Chain<'_> {
     /// The usual case, which needs no lock and no wait.
     pub(super) fn admit_at_once(&self, id: TargetId, route: &Route) -> Option<Permits> {
         let target = &self.selector[id];
-        if target.next.purpose != Purpose::First || route.limiter.is_some() || self.is_late {
+        if target.next.purpose != Purpose::First
+            || route.limiter.is_some()
+            || self.is_late
+            || target.link.member.is_some()
+        {
             return None;
         }
         Some(Permits { breaker: route.health.permit_if_clear(target.link.breaker)?, rate: None })
@@ -57,10 +66,17 @@ impl Chain<'_> {
         let alternatives =
             if is_hedge || self.another_remains() { Alternatives::LaterModels } else { Alternatives::NoLaterModel };
         let model = Some(self.selector[id].link.label.as_str());
+        let is_member = self.selector[id].link.member.is_some();
         loop {
             let breaker_changed = route.health.changed.notified();
             match self.try_admit(id, route, alternatives).await? {
                 Admission::Granted(permits) => return Ok(permits),
+                Admission::WaitUntil(until, cause) if is_member && cause != WaitCause::RateLimit => {
+                    call_state.wait(cause, model, sleep_until(until.min(Instant::now() + SIBLING_POLL))).await;
+                    if Instant::now() < until && self.has_ready_sibling(id) {
+                        return Err(Refusal::SiblingIsReady);
+                    }
+                }
                 Admission::WaitUntil(until, WaitCause::Breaker) => {
                     _ = call_state.wait(WaitCause::Breaker, model, timeout_at(until, breaker_changed)).await;
                 }
@@ -83,9 +99,12 @@ impl Chain<'_> {
             let reservation = target.next.reservation.take();
             match decision {
                 Decision::Go(ticket) => {
-                    let breaker = route.health.permit(ticket, target.link.breaker);
+                    let mut breaker = route.health.permit(ticket, target.link.breaker);
                     let confirming = self.job.in_time("asking the shared store", breaker.is_confirmed());
                     if confirming.await.map_err(Refusal::OutOfTime)? {
+                        if target.link.member.is_some() {
+                            breaker.time_first_token(Instant::now());
+                        }
                         return Ok(Admission::Granted(Permits { breaker, rate: reservation.map(|(room, _)| room) }));
                     }
                 }

@@ -1,4 +1,4 @@
-//! `hedge_after`: when a first token is late, the next model races for it.
+//! `hedge_after`: when a first token is late, another member of the pool or the next model races for it.
 
 use std::time::Duration;
 
@@ -6,11 +6,16 @@ use tokio::time::{Instant, timeout};
 
 use super::Chain;
 use super::attempt::InFlight;
-use super::target::NextAttempt;
+use super::pool::is_members_own;
+use super::target::{NextAttempt, Target};
 use crate::decide::admission::Purpose;
 use crate::driver::CallState;
 
 impl<'a> Chain<'a> {
+    pub(super) fn can_hedge(&self) -> bool {
+        self.selector.later().iter().any(|target| target.route.is_ok())
+    }
+
     /// The attempt to go on with, whose model now has the turn; `None` if that model's attempt has failed.
     pub(super) async fn race(
         &mut self,
@@ -44,7 +49,9 @@ impl<'a> Chain<'a> {
             (true, false) => {
                 let id = first.target;
                 self.conclude(first, call_state);
-                if self.selector[id].failed.as_ref().is_some_and(|failed| self.stops(id, &failed.failure)) {
+                let are_siblings = self.selector[id].link.turn == self.selector[second.target].link.turn;
+                let failure = self.selector[id].failed.as_ref().map(|failed| &failed.failure);
+                if failure.is_some_and(|it| self.stops(id, it) && !(are_siblings && is_members_own(it.kind))) {
                     second.abandon(call_state);
                     return None;
                 }
@@ -61,15 +68,26 @@ impl<'a> Chain<'a> {
     /// A spare model has no first attempts to fill its budget, so a call that needed no hedge counts as one. Hedges
     /// then keep up with the traffic, yet dry up when the leading model is slow for everyone.
     fn earn_hedges(&self) {
-        if let Some(spare) = self.selector.later().iter().find_map(|target| target.route.ok()) {
+        if let Some(spare) = self.selector.later_turns().find_map(|target| target.route.ok()) {
             spare.health.retries.count_first_attempt(Instant::now());
         }
     }
 
     /// Starts the first later model that can start at once. One that cannot is reported when its own turn comes.
     async fn begin_hedge(&mut self, call_state: &mut CallState) -> Option<InFlight<'a>> {
-        let later = self.selector.later().iter().filter(|target| target.failed.is_none());
-        for id in later.map(|target| target.id).collect::<Vec<_>>() {
+        let current = self.current();
+        let is_unused = |target: &Target<'a>| {
+            target.id != current && target.failed.is_none() && target.last_failure == 0 && !target.is_dropped
+        };
+        let mut later: Vec<_> = self.selector.later().iter().filter(|it| is_unused(it)).map(|it| it.id).collect();
+        // Siblings come first, and of the first pool its best member.
+        later.sort_by_key(|id| self.selector[*id].link.turn != self.selector[current].link.turn);
+        if let Some(best) =
+            later.first().and_then(|first| self.choose_member(self.selector[*first].link.turn, is_unused))
+        {
+            later.sort_by_key(|id| *id != best);
+        }
+        for id in later {
             self.selector[id].next = NextAttempt::new(Purpose::Hedge);
             let begun = self.begin(id, call_state).await;
             self.selector[id].next = NextAttempt::new(Purpose::First);

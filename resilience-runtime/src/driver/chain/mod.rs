@@ -6,6 +6,7 @@ mod begin;
 mod estimate;
 mod hedge;
 mod last_resort;
+mod pool;
 mod selector;
 mod target;
 #[cfg(all(test, feature = "testing"))]
@@ -83,7 +84,7 @@ impl<'a> Chain<'a> {
     pub(super) async fn next_reply(&mut self, call_state: &mut CallState) -> Result<Reply, Failure> {
         loop {
             let mut attempt = self.next_attempt(call_state).await?;
-            if let Some(after) = self.job.policy().hedge_after.filter(|_| !self.has_hedged && self.another_remains()) {
+            if let Some(after) = self.job.policy().hedge_after.filter(|_| !self.has_hedged && self.can_hedge()) {
                 let Some(winner) = Box::pin(self.race(attempt, after, call_state)).await else { continue };
                 attempt = winner;
             }
@@ -114,6 +115,7 @@ impl<'a> Chain<'a> {
         let id = self.current();
         let target = &mut self.selector[id];
         call_state.fail(self.job, self.replied, &failure, target.is_fallback());
+        pool::count_failure(target, &failure);
         target.failed = Some(Box::new(Failed { failure, started_cooldown: false, broke_with_others: false }));
     }
 
@@ -121,7 +123,16 @@ impl<'a> Chain<'a> {
     async fn next_attempt(&mut self, call_state: &mut CallState) -> Result<InFlight<'a>, Failure> {
         loop {
             let id = self.current();
-            let failed = self.selector[id].failed.take();
+            let target = &mut self.selector[id];
+            let (is_member, failed) = (target.link.member.is_some(), target.failed.take());
+            if is_member && !self.selector.is_exhausted() {
+                self.selector[id].failed = failed;
+                match Box::pin(self.next_in_pool(call_state)).await? {
+                    Some(attempt) => return Ok(attempt),
+                    None if self.selector.is_exhausted() => return Box::pin(self.last_resort(call_state)).await,
+                    None => continue,
+                }
+            }
             let goes_on = failed.as_deref().is_none_or(|failed| self.plan_retry(id, failed));
             let mut refusal = None;
             if goes_on && self.selector.is_exhausted() {
@@ -181,6 +192,7 @@ impl<'a> Chain<'a> {
                 };
             }
         }
+        self.selector.share_allowance(id);
         true
     }
 
@@ -196,7 +208,7 @@ impl<'a> Chain<'a> {
                 admit::explain(skip.reason)
             }
             Refusal::Unavailable(failure) => {
-                call_state.skip(self.job, &target.link.label, &failure, target.is_fallback());
+                call_state.skip(self.job, &target.link.label, &failure, target.is_spare(&failure));
                 Some(failure)
             }
             Refusal::Unsupported(failure) => {
@@ -204,6 +216,7 @@ impl<'a> Chain<'a> {
                 None
             }
             Refusal::OutOfTime(failure) => Some(failure),
+            Refusal::SiblingIsReady => None,
         }
     }
 
@@ -227,7 +240,8 @@ impl<'a> Chain<'a> {
                 return Some(reply);
             }
             Err(failed) => {
-                call_state.fail(self.job, slot, &failed.failure, target.is_fallback());
+                call_state.fail(self.job, slot, &failed.failure, target.is_spare(&failed.failure));
+                pool::count_failure(target, &failed.failure);
                 target.failed = Some(failed);
             }
         }
@@ -242,13 +256,12 @@ impl<'a> Chain<'a> {
 
     /// Whether a later model could be asked. One that is not set up gets its turn only to say so.
     fn another_remains(&self) -> bool {
-        self.selector.later().iter().any(|target| target.route.is_ok())
+        self.selector.later_turns().next().is_some()
     }
 
     /// From here on, the time belongs to the later models.
     fn reserve_begins(&self) -> Bound {
-        let later = self.selector.later().iter().filter(|target| target.route.is_ok());
-        reserve::begins(later.map(|target| &target.link.clocks), &self.job.deadline)
+        reserve::begins(self.selector.later_turns().map(|target| &target.link.clocks), &self.job.deadline)
     }
 
     /// The last moment at which a retry, a re-ask or an attempt that has waited is worth starting.

@@ -33,6 +33,40 @@ impl<'a> Selector<'a> {
         if self.is_exhausted { &[] } else { &self.targets[self.at + 1..] }
     }
 
+    /// Those of them that can be asked, apart from the current pool's members. One member stands for each later pool.
+    pub(super) fn later_turns(&self) -> impl Iterator<Item = &Target<'a>> + Clone {
+        let (later, current) = (self.later(), self.targets[self.at].link.turn);
+        let stands_for_turn = move |target: &&Target<'a>| {
+            let turn = target.link.turn;
+            let first = || later.iter().find(|other| other.link.turn == turn && other.route.is_ok());
+            target.link.member.is_none() || (turn != current && first().is_some_and(|first| first.id == target.id))
+        };
+        later.iter().filter(|target| target.route.is_ok()).filter(stands_for_turn)
+    }
+
+    /// The members of the pool that has this turn.
+    pub(super) fn members(&self, turn: usize) -> impl Iterator<Item = &Target<'a>> {
+        self.targets.iter().filter(move |target| target.link.turn == turn)
+    }
+
+    pub(super) fn members_mut(&mut self, turn: usize) -> impl Iterator<Item = &mut Target<'a>> {
+        self.targets.iter_mut().filter(move |target| target.link.turn == turn)
+    }
+
+    /// The retries and re-asks that a member has used are its whole pool's.
+    pub(super) fn share_allowance(&mut self, id: TargetId) {
+        let (used, turn) = (self[id].used, self[id].link.turn);
+        self.members_mut(turn).for_each(|member| member.used = used);
+    }
+
+    /// Gives the turn to whatever follows the current pool.
+    pub(super) fn end_turn(&mut self, turn: usize) {
+        let rest = &mut self.targets[self.at..];
+        rest.sort_by_key(|target| target.link.turn != turn);
+        self.at += rest.iter().filter(|target| target.link.turn == turn).count().saturating_sub(1);
+        self.advance();
+    }
+
     pub(super) fn is_exhausted(&self) -> bool {
         self.is_exhausted
     }

@@ -30,6 +30,12 @@ pub(super) struct Target<'a> {
     pub(super) is_last_resort: bool,
     /// Why it was passed over, until the report has been told.
     pub(super) unreported_skip: Option<SkipReason>,
+    /// In a pool: zero if it has not failed this step, and otherwise higher the later it did.
+    pub(super) last_failure: u32,
+    /// In a pool: its siblings go on without it.
+    pub(super) is_dropped: bool,
+    /// It was dropped for a reason that would have stopped the call, had it been alone.
+    pub(super) would_stop_call: bool,
 }
 
 /// The attempt that the model gets next, once it is admitted.
@@ -68,10 +74,18 @@ impl<'a> Target<'a> {
             next: NextAttempt::new(Purpose::First),
             is_last_resort: false,
             unreported_skip: None,
+            last_failure: 0,
+            is_dropped: false,
+            would_stop_call: false,
         }
     }
 
     pub(super) fn is_fallback(&self) -> bool {
-        self.id != TargetId::default()
+        self.link.turn > 0
+    }
+
+    /// Whether a mistake in its settings is alerted and passed over, since the call can go on without it.
+    pub(super) fn is_spare(&self, failure: &Failure) -> bool {
+        self.is_fallback() || (self.link.member.is_some() && super::pool::is_members_own(failure.kind))
     }
 }
