@@ -6,16 +6,24 @@ use crate::text::counted;
 use crate::{ErrorKind, Link, Policy, WhenBusy, show_duration};
 
 impl Policy {
+    /// The retries of each model, when a pool counts as one.
+    pub(crate) fn retries_of_each_turn(&self) -> impl Iterator<Item = u32> {
+        let turns = self.chain.chunk_by(|one, next| one.turn == next.turn);
+        turns.map(|members| members.iter().map(|link| link.retries).max().unwrap_or_default())
+    }
+
     /// The most attempts in one model turn, hedges and breaker trials aside.
     pub(crate) fn attempts_per_step(&self) -> u64 {
-        self.chain.iter().map(|link| 1 + u64::from(link.retries) + u64::from(self.repairs)).sum()
+        self.retries_of_each_turn().map(|retries| 1 + u64::from(retries) + u64::from(self.repairs)).sum()
     }
 
     /// The most requests that one call can send; for embeddings, one batch.
     #[must_use]
     pub fn worst_case_requests(&self) -> u64 {
         let hedges = if self.hedge_after.is_some() { self.chain.len().saturating_sub(1) as u64 } else { 0 };
-        let attempts = (self.attempts_per_step() + hedges).saturating_mul(self.max_steps.into());
+        // A member whose key or quota fails hands over to a sibling, and uses no retry.
+        let handovers = (self.chain.len() - self.retries_of_each_turn().count()) as u64;
+        let attempts = (self.attempts_per_step() + hedges + handovers).saturating_mul(self.max_steps.into());
         let trials = |link: &Link| self.deadline.limit().as_nanos().div_ceil(link.breaker.cooldown.as_nanos().max(1));
         let trials: u128 = if self.when_busy == WhenBusy::Wait { self.chain.iter().map(trials).sum() } else { 0 };
         attempts.saturating_add(u64::try_from(trials).unwrap_or(u64::MAX))
@@ -82,6 +90,9 @@ fn row(link: &Link) -> String {
         && !link.label.contains('/')
     {
         model = format!("{model} ({})", code(&format!("{}/{}", spec.provider, spec.name)));
+    }
+    if let Some(member) = &link.member {
+        model = format!("{model}, with weight {} in {}", member.weight, code(&member.pool));
     }
     let [connect, first_token, idle] =
         [link.clocks.connect, link.clocks.first_token, link.clocks.idle].map(show_duration);

@@ -19,6 +19,7 @@ mod tests;
 mod text;
 mod value;
 
+pub use config::{AMOUNTS, BudgetSpec, Period, PoolSpec};
 pub use config::{
     BreakerKeys, BreakerSettings, BulkheadSpec, Config, Limits, ModelSpec, Price, RetryBudget, Rules, StoreSpec,
 };
@@ -28,10 +29,10 @@ pub use keys::tools::{refused_tool_name, unkeyed_approval};
 pub use keys::{Keys, Mode, Traits, WhenBusy};
 pub use kind::{ERROR_KINDS, ErrorKind, ends_the_call, is_never_hidden, is_own_mistake, is_transient};
 pub use parameters::Parameters;
-pub use policy::{Bulkhead, Clocks, Deadline, Link, Policy};
+pub use policy::{Bulkhead, Clocks, Deadline, Link, Member, Policy};
 pub use presets::*;
 pub use problem::Problem;
-pub use resolve::{Context, Stage, resolve, resolve_in_dependency, unkeyed_side_effect};
+pub use resolve::{Context, CostLimits, Stage, resolve, resolve_in_dependency, unkeyed_side_effect};
 pub use text::duration::{leading_duration, parse_duration, rounded_time, show_duration};
 pub use text::excerpt;
 pub use text::secret::names_a_secret;

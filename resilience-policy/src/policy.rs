@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use crate::{BreakerSettings, ErrorKind, ModelSpec, Parameters, WhenBusy};
+use crate::{BreakerSettings, CostLimits, ErrorKind, ModelSpec, Parameters, WhenBusy};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Policy {
-    /// The first model, then the fallbacks. Never empty.
+    /// The first model, then the fallbacks. A pool is there as its members. Never empty.
     pub chain: Vec<Link>,
     pub fallback_on: Vec<ErrorKind>,
     pub stop_on: Vec<ErrorKind>,
@@ -23,6 +23,7 @@ pub struct Policy {
     /// 1 without tools.
     pub max_steps: u32,
     pub bulkhead: Option<Bulkhead>,
+    pub cost_limits: CostLimits,
     pub when_busy: WhenBusy,
     pub hedge_after: Option<Duration>,
     pub cache: Option<Duration>,
@@ -41,6 +42,16 @@ pub struct Link {
     pub clocks: Clocks,
     pub retries: u32,
     pub breaker: BreakerSettings,
+    /// Its place in the chain, from 0. The members of a pool share one.
+    pub turn: usize,
+    pub member: Option<Member>,
+}
+
+/// A model's place in a pool.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Member {
+    pub pool: String,
+    pub weight: u32,
 }
 
 /// How long a whole call may take.

@@ -47,7 +47,9 @@ impl Config {
     pub(crate) fn faults(&self) -> Vec<Fault> {
         let mut faults = Vec::new();
         let mut root = Table { path: Vec::new(), faults: &mut faults };
-        if let Some(Err(why)) = self.default.as_ref().map(|label| self.model(label)) {
+        if let Some(Err(why)) =
+            self.default.as_ref().filter(|label| !self.pools.contains_key(*label)).map(|label| self.model(label))
+        {
             root.report("default", Some(format!("`default`: {why}")));
         }
         for (alias, spec) in &self.models {
@@ -68,6 +70,8 @@ impl Config {
         root.child("limits").limits(&self.limits);
         root.child("store").store(&self.store);
         root.child("rules").rules(&self.rules);
+        faults.extend(self.pool_faults());
+        faults.extend(self.budget_faults());
         faults
     }
 }

@@ -1,8 +1,10 @@
 //! The content of `resilience.toml`, or of a client built in code.
 
+mod budget;
 pub(crate) mod check;
 pub(crate) mod model;
 mod model_spec;
+mod pool;
 mod rules;
 mod store;
 pub(crate) mod url;
@@ -10,7 +12,9 @@ pub(crate) mod url;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+pub use self::budget::{AMOUNTS, BudgetSpec, Period};
 pub use self::model_spec::{ModelSpec, Price};
+pub use self::pool::PoolSpec;
 pub use self::rules::Rules;
 pub use self::store::StoreSpec;
 use crate::Keys;
@@ -19,6 +23,10 @@ use crate::Keys;
 pub struct Config {
     pub default: Option<String>,
     pub models: BTreeMap<String, ModelSpec>,
+    pub pools: BTreeMap<String, PoolSpec>,
+    pub budgets: BTreeMap<String, BudgetSpec>,
+    /// What the written prices are in.
+    pub currency: Option<String>,
     pub defaults: Keys,
     pub policies: BTreeMap<String, Keys>,
     pub bulkheads: BTreeMap<String, BulkheadSpec>,

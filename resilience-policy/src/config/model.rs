@@ -78,7 +78,7 @@ impl Config {
         }
         Err(format!(
             "{} A model is a `[models.NAME]` table of resilience.toml, a model added to the client, or \"provider/name\"",
-            suggest::unknown("model", label, self.models.keys().map(String::as_str)),
+            suggest::unknown("model", label, self.models.keys().chain(self.pools.keys()).map(String::as_str)),
         ))
     }
 }

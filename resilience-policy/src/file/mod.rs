@@ -1,7 +1,9 @@
 //! Reads `resilience.toml`. No message repeats a line of the file, since the line may hold a secret.
 
+mod budget;
 mod json;
 mod model;
+mod pool;
 pub(crate) mod reader;
 mod tables;
 

@@ -27,6 +27,9 @@ pub(super) fn config(reader: &mut Reader, entries: &[Entry<'_>]) -> Config {
     read_keys!(reader, entry in entries, {
         "default" => config.default = reader.read(entry, Value::name),
         "models" => config.models = named(reader, entry, model),
+        "pools" => config.pools = named(reader, entry, super::pool::pool),
+        "budgets" => config.budgets = named(reader, entry, super::budget::budget),
+        "currency" => config.currency = reader.read(entry, Value::name),
         "defaults" => config.defaults = keys(reader, entry),
         "policies" => config.policies = named(reader, entry, keys),
         "bulkheads" => config.bulkheads = named(reader, entry, bulkhead),

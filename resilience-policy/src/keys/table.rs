@@ -72,6 +72,9 @@ keys! {
     All max_concurrency: one(Value::count), range::within, &CONCURRENCY;
     All max_queue: one(Value::count), range::within, &QUEUE;
     All bulkhead: one(Value::name), range::not_blank;
+    All budget: one(Value::name), range::not_blank;
+    All max_cost: one(Value::number), range::within, &crate::AMOUNTS;
+    Chat max_input_tokens: one(Value::count), range::within, &(1..=100_000_000);
     All when_busy: one(when_busy);
     All hedge_after: one(Value::duration), clock;
     Chat cache: one(Value::duration), range::at_most, LONGEST_CACHE;

@@ -1,5 +1,6 @@
 //! Turns what was written about a function into its policy, or into all of its mistakes.
 
+mod budget;
 mod bulkhead;
 mod chain;
 mod clocks;
@@ -9,6 +10,7 @@ mod rules;
 
 use std::time::Duration;
 
+pub use self::budget::CostLimits;
 use self::draft::Draft;
 use crate::{Config, Keys, Link, Mode, Parameters, Policy, Problem, Rules, Traits};
 
@@ -76,20 +78,23 @@ fn resolve_with(
     let models = chain::models(&mut draft, traits.mode, context);
     let bulkhead = bulkhead::bulkhead(&mut draft, context, dependency);
     conflicts::kinds(&mut draft);
+    let cost_limits = budget::limits(&mut draft, context);
     conflicts::with_traits(&mut draft, traits);
     conflicts::hedge(&mut draft, &models);
-    conflicts::clocks(&mut draft, models.list.len());
+    conflicts::clocks(&mut draft, models.turns());
 
     let keys = &draft.keys;
-    let deadline = clocks::deadline(keys, traits.mode, &models.list, rules.max_deadline);
-    let count = models.list.len();
+    let deadline = clocks::deadline(keys, traits.mode, &models.slowest_of_each_turn(), rules.max_deadline);
+    let count = models.turns();
     let client_breaker = context.config.map(|config| config.breaker).unwrap_or_default();
     let link = |model: chain::Model| {
         let spec = model.spec.as_ref().ok();
         Link {
             clocks: clocks::of_model(keys, traits.mode, spec, deadline, count),
             retries: keys.retries.unwrap_or(RETRIES).min(spec.and_then(|spec| spec.retries).unwrap_or(u32::MAX)),
-            breaker: spec.map(|spec| spec.breaker).unwrap_or_default().over(&client_breaker),
+            breaker: model.breaker(&client_breaker),
+            turn: model.turn,
+            member: model.member,
             label: chain::printable(model.label),
             spec: model.spec,
         }
@@ -111,6 +116,7 @@ fn resolve_with(
         local_repair: keys.local_repair.unwrap_or(true),
         max_steps: if traits.tools { keys.max_steps.unwrap_or(MAX_STEPS) } else { 1 },
         bulkhead,
+        cost_limits,
         when_busy: keys.when_busy.unwrap_or_default(),
         hedge_after: keys.hedge_after,
         cache: keys.cache,
@@ -118,6 +124,7 @@ fn resolve_with(
         dimensions: keys.dimensions,
         name: keys.name.clone(),
     };
+    budget::check_chain(&mut draft, &policy.chain, traits.mode);
     rules::enforce(
         &rules,
         &rules::Subject {
@@ -145,9 +152,10 @@ pub(crate) fn check_table(keys: &Keys, config: &Config) -> Vec<Problem> {
     let mut draft = Draft::of_table(keys);
     let models = chain::models(&mut draft, Mode::Value, &context);
     bulkhead::bulkhead(&mut draft, &context, None);
+    budget::limits(&mut draft, &context);
     conflicts::kinds(&mut draft);
     conflicts::hedge(&mut draft, &models);
     // Without `model`, one of the fallbacks may turn out to be the function's first model.
-    conflicts::clocks(&mut draft, models.list.len() - usize::from(keys.model.is_none()));
+    conflicts::clocks(&mut draft, models.turns() - usize::from(keys.model.is_none()));
     draft.problems
 }

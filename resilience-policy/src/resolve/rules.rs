@@ -113,7 +113,7 @@ fn max_attempts(rules: &Rules, most: u32, policy: &Policy, draft: &mut Draft) {
         0 => format!("(1 + {})", count("retries", retries, "retry")),
         repairs => format!("(1 + {} + {})", count("retries", retries, "retry"), count("repairs", repairs, "repair")),
     };
-    let terms: Vec<String> = policy.chain.iter().map(|link| one_model(link.retries)).collect();
+    let terms: Vec<String> = policy.retries_of_each_turn().map(one_model).collect();
     let sum = match terms.first() {
         Some(term) if terms.iter().all(|other| other == term) => {
             format!("{}{} × {term}", counted(terms.len() as u64, "model", "models"), draft.origin("fallback"))

@@ -112,7 +112,14 @@ impl Client {
         let chains = config.policies.values().chain([&config.defaults]);
         let named = chains.flat_map(|keys| keys.model.iter().chain(keys.fallback.iter().flatten()));
         let default = config.default.as_ref().or(settings.env_model.as_ref());
-        let labels: std::collections::BTreeSet<_> = config.models.keys().chain(default).chain(named).collect();
+        let labels: std::collections::BTreeSet<_> = config
+            .models
+            .keys()
+            .chain(config.pools.keys())
+            .chain(default)
+            .chain(named)
+            .flat_map(|label| config.members_of(label))
+            .collect();
         let problem = |label: &String| {
             let route = spec_of(config, label).and_then(|spec| Route::new(self, &settings, label, &spec));
             route.err().map(|failure| format!("model `{label}`: {}", failure.message))

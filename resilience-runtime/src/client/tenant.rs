@@ -104,7 +104,7 @@ impl Client {
     pub(super) fn withhold_operator_keys(&self, chain: &[Link], routes: &mut [Result<Route, Failure>]) {
         let has_own_key = |link: &Link| link.spec.as_ref().is_ok_and(|spec| self.own_key(&link.label, spec).is_some());
         let is_bound = self.tenant.as_ref().is_some_and(|tenant| tenant.id.is_some() && !tenant.allow_operator_keys);
-        if !is_bound || !chain.first().is_some_and(has_own_key) {
+        if !is_bound || !chain.iter().take_while(|link| link.turn == 0).any(has_own_key) {
             return;
         }
         for (link, route) in chain.iter().zip(routes) {

@@ -30,7 +30,7 @@ pub(crate) struct Observed<'a> {
 impl Observed<'_> {
     /// The caller has its answer or its error, or has gone.
     pub(crate) fn finished(self, report: &Report) {
-        let is_first = |model: &String| self.policy.chain.first().is_some_and(|link| link.label == *model);
+        let is_first = |model: &String| self.policy.chain.iter().any(|link| link.turn == 0 && link.label == *model);
         let ending = match (report.source, report.error) {
             _ if report.dropped => Ending::Dropped,
             (Source::Model, Some(_)) => Ending::Error,

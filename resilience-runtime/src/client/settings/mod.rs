@@ -13,6 +13,7 @@ macro_rules! setters {
 
 mod model;
 mod policy;
+mod pool;
 mod rules;
 
 pub use model::{Breaker, Model, Price, StructuredMode};

@@ -70,6 +70,12 @@ impl Policy {
         max_queue: u32,
         /// A bulkhead of the client, shared with other functions.
         bulkhead: impl Into<String>,
+        /// A budget of the client, from which the call's requests are paid.
+        budget: impl Into<String>,
+        /// The most that one call may cost, with its retries, its steps and the calls inside its tools.
+        max_cost: f64,
+        /// Under `budget` or `max_cost`: the most input that a request can come to, where that cannot be estimated.
+        max_input_tokens: u32,
         /// What to do when a bulkhead, breaker, rate limit or retry budget has no room.
         when_busy: WhenBusy,
         /// How long to wait for a first token before racing the next model.
