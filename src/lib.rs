@@ -16,3 +16,8 @@ compile_pages! {
     streaming = "../docs/streaming.md",
     tools = "../docs/tools.md",
 }
+
+#[cfg(feature = "mcp")]
+compile_pages! {
+    mcp = "../docs/mcp.md",
+}

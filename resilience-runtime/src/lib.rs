@@ -31,6 +31,7 @@
 //! | --- | --- |
 //! | `sqlite` | journals in a file |
 //! | `redis` | journals, breakers, rate limits and the cache on Redis or Valkey |
+//! | `mcp` | the module `mcp`: the tools of MCP servers |
 //! | `testing` | the modules `testing` and `rehearse`: scripted providers, game days and evals |
 //! | `metrics` | counters and histograms through the `metrics` facade |
 //! | `chaos` | the variable `RESILIENCE_CHAOS`, which blocks or slows a model in staging |
@@ -50,6 +51,8 @@ mod driver;
 pub mod fuzzing;
 mod guard;
 mod macros;
+#[cfg(feature = "mcp")]
+pub mod mcp;
 mod observe;
 mod output;
 #[cfg(all(test, feature = "testing"))]

@@ -6,6 +6,8 @@ mod defaults;
 mod live;
 mod load;
 mod macros;
+#[cfg(all(feature = "mcp", unix))]
+mod mcp;
 mod observe;
 mod process;
 mod rehearse;

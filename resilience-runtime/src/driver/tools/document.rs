@@ -15,7 +15,11 @@ pub(super) fn compile(mut schema: Value, tool: &str) -> Result<Arc<CompiledSchem
              `{{\"type\": \"object\", \"properties\": {{..}}}}`"
         )));
     }
-    CompiledSchema::from_document(schema, &whose)
+    let mut compiled = CompiledSchema::from_document(schema, &whose)?;
+    if let Some(compiled) = Arc::get_mut(&mut compiled) {
+        compiled.shape.keep_optional_properties();
+    }
+    Ok(compiled)
 }
 
 /// The schema with its objects marked as taking undeclared keys. A Rust type drops those and a closure gets them, so

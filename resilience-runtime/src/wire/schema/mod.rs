@@ -21,6 +21,8 @@ const ANTHROPIC: Allowance = Allowance { optional: 24, unions: 16, tools: 20 };
 #[derive(Debug)]
 pub(crate) struct Shape {
     original: Value,
+    /// See [`Shape::keep_optional_properties`].
+    has_optional_to_keep: bool,
     plain: OnceLock<String>,
     loose_parameters: OnceLock<String>,
     translations: [OnceLock<Option<Translation>>; 5],
@@ -37,6 +39,12 @@ pub(super) enum Dialect {
     Gemini,
 }
 
+impl Dialect {
+    fn requires_all_properties(self) -> bool {
+        matches!(self, Self::OpenAi | Self::OpenAiFineTuned | Self::Grammar)
+    }
+}
+
 /// A schema in one dialect.
 #[derive(Debug)]
 pub(super) struct Translation {
@@ -50,10 +58,20 @@ impl Shape {
     pub(crate) fn new(schema: Value) -> Self {
         Self {
             original: schema,
+            has_optional_to_keep: false,
             plain: OnceLock::new(),
             loose_parameters: OnceLock::new(),
             translations: Default::default(),
         }
+    }
+
+    /// Goes without a dialect that would require every property. To code that reads plain JSON, such as an MCP server's
+    /// tool, an absent argument differs from every value that a model could give it.
+    pub(crate) fn keep_optional_properties(&mut self) {
+        plain::visit(&mut self.original.clone(), &mut |node| {
+            let mut names = node.get("properties").and_then(Value::as_object).into_iter().flat_map(Node::keys);
+            self.has_optional_to_keep |= names.any(|name| !is_required(node, name));
+        });
     }
 
     /// The schema as it was given, without the wrapper that a type other than an object has on the wire.
@@ -73,6 +91,9 @@ impl Shape {
 
     /// `None` if the dialect cannot express the type.
     pub(super) fn translation(&self, dialect: Dialect) -> Option<&Translation> {
+        if self.has_optional_to_keep && dialect.requires_all_properties() {
+            return None;
+        }
         self.translations[dialect as usize].get_or_init(|| Translation::new(&self.original, dialect)).as_ref()
     }
 }

@@ -147,7 +147,7 @@ impl Translator<'_> {
         if is_open && self.dialect != Dialect::Gemini {
             return None;
         }
-        let requires_all = matches!(self.dialect, Dialect::OpenAi | Dialect::OpenAiFineTuned | Dialect::Grammar);
+        let requires_all = self.dialect.requires_all_properties();
         // The model would have to invent an entry for every variant.
         if requires_all && others.is_some() && required.is_none() && properties.as_ref().is_some_and(is_enum_map) {
             return None;
