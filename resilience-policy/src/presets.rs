@@ -90,6 +90,8 @@ pub struct ChatQuirks {
     pub document_url: bool,
     /// Prompt caching is asked for with `cache_control`.
     pub cache_control: bool,
+    /// Thinking is turned off in a `thinking` field, not by an effort.
+    pub thinking_field: bool,
 }
 
 const CHAT: ChatQuirks = ChatQuirks {
@@ -98,6 +100,7 @@ const CHAT: ChatQuirks = ChatQuirks {
     reasoning_in_history: false,
     document_url: false,
     cache_control: false,
+    thinking_field: false,
 };
 const USAGE_UNASKED: ChatQuirks = ChatQuirks { stream_options: false, ..CHAT };
 const BATCH: Embeddings = Embeddings { texts: 128, bytes: 300_000, dimensions_field: "dimensions" };
@@ -211,7 +214,7 @@ const PRESETS: &[Preset] = &[
         structured: Structured::Json,
         images: false,
         embeddings: None,
-        chat: ChatQuirks { reasoning_in_history: true, ..CHAT },
+        chat: ChatQuirks { reasoning_in_history: true, thinking_field: true, ..CHAT },
         ..HOSTED
     },
     Preset {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Api, BreakerKeys, Structured};
+use crate::{Api, BreakerKeys, Structured, Value};
 
 /// One `[models.ALIAS]` table, or what `"provider/name"` stands for.
 #[derive(Clone, Default, PartialEq)]
@@ -10,6 +10,12 @@ pub struct ModelSpec {
     /// A preset's name or `custom:NAME`, in lower case.
     pub provider: String,
     pub name: String,
+    /// Its family in the catalogue, where `name` does not show it.
+    pub family: Option<String>,
+    /// Keys of the catalogue that the table sets for itself.
+    pub overrides: Vec<(&'static str, Value)>,
+    /// Whether options may be left out or changed to suit the model. They may unless this says no.
+    pub adapt: Option<bool>,
     pub api: Option<Api>,
     pub base_url: Option<String>,
     pub api_key_env: Option<String>,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::model::normal_provider;
+use crate::Date;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Rules {
@@ -15,12 +16,15 @@ pub struct Rules {
     pub require_idempotency_key: Option<bool>,
     pub distinct_providers: bool,
     pub allowed_providers: Option<Vec<String>>,
+    /// A date as it was written, which [`Config::check`](crate::Config::check) has read.
+    pub forbid_retired_by: Option<String>,
+    pub forbid_adaptation: bool,
     /// Where each rule was written, by the rule's name.
     pub origins: BTreeMap<&'static str, String>,
 }
 
 impl Rules {
-    pub(crate) const NAMES: [&str; 7] = [
+    pub(crate) const NAMES: [&str; 9] = [
         "max_deadline",
         "max_attempts",
         "require_fallback",
@@ -28,7 +32,19 @@ impl Rules {
         "require_idempotency_key",
         "distinct_providers",
         "allowed_providers",
+        "forbid_retired_by",
+        "forbid_adaptation",
     ];
+
+    /// The day of `forbid_retired_by`.
+    pub(crate) fn retired_by(&self) -> Option<Date> {
+        self.forbid_retired_by.as_deref().and_then(Date::parse)
+    }
+
+    /// What is wrong with `forbid_retired_by`, if anything.
+    pub(crate) fn bad_date(&self) -> Option<String> {
+        crate::catalogue::date::read("forbid_retired_by", self.forbid_retired_by.as_deref()?).err()
+    }
 
     /// These rules, each marked as written in `place`.
     #[must_use]
@@ -54,6 +70,11 @@ impl Rules {
         self.require_degrade |= more.require_degrade;
         self.require_idempotency_key = self.require_idempotency_key.max(more.require_idempotency_key);
         self.distinct_providers |= more.distinct_providers;
+        self.forbid_adaptation |= more.forbid_adaptation;
+        // A date that cannot be read is kept, so that the check finds it.
+        if more.bad_date().is_some() || (more.retired_by() > self.retired_by() && self.bad_date().is_none()) {
+            self.forbid_retired_by.clone_from(&more.forbid_retired_by);
+        }
         if let Some(allowed) = &more.allowed_providers {
             let allowed: Vec<String> = allowed.iter().map(|provider| normal_provider(provider)).collect();
             self.allowed_providers.get_or_insert_with(|| allowed.clone()).retain(|provider| allowed.contains(provider));
@@ -76,6 +97,8 @@ impl Rules {
             self.require_idempotency_key == Some(true) && other.require_idempotency_key != Some(true),
             self.distinct_providers && !other.distinct_providers,
             fewer_providers,
+            self.retired_by() > other.retired_by(),
+            self.forbid_adaptation && !other.forbid_adaptation,
         ];
         Self::NAMES.into_iter().zip(is_stricter).filter_map(|(rule, is_stricter)| is_stricter.then_some(rule))
     }

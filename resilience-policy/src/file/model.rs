@@ -17,6 +17,16 @@ pub(super) fn model(reader: &mut Reader, table: &Entry<'_>) -> ModelSpec {
     read_keys!(reader, entry in &reader.table(table), {
         "provider" => spec.provider = normal_provider(&reader.read(entry, Value::text).unwrap_or_default()),
         "name" => spec.name = reader.read(entry, Value::name).unwrap_or_default(),
+        "family" => spec.family = reader.read(entry, Value::name),
+        "adapt" => spec.adapt = reader.read(entry, Value::flag),
+        "shows_thinking" => spec.overrides.extend(fact(reader, entry, "shows_thinking")),
+        "efforts" => spec.overrides.extend(fact(reader, entry, "efforts")),
+        "thinking_modes" => spec.overrides.extend(fact(reader, entry, "thinking_modes")),
+        "sampling" => spec.overrides.extend(fact(reader, entry, "sampling")),
+        "output_limit" => spec.overrides.extend(fact(reader, entry, "output_limit")),
+        "schema_dialect" => spec.overrides.extend(fact(reader, entry, "schema_dialect")),
+        "on_chat" => spec.overrides.extend(fact(reader, entry, "on_chat")),
+        "retires" => spec.overrides.extend(fact(reader, entry, "retires")),
         "api" => spec.api = reader.read(entry, |value, key| value.word(key, "`api`", &APIS)),
         "base_url" => spec.base_url = public_url(reader, entry),
         "api_key_env" => spec.api_key_env = reader.read(entry, Value::name),
@@ -42,6 +52,11 @@ pub(super) fn model(reader: &mut Reader, table: &Entry<'_>) -> ModelSpec {
         "price" => spec.price = price(reader, entry),
     });
     spec
+}
+
+/// A key of the catalogue. Its value is checked with the whole configuration, as one from code is.
+fn fact(reader: &mut Reader, entry: &Entry<'_>, key: &'static str) -> Option<(&'static str, Value)> {
+    reader.read(entry, |value, _| Ok((key, value.clone())))
 }
 
 fn pairs(

@@ -66,7 +66,8 @@ pub(super) fn of_model(keys: &Keys, mode: Mode, spec: Option<&ModelSpec>, deadli
 /// Whether the model may be at work for minutes before anything shows: thinking, loading, or writing a whole reply.
 fn starts_silent(spec: &ModelSpec, mode: Mode) -> bool {
     let is_local = preset(&spec.provider).is_some_and(|preset| preset.local);
-    is_local || (mode != Mode::Embed && (spec.thinks == Some(true) || spec.stream == Some(false)))
+    let answers_late = || spec.thinks == Some(true) || spec.stream == Some(false) || spec.thinks_unseen();
+    is_local || (mode != Mode::Embed && answers_late())
 }
 
 /// How long one attempt on this model may hang, going by the clocks that someone wrote.

@@ -1,5 +1,7 @@
 //! Enforces a team's `[rules]`.
 
+mod models;
+
 use super::Context;
 use super::conflicts::stated;
 use super::draft::Draft;
@@ -42,6 +44,8 @@ pub(super) fn binding(keys: &Keys, context: &Context<'_>, in_dependency: bool, p
             Some("require_degrade") => rules.require_degrade = false,
             Some("require_idempotency_key") => rules.require_idempotency_key = Some(false),
             Some("distinct_providers") => rules.distinct_providers = false,
+            Some("forbid_retired_by") => rules.forbid_retired_by = None,
+            Some("forbid_adaptation") => rules.forbid_adaptation = false,
             // The application decides where its prompts go, whatever reason a dependency gives.
             Some("allowed_providers") if !in_dependency => rules.allowed_providers = None,
             _ => {}
@@ -62,9 +66,15 @@ pub(super) fn enforce(rules: &Rules, subject: &Subject<'_>, draft: &mut Draft) {
     if let Some(allowed) = &rules.allowed_providers {
         allowed_providers(rules, allowed, subject, draft);
     }
+    if let Some(day) = rules.retired_by() {
+        models::forbid_retired_by(rules, day, subject, draft);
+    }
     // An embedding has no safe stand-in: another model's vectors, or made-up ones, would spoil an index.
     if subject.traits.mode == Mode::Embed {
         return;
+    }
+    if rules.forbid_adaptation {
+        models::forbid_adaptation(rules, subject, draft);
     }
     if subject.whole {
         spare_models(rules, subject, draft);

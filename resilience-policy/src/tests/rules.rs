@@ -130,3 +130,31 @@ fn an_exemption_needs_a_real_rule_and_a_reason() {
     assert_eq!(exempt(slow(), "max_deadline", " ").fails("exempt", &["reason"]).item, Some(0));
     exempt(slow(), "max_dedline", "a nightly job").fails("exempt", &["`max_deadline`"]);
 }
+
+#[test]
+fn forbid_retired_by_goes_by_its_own_date_and_the_latest_wins() {
+    let chain = || function("fallback = ['openai/gpt-6-luna', 'openai/gpt-4o-mini']");
+    let by = |day: &str| format!("rules.forbid_retired_by = '{day}'");
+    assert!(chain().resolve().is_ok() && chain().file(&by("2027-01-13")).resolve().is_ok());
+    let problem =
+        chain().file(&by("2027-01-14")).fails("fallback", &["gpt-4o-mini", "2027-01-14", "forbid_retired_by"]);
+    assert_eq!(problem.item, Some(1));
+    with_workspace(chain().file(&by("2020-01-01")), &by("2027-06-01")).fails("fallback", &["root.toml"]);
+    assert!(exempt(chain().file(&by("2027-06-01")), "forbid_retired_by", "it moves in May").resolve().is_ok());
+    assert_says(&file_mistake(&by("soon")), &["forbid_retired_by", "2027-06-01"]);
+}
+
+#[test]
+fn forbid_adaptation_blames_the_key_that_a_model_refuses() {
+    let file = "rules.forbid_adaptation = true
+                models.quick = { provider = 'openai', name = 'gpt-6-luna', reasoning_effort = 'none' }
+                models.slow = { provider = 'openai', name = 'gpt-6-astra', reasoning_effort = 'none' }";
+    let strict = |attribute| function(attribute).file(file);
+    strict("temperature = 0.2, fallback = ['openai/gpt-6-luna']")
+        .fails("temperature", &["gpt-6-luna", "while it thinks"]);
+    strict("max_tokens = 99000, model = 'anthropic/claude-haiku-4-5'")
+        .fails("max_tokens", &["64000", "forbid_adaptation"]);
+    strict("fallback = ['slow']").fails("fallback", &["reasoning_effort", "\"low\""]);
+    assert!(strict("temperature = 0.2, fallback = ['quick', 'c']").resolve().is_ok());
+    assert!(function("temperature = 0.2, model = 'openai/gpt-6-luna'").resolve().is_ok());
+}

@@ -23,25 +23,34 @@ pub use fault::Fault;
 
 use crate::guard::Idle;
 use crate::types::{Digest, Failure, Usage};
-use crate::wire::{BatchLimits, DecodeProgress, ModelRequest, Reply};
+use crate::wire::{BatchLimits, DecodeProgress, Endpoint, ModelRequest, Reply, RequestBody};
 
 pub(crate) enum Backend {
     Http(Box<HttpBackend>),
     Custom(Box<Custom>),
 }
 
-impl Idle for Backend {}
+impl Idle for Backend {
+    fn is_idle(&self) -> bool {
+        !self.endpoint().is_some_and(Endpoint::has_lessons)
+    }
+}
 
 /// A request, encoded once for all of its retries.
 pub(crate) enum Encoded {
-    Http(bytes::Bytes),
+    Http(RequestBody),
     Custom(Box<custom::Encoded>),
 }
 
 impl Encoded {
+    /// `None` for a custom provider.
+    pub(crate) fn body(&self) -> Option<&RequestBody> {
+        if let Self::Http(body) = self { Some(body) } else { None }
+    }
+
     pub(crate) fn add_to(&self, digest: Digest) -> Digest {
         match self {
-            Self::Http(body) => digest.part(body),
+            Self::Http(body) => digest.part(&body.bytes),
             Self::Custom(request) => request.add_to(digest),
         }
     }
@@ -57,6 +66,11 @@ pub(crate) struct Dispatch<'a> {
 }
 
 impl Backend {
+    /// `None` for a custom provider.
+    pub(crate) fn endpoint(&self) -> Option<&Endpoint> {
+        if let Self::Http(http) = self { Some(&http.endpoint) } else { None }
+    }
+
     /// Fails if the model cannot take the work.
     pub(crate) fn encode(&self, model_request: &ModelRequest<'_>) -> Result<Encoded, Failure> {
         match self {
@@ -95,7 +109,9 @@ impl Backend {
         dispatch: Dispatch<'a>,
     ) -> Result<Incoming<'a>, Failure> {
         match (&**self, request) {
-            (Self::Http(http), Encoded::Http(body)) => Ok(Incoming::Http(http.send(body, idempotency_key, dispatch))),
+            (Self::Http(http), Encoded::Http(body)) => {
+                Ok(Incoming::Http(http.send(&body.bytes, idempotency_key, dispatch)))
+            }
             (Self::Custom(custom), Encoded::Custom(request)) => {
                 Ok(Incoming::Custom(Box::new(custom.send(request, idempotency_key, dispatch.reply_bytes))))
             }

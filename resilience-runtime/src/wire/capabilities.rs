@@ -1,20 +1,22 @@
 //! What one model can do at one host. Encoders and decoders ask this, and never look at a name or an address.
 
-use resilience_policy::{Api, ChatQuirks, Embeddings, Structured};
+use resilience_policy::{
+    Api, ChatQuirks, Effort, Efforts, Embeddings, Facts, LEAST_OUTPUT_ON_RESPONSES, OnChat, Sampling, SchemaDialect,
+    Structured, ThinkingMode,
+};
 
 use super::host::Settings;
 use super::schema::Dialect;
 
-/// Anthropic's protocol requires a limit, and counts thinking towards it.
-const ANTHROPIC_MAX_TOKENS: u32 = 8192;
 const FIRST_ANTHROPIC_VERSION_WITHOUT_TEMPERATURE: &str = "2026-10-21";
+const OLLAMA_PORT: &str = ":11434";
 
 #[derive(Clone, Copy)]
 pub(super) struct Capabilities {
     pub(super) structured: Structured,
     pub(super) dialect: Dialect,
-    /// The server turns a schema into a grammar, and does not show it to the model.
-    pub(super) grammar: bool,
+    /// The model may never see a schema that is sent as the format: the server makes a grammar of it, or ignores it.
+    pub(super) hides_schema: bool,
     /// It takes schemas that the strict dialect cannot express.
     pub(super) any_schema: bool,
     /// A response format leaves the model free to call tools.
@@ -23,57 +25,69 @@ pub(super) struct Capabilities {
     pub(super) images: bool,
     pub(super) gifs: bool,
     pub(super) pdfs: bool,
-    /// `None` if it takes no temperature.
-    pub(super) max_temperature: Option<f64>,
-    /// It is told how much to think in tokens, not as a level.
-    pub(super) thinking_budget: bool,
-    /// The token limit to send when the call has none.
-    pub(super) default_max_tokens: Option<u32>,
+    /// The catalogue's, narrowed to what the protocol can say.
+    pub(super) facts: Facts,
+    pub(super) max_temperature: f64,
+    pub(super) least_output: u32,
+    pub(super) prompt_caching: bool,
+    /// It takes back the signed or encrypted reasoning of its earlier turns.
+    pub(super) takes_reasoning: bool,
     /// It is known to say so when the token limit cuts an answer off.
     pub(super) reports_truncation: bool,
+    /// It cuts a prompt that is over its window, and answers as if it had read all of it.
+    pub(super) cuts_prompts: bool,
+    /// It runs the model itself, and may have to load it first.
+    pub(super) loads_model: bool,
     pub(super) embeddings: Option<Embeddings>,
+    pub(super) base64_embeddings: bool,
     pub(super) chat: ChatQuirks,
 }
 
 impl Capabilities {
-    /// Starts from the provider's preset, adds what the model's name tells, and lets the model's table override both.
-    pub(super) fn new(settings: &Settings<'_>, api: Api) -> Self {
+    /// Starts from the provider's preset, adds what the catalogue tells, and lets the model's table override both.
+    pub(super) fn new(settings: &Settings<'_>, api: Api, facts: Facts) -> Self {
         let Settings { spec, preset, base, .. } = *settings;
-        let is_anthropic = api == Api::Anthropic;
+        let is_vendors = preset.domains.iter().any(|domain| base.is_within(domain));
         let mut this = Self {
             structured: spec.structured.unwrap_or(preset.structured),
-            dialect: match api {
-                Api::Anthropic => Dialect::Anthropic,
-                Api::Gemini => Dialect::Gemini,
-                Api::Chat | Api::Responses if spec.name.starts_with("ft:") => Dialect::OpenAiFineTuned,
-                Api::Chat | Api::Responses if preset.grammar => Dialect::Grammar,
-                Api::Chat | Api::Responses => Dialect::OpenAi,
+            dialect: match (api, facts.schema_dialect) {
+                (Api::Anthropic, _) => Dialect::Anthropic,
+                (Api::Gemini, _) | (_, Some(SchemaDialect::Gemini)) => Dialect::Gemini,
+                (_, Some(SchemaDialect::Anthropic)) => Dialect::Anthropic,
+                _ if spec.name.starts_with("ft:") => Dialect::OpenAiFineTuned,
+                (_, None) if preset.grammar => Dialect::Grammar,
+                _ => Dialect::OpenAi,
             },
-            grammar: preset.grammar,
+            // Local servers offer these two protocols too, under any provider's name, and ignore the schema there.
+            hides_schema: preset.grammar
+                || (matches!(api, Api::Anthropic | Api::Responses) && !is_vendors && facts.schema_dialect.is_none()),
             any_schema: preset.any_schema,
             format_with_tools: preset.format_with_tools,
             strict_tools: preset.strict_tools,
-            images: spec.images.unwrap_or(preset.images),
+            images: spec.images.or(facts.images).unwrap_or(preset.images),
             gifs: api != Api::Gemini,
             pdfs: spec.pdfs.unwrap_or(preset.pdfs),
-            max_temperature: match api {
-                Api::Anthropic if spec.api_version.as_deref() >= Some(FIRST_ANTHROPIC_VERSION_WITHOUT_TEMPERATURE) => {
-                    None
-                }
-                Api::Anthropic => Some(1.0),
-                _ => Some(f64::INFINITY),
-            },
-            thinking_budget: spec.name.contains("gemini-2"),
-            default_max_tokens: is_anthropic.then_some(ANTHROPIC_MAX_TOKENS),
-            reports_truncation: preset.domains.iter().any(|domain| base.is_within(domain)),
-            embeddings: preset.embeddings.filter(|_| !is_anthropic),
+            facts,
+            max_temperature: f64::INFINITY,
+            least_output: 0,
+            prompt_caching: spec.prompt_caching.unwrap_or(false),
+            takes_reasoning: true,
+            reports_truncation: is_vendors,
+            cuts_prompts: preset.name == "ollama" || base.as_str().contains(OLLAMA_PORT),
+            loads_model: preset.local || preset.name == "compatible",
+            embeddings: preset.embeddings.filter(|_| api != Api::Anthropic),
+            base64_embeddings: matches!(preset.name, "openai" | "azure"),
             chat: preset.chat,
         };
-        let only_copies_openai = preset.name == "openai"
-            && !base.is_within("api.openai.com")
-            && !base.is_within("azure.com")
-            && !is_openai_reasoning_model(&spec.name);
-        if only_copies_openai {
+        let reasons_at_openai = match facts.schema_dialect {
+            Some(SchemaDialect::OpenAi) => facts.efforts != Efforts::EMPTY,
+            _ => preset.name == "openai" && is_openai_reasoning_model(&spec.name),
+        };
+        // These refuse `max_tokens` behind a proxy too. OpenRouter translates it.
+        this.chat.max_completion_tokens |= reasons_at_openai && preset.name != "openrouter";
+        let is_copy = preset.name == "openai" && !base.is_within("api.openai.com") && !base.is_within("azure.com");
+        this.base64_embeddings &= !is_copy || spec.name.starts_with("text-embedding-3");
+        if is_copy && !reasons_at_openai {
             // Such a server may ignore `max_completion_tokens`, and its grammar may leave no room for a tool call.
             this.chat.max_completion_tokens = false;
             this.any_schema = true;
@@ -82,11 +96,63 @@ impl Capabilities {
         if api == Api::Gemini && ["gemini-1", "gemini-2"].iter().any(|old| spec.name.contains(old)) {
             this.format_with_tools = false;
         }
+        if spec.adapt == Some(false) {
+            this.facts = Facts { thinks: facts.thinks, ..Facts::UNKNOWN };
+        } else {
+            this.narrow_to_protocol(settings, api);
+        }
+        this.assume_thinking_modes(&spec.name, api);
         this
+    }
+
+    /// Adds the limits that every model has on this protocol.
+    fn narrow_to_protocol(&mut self, settings: &Settings<'_>, api: Api) {
+        let (spec, facts) = (settings.spec, &mut self.facts);
+        let is_openais = matches!(settings.preset.name, "openai" | "azure");
+        match api {
+            Api::Anthropic => {
+                self.max_temperature = 1.0;
+                facts.efforts = facts.efforts.without(Effort::None).without(Effort::Minimal);
+                if spec.api_version.as_deref() >= Some(FIRST_ANTHROPIC_VERSION_WITHOUT_TEMPERATURE) {
+                    facts.sampling = Sampling::Never;
+                } else if facts.sampling == Sampling::Always {
+                    facts.sampling = Sampling::WithoutThinking;
+                }
+            }
+            Api::Responses if !self.loads_model => self.least_output = LEAST_OUTPUT_ON_RESPONSES,
+            Api::Chat if is_openais && facts.schema_dialect == Some(SchemaDialect::OpenAi) => {
+                facts.efforts = facts.efforts.without(Effort::Max);
+            }
+            Api::Gemini => facts.efforts = facts.efforts.without(Effort::None).without(Effort::Max),
+            Api::Chat | Api::Responses => {}
+        }
+        // A gateway makes its own choice of protocol.
+        if api != Api::Chat || !is_openais || spec.body_sets_thinking() {
+            facts.on_chat = OnChat::Everything;
+        }
+        if spec.body_sets_thinking() && facts.sampling == Sampling::WithoutThinking {
+            facts.sampling = Sampling::Always;
+        }
+    }
+
+    /// A model that the catalogue lacks is taken to be like its vendor's newer ones, until it refuses.
+    fn assume_thinking_modes(&mut self, name: &str, api: Api) {
+        use ThinkingMode::{Adaptive, Budget, Disabled};
+        let facts = &mut self.facts;
+        match api {
+            _ if facts.thinking_modes.is_some() => {}
+            Api::Anthropic => facts.thinking_modes = Some([Adaptive, Budget, Disabled].into_iter().collect()),
+            Api::Gemini => {
+                facts.thinking_modes = Some([Budget, Disabled].into_iter().collect());
+                if name.contains("gemini-2") {
+                    facts.efforts = Efforts::EMPTY;
+                }
+            }
+            Api::Chat | Api::Responses => {}
+        }
     }
 }
 
-/// These refuse `max_tokens` behind a proxy too.
 fn is_openai_reasoning_model(name: &str) -> bool {
     matches!(name.as_bytes(), [b'g', b'p', b't', b'-', b'5'..=b'9', ..] | [b'o', b'1'..=b'9', ..])
 }

@@ -2,25 +2,30 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use http::HeaderMap;
-use resilience_policy::{Api, ModelSpec, Preset, names_a_secret, preset, provider_names};
+use resilience_policy::{Api, Facts, ModelSpec, OnChat, Preset, names_a_secret, preset, provider_names};
 use url::Url;
 
 use super::capabilities::Capabilities;
 use super::errors::ErrorContext;
 use super::host::{self, Base, Credentials, Env, Host, Settings, Urls};
+use super::refusal::{self, Change};
 use super::reply::RequestContext;
 use super::request::Model;
-use super::{BatchLimits, ChatRequest, Decoder, ModelRequest, native};
-use crate::types::{Digest, Failure, Secret, excerpt};
+use super::{BatchLimits, ChatRequest, Decoder, Lesson, ModelRequest, Notices, RequestBody, cut, native};
+use crate::ErrorKind;
+use crate::types::{Adaptation, Digest, Failure, Origin, Secret, excerpt};
 
 pub(crate) struct Endpoint {
     base: Base,
     urls: Urls,
     credentials: Credentials,
     model: Model,
+    /// The same model on Responses, if it takes tools only there.
+    for_tools: Option<Box<(Url, Model)>>,
     deployment: Option<String>,
+    adapts: bool,
+    pub(crate) notices: Notices,
 }
 
 impl Endpoint {
@@ -39,16 +44,44 @@ impl Endpoint {
         spec.check_name().map_err(Failure::config)?;
         let base = Base::new(spec, preset, env)?;
         let settings = Settings { spec, preset, base: &base, env };
-        let api = spec.api.or(base.api()).unwrap_or_else(|| host.api(&settings));
+        let (facts, named_api) = (spec.facts(), spec.api.or(base.api()));
+        // Gateways choose the protocol themselves.
+        let may_choose = named_api.is_none() && matches!(preset.name, "openai" | "azure");
+        let needs_responses = may_choose && facts.on_chat == OnChat::Nothing;
+        let api = named_api.or(needs_responses.then_some(Api::Responses)).unwrap_or_else(|| host.api(&settings));
         let mut urls = host.urls(&settings, api)?;
         base.keep_pasted(&mut urls, api);
         let mut credentials = Credentials::new(&settings, host, api)?;
         credentials.note_query(&urls.generate);
-        // Journals store this, so its layout must never change.
-        let server = format!("{} {}", api.stored_name(), base.as_str());
-        let origin = Digest::new("origin 1").part(preset.name).part(server).part(&spec.name).finish();
-        let model = Model::new(spec, api, Capabilities::new(&settings, api), origin.into(), host.body_fields(api))?;
-        Ok(Self { deployment: deployment(&settings, &urls), base, urls, credentials, model })
+        let model_on = |api: Api| {
+            // Journals store this, so its layout must never change.
+            let server = format!("{} {}", api.stored_name(), base.as_str());
+            let origin = Digest::new("origin 1").part(preset.name).part(server).part(&spec.name).finish();
+            Model::new(spec, api, Capabilities::new(&settings, api, facts), origin.into(), host.body_fields(api))
+        };
+        let for_tools = match may_choose && api == Api::Chat && tools_need_responses(spec, &facts) {
+            true => Some(Box::new((host.urls(&settings, Api::Responses)?.generate, model_on(Api::Responses)?))),
+            false => None,
+        };
+        Ok(Self {
+            model: model_on(api)?,
+            for_tools,
+            deployment: deployment(&settings, &urls),
+            adapts: spec.adapt != Some(false),
+            notices: Notices::new(facts.retires),
+            base,
+            urls,
+            credentials,
+        })
+    }
+
+    /// The address and the protocol of this request.
+    fn way(&self, model_request: &ModelRequest<'_>) -> (&Url, &Model) {
+        match (model_request, &self.for_tools) {
+            (ModelRequest::Chat(chat), Some(for_tools)) if !chat.tools.is_empty() => (&for_tools.0, &for_tools.1),
+            (ModelRequest::Chat(_), _) => (&self.urls.generate, &self.model),
+            (ModelRequest::Embed { .. }, _) => (&self.urls.embed, &self.model),
+        }
     }
 
     /// A stable digest of whatever decides who answers, besides the written `provider`, `name`, `base_url` and `body`:
@@ -82,15 +115,53 @@ impl Endpoint {
     }
 
     pub(crate) fn url(&self, model_request: &ModelRequest<'_>) -> &Url {
-        match model_request {
-            ModelRequest::Chat(_) => &self.urls.generate,
-            ModelRequest::Embed { .. } => &self.urls.embed,
-        }
+        self.way(model_request).0
     }
 
     /// The request's body, or why this model cannot take the work.
-    pub(crate) fn encode(&self, model_request: &ModelRequest<'_>) -> Result<Bytes, Failure> {
-        self.model.encode(model_request).map(Bytes::from)
+    pub(crate) fn encode(&self, model_request: &ModelRequest<'_>) -> Result<RequestBody, Failure> {
+        self.way(model_request).1.encode(model_request)
+    }
+
+    /// What the refusal of `sent` teaches. Empty if the request is at fault in a way that the library must not mend.
+    pub(crate) fn diagnose(
+        &self,
+        failure: &Failure,
+        sent: &RequestBody,
+        model_request: &ModelRequest<'_>,
+    ) -> Vec<Lesson> {
+        let (ModelRequest::Chat(chat), (_, model)) = (model_request, self.way(model_request)) else {
+            return Vec::new();
+        };
+        if failure.origin == Origin::EarlierReasoning && !sent.adaptations.contains(Adaptation::EarlierReasoningLeftOut)
+        {
+            // Nobody wrote it, so `adapt = false` does not keep it.
+            return Vec::from_iter(Lesson::for_conversation(Change::NoReasoning, &model.origin, chat));
+        }
+        if !self.adapts || !matches!(failure.kind, ErrorKind::InvalidRequest | ErrorKind::ContextLength) {
+            return Vec::new();
+        }
+        let mut lessons = refusal::diagnose(&failure.message, &sent.bytes, &model.extra, model.api, chat);
+        if failure.kind == ErrorKind::ContextLength {
+            // Some servers speak of their window when it is only the token limit that is too high.
+            let states_the_limit =
+                ["less than or equal", "at most"].iter().any(|words| failure.message.contains(words));
+            lessons.retain(|lesson| states_the_limit && lesson.lowers_output_limit());
+        }
+        lessons
+    }
+
+    /// From now on, [`Self::encode`] heeds these.
+    pub(crate) fn remember(&self, model_request: &ModelRequest<'_>, lessons: &[Lesson]) {
+        self.way(model_request).1.lessons.add(lessons);
+    }
+
+    pub(crate) fn forget(&self, model_request: &ModelRequest<'_>, lessons: &[Lesson]) {
+        self.way(model_request).1.lessons.remove(lessons);
+    }
+
+    pub(crate) fn has_lessons(&self) -> bool {
+        !self.model.lessons.is_empty() || self.for_tools.as_ref().is_some_and(|way| !way.1.lessons.is_empty())
     }
 
     pub(crate) fn batch_limits(&self) -> BatchLimits {
@@ -105,38 +176,45 @@ impl Endpoint {
         headers: &HeaderMap,
         limit: usize,
     ) -> Decoder {
-        let api = self.model.api;
+        let model = self.way(model_request).1;
         let mut decoder = match *model_request {
             ModelRequest::Embed { texts, dimensions } => {
                 Decoder::of_vectors(texts.len(), dimensions, status, headers, limit)
             }
-            ModelRequest::Chat(_) => Decoder::of_turn(api, status, headers, limit),
+            ModelRequest::Chat(_) => Decoder::of_turn(model.api, status, headers, limit),
         };
         match model_request {
             _ if status >= 400 => decoder.set_error_context(ErrorContext {
                 auth_advice: self.credentials.withheld_advice.clone(),
-                sent_reasoning: matches!(model_request, ModelRequest::Chat(chat) if native::any_item_of(&self.model.origin, chat)),
+                sent_reasoning: matches!(model_request, ModelRequest::Chat(chat) if native::any_item_of(&model.origin, chat)),
+                loads_model: model.capabilities.loads_model,
                 output_began: false,
             }),
-            ModelRequest::Chat(chat) => decoder.set_request(self.request_context(chat)),
+            ModelRequest::Chat(chat) => decoder.set_request(request_context(model, chat)),
             ModelRequest::Embed { .. } => {}
+        }
+        if model.capabilities.cuts_prompts {
+            decoder.least_input = cut::least_tokens(model_request);
         }
         decoder
     }
+}
 
-    fn request_context(&self, chat: &ChatRequest<'_>) -> RequestContext {
-        let has_tools = !chat.tools.is_empty();
-        let is_bound = has_tools && self.model.api == Api::Anthropic;
-        RequestContext {
-            origin: has_tools.then(|| Arc::clone(&self.model.origin)),
-            binding: is_bound.then(|| native::binding(chat, chat.messages.len())),
-            is_typed: chat.output.is_some(),
-            unreported_token_limit: self
-                .model
-                .token_limit(chat)
-                .filter(|_| !self.model.capabilities.reports_truncation),
-        }
+fn request_context(model: &Model, chat: &ChatRequest<'_>) -> RequestContext {
+    let has_tools = !chat.tools.is_empty();
+    let is_bound = has_tools && model.api == Api::Anthropic;
+    RequestContext {
+        origin: has_tools.then(|| Arc::clone(&model.origin)),
+        binding: is_bound.then(|| native::binding(chat, chat.messages.len())),
+        is_typed: chat.output.is_some(),
+        unreported_token_limit: if model.capabilities.reports_truncation { None } else { model.token_limit(chat) },
     }
+}
+
+fn tools_need_responses(spec: &ModelSpec, facts: &Facts) -> bool {
+    let thinks = facts.thinks_at(spec.effort().and_then(|written| facts.effort_for(written)));
+    facts.on_chat == OnChat::NoTools
+        || (facts.on_chat == OnChat::ToolsWithoutThinking && thinks && !spec.body_sets_thinking())
 }
 
 /// See [`Endpoint::deployment`]. It is a digest because a query or a header may hold a secret.

@@ -1,17 +1,21 @@
 //! The providers' protocols, as pure encoders and decoders: no I/O and no reads of the environment.
 //!
 //! `host` says where a request goes and how it is authenticated, `request` and `reply` how it is written and read, and
-//! `capabilities` what the model can do. An [`Endpoint`] joins the three, once for each model.
+//! `capabilities` what the model can do. An [`Endpoint`] joins the three, once for each model. `refusal` corrects
+//! the capabilities when the model turns an option down.
 //!
 //! It encodes [`ModelRequest`] into a request body, and makes a [`Decoder`]
 //! for each response, which turns bytes into a [`Reply`] or a classified failure.
 
 mod capabilities;
+mod cut;
 mod endpoint;
 mod errors;
 mod host;
 mod native;
 mod nesting;
+mod notices;
+mod refusal;
 mod reply;
 mod request;
 mod schema;
@@ -19,12 +23,14 @@ mod schema;
 mod tests;
 
 pub(crate) use endpoint::Endpoint;
+pub(crate) use notices::Notices;
+pub(crate) use refusal::Lesson;
 pub(crate) use reply::Decoder;
 pub(crate) use schema::Shape;
 
 use resilience_policy::Parameters;
 
-use crate::types::{Message, Native, ToolCall};
+use crate::types::{Adaptations, Message, Native, ToolCall};
 
 /// How much of a provider's own words a message keeps. It is cut shorter once secrets have been removed from it.
 const EXCERPT: usize = 2000;
@@ -52,6 +58,13 @@ pub(crate) struct ChatRequest<'a> {
 pub(crate) enum ModelRequest<'a> {
     Chat(ChatRequest<'a>),
     Embed { texts: &'a [String], dimensions: Option<u32> },
+}
+
+/// An encoded request.
+#[derive(Clone, Debug)]
+pub(crate) struct RequestBody {
+    pub(crate) bytes: bytes::Bytes,
+    pub(crate) adaptations: Adaptations,
 }
 
 /// The most that one request for embeddings may hold.

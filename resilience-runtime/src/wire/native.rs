@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::ChatRequest;
-use crate::types::Digest;
+use crate::types::{Digest, Message};
 
 /// The `data` of a [`Native`](crate::types::Native). The turn's text and calls are in the message, not here.
 #[derive(Default, Serialize, Deserialize)]
@@ -67,6 +67,10 @@ pub(super) fn binding(chat: &ChatRequest<'_>, position: usize) -> String {
 
 /// Whether the request sends anything signed or encrypted back to the model at `origin`.
 pub(super) fn any_item_of(origin: &str, chat: &ChatRequest<'_>) -> bool {
-    let mut natives = chat.messages.iter().filter_map(|message| message.native.as_ref());
-    natives.any(|native| native.origin == origin && native.data.get("marks").is_some())
+    chat.messages.iter().any(|message| items_of(origin, message).is_some())
+}
+
+/// What the model at `origin` wants back with this turn, if it wrote the turn and wants anything.
+pub(super) fn items_of<'a>(origin: &str, message: &'a Message) -> Option<&'a serde_json::Value> {
+    message.native.as_ref().filter(|native| native.origin == origin)?.data.get("marks")
 }

@@ -2,7 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use resilience_policy::{Api, BreakerKeys, ModelSpec, Structured};
+use resilience_policy::{Api, BreakerKeys, ModelSpec, Structured, Value};
 
 use crate::backend::ApiKey;
 use crate::transport::Transport;
@@ -12,7 +12,7 @@ use crate::transport::Transport;
 /// ```
 /// use resilience_runtime::Model;
 ///
-/// let model = Model::new("anthropic", "claude-sonnet-4-5").api_key_env("CLAUDE_KEY").requests_per_minute(500);
+/// let model = Model::new("anthropic", "claude-haiku-5-5").api_key_env("CLAUDE_KEY").requests_per_minute(500);
 /// ```
 #[derive(Clone)]
 #[must_use]
@@ -30,6 +30,10 @@ impl Model {
     }
 
     setters! { spec;
+        /// Its family in the catalogue, such as `"gpt-6-luna"`, where its name does not show it. `"none"` is none.
+        family: impl Into<String>,
+        /// Whether options that the model refuses are left out or changed. They are by default.
+        adapt: bool,
         /// The address, as that provider's own SDK takes it.
         base_url: impl Into<String>,
         /// The variable that holds the key, in place of the provider's usual one.
@@ -81,6 +85,52 @@ impl Model {
         self
     }
 
+    /// The values of `reasoning_effort` that the model takes, in place of the catalogue's.
+    pub fn efforts<'a>(self, efforts: impl IntoIterator<Item = &'a str>) -> Self {
+        self.overriding("efforts", Value::List(efforts.into_iter().map(text).collect()))
+    }
+
+    /// Those that it has of `"adaptive"`, `"budget"`, `"disabled"` and `"between_tools"`.
+    pub fn thinking_modes<'a>(self, modes: impl IntoIterator<Item = &'a str>) -> Self {
+        self.overriding("thinking_modes", Value::List(modes.into_iter().map(text).collect()))
+    }
+
+    /// Whether its thinking is streamed on Chat Completions.
+    pub fn shows_thinking(self, shows: bool) -> Self {
+        self.overriding("shows_thinking", Value::Bool(shows))
+    }
+
+    /// When it takes a temperature: `"always"`, `"without_thinking"` or `"never"`.
+    pub fn sampling(self, when: &str) -> Self {
+        self.overriding("sampling", text(when))
+    }
+
+    /// The highest `max_tokens` that it takes.
+    pub fn output_limit(self, tokens: u32) -> Self {
+        self.overriding("output_limit", Value::Int(tokens.into()))
+    }
+
+    /// Whose subset of JSON Schema it enforces: `"openai"`, `"anthropic"` or `"gemini"`.
+    pub fn schema_dialect(self, dialect: &str) -> Self {
+        self.overriding("schema_dialect", text(dialect))
+    }
+
+    /// What it does on Chat Completions: `"everything"`, `"tools_without_thinking"`, `"no_tools"` or `"nothing"`.
+    pub fn on_chat(self, what: &str) -> Self {
+        self.overriding("on_chat", text(what))
+    }
+
+    /// The day on which it retires, as in `"2027-06-01"`, or `"never"`.
+    pub fn retires(self, date: &str) -> Self {
+        self.overriding("retires", text(date))
+    }
+
+    fn overriding(mut self, key: &'static str, value: Value) -> Self {
+        self.spec.overrides.retain(|(earlier, _)| *earlier != key);
+        self.spec.overrides.push((key, value));
+        self
+    }
+
     /// Speaks Chat Completions, whatever the address: `api = "chat"`.
     pub fn chat_api(mut self) -> Self {
         self.spec.api = Some(Api::Chat);
@@ -124,6 +174,10 @@ impl Model {
         self.spec.price = Some(price.0);
         self
     }
+}
+
+fn text(text: &str) -> Value {
+    Value::Str(text.to_owned())
 }
 
 impl fmt::Debug for Model {

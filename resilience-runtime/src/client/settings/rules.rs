@@ -42,6 +42,18 @@ impl Rules {
         self
     }
 
+    /// No model of any chain retires on or before this day, which is written as in `"2027-06-01"`.
+    pub fn forbid_retired_by(mut self, date: impl Into<String>) -> Self {
+        self.0.forbid_retired_by = Some(date.into());
+        self
+    }
+
+    /// No call has a `temperature`, `max_tokens` or `reasoning_effort` that a model of its chain is known to refuse.
+    pub fn forbid_adaptation(mut self) -> Self {
+        self.0.forbid_adaptation = true;
+        self
+    }
+
     /// The only providers that prompts may go to.
     pub fn allowed_providers(mut self, providers: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.0.allowed_providers = Some(providers.into_iter().map(|name| name.into().to_lowercase()).collect());

@@ -14,6 +14,8 @@ const MAX_TEXT: usize = 64 << 10;
 #[derive(Default)]
 pub(in crate::wire) struct ErrorBody {
     pub(super) message: String,
+    /// The field of the request that the error is about, if the message does not name it.
+    pub(super) field: String,
     /// Every code and type, in lower case, the most specific first.
     pub(super) codes: Vec<String>,
     /// The most specific code or type that is safe to log, as the provider spelled it.
@@ -101,6 +103,13 @@ impl ErrorBody {
         let beside = if error.is_string() { root["message"].as_str() } else { metadata["raw"].as_str() };
         if let Some(beside) = beside {
             this.message = format!("{}: {beside}", this.message);
+        }
+        // The field at fault may be named nowhere else.
+        let violations =
+            fields["details"].as_array().into_iter().flatten().map(|detail| &detail["fieldViolations"][0]["field"]);
+        let field = violations.chain([&fields["param"]]).find_map(Value::as_str);
+        if let Some(field) = field.filter(|field| !matches!(*field, "" | "None") && !this.message.contains(field)) {
+            this.field = field[..field.floor_char_boundary(100)].to_owned();
         }
         this.message.truncate(this.message.floor_char_boundary(MAX_TEXT));
         this

@@ -103,6 +103,11 @@ pub(super) fn refuses_reasoning(error_body: &ErrorBody) -> bool {
     subjects.split('|').any(|subject| text.contains(subject))
 }
 
+pub(super) fn is_loading(error_body: &ErrorBody) -> bool {
+    let words = Words::new(&error_body.message.to_lowercase());
+    words.has("model") && words.has("loading|being loaded|warming up")
+}
+
 fn find(table: &Table, matches: impl Fn(&str) -> bool) -> Option<ErrorKind> {
     table.iter().find(|(_, words)| words.split('|').any(&matches)).map(|(kind, _)| *kind)
 }

@@ -3,7 +3,7 @@
 //! Each list holds words or short phrases, separated by `|`. They match whole words, or with `*` the start of one.
 
 /// A message in lower case, with one space around each word. A sentence ends at ` . `.
-pub(super) struct Words(String);
+pub(in crate::wire) struct Words(String);
 
 /// No error needs more than this to say what it is, and what follows may quote the prompt.
 const MAX_TEXT: usize = 2000;
@@ -38,7 +38,7 @@ const OUTPUT: &str = "max tokens|max completion tokens|max output tokens|max new
     output tokens|completion tokens|budget tokens";
 
 impl Words {
-    pub(super) fn new(lower_case: &str) -> Self {
+    pub(in crate::wire) fn new(lower_case: &str) -> Self {
         let mut words = String::from(" ");
         let mut chars = lower_case[..lower_case.floor_char_boundary(MAX_TEXT)].chars().peekable();
         while let Some(c) = chars.next() {
@@ -91,16 +91,29 @@ impl Words {
         !self.is_about_a_rate() && (self.sentences().any(says_so) || gives_both_sizes())
     }
 
-    fn sentences(&self) -> impl Iterator<Item = &str> {
+    pub(in crate::wire) fn has(&self, list: &str) -> bool {
+        has(&self.0, list)
+    }
+
+    pub(in crate::wire) fn sentences(&self) -> impl Iterator<Item = &str> {
         self.0.split('.')
     }
 }
 
 fn has(words: &str, list: &str) -> bool {
-    list.split('|').any(|entry| {
+    places(words, list).next().is_some()
+}
+
+/// Where the earliest of the list's entries stands.
+pub(in crate::wire) fn find(words: &str, list: &str) -> Option<usize> {
+    places(words, list).min()
+}
+
+fn places(words: &str, list: &str) -> impl Iterator<Item = usize> {
+    list.split('|').filter_map(move |entry| {
         let stem = entry.trim_end_matches('*');
-        words.match_indices(stem).any(|(at, _)| {
-            words[..at].ends_with(' ') && (stem.len() < entry.len() || words[at + stem.len()..].starts_with(' '))
+        words.match_indices(stem).map(|(at, _)| at).find(|at| {
+            words[..*at].ends_with(' ') && (stem.len() < entry.len() || words[at + stem.len()..].starts_with(' '))
         })
     })
 }

@@ -16,6 +16,7 @@ use super::EXCERPT;
 use crate::ErrorKind;
 use crate::types::{Failure, Origin, excerpt};
 pub(super) use body::{ErrorBody, parse_bounded};
+pub(super) use meaning::{Words, find};
 
 /// How many headers may name a request. A provider's own ranks before a gateway's.
 const REQUEST_IDS: usize = 7;
@@ -44,6 +45,8 @@ pub(super) struct ErrorContext {
     pub(super) auth_advice: Option<Arc<str>>,
     /// The request held signed or encrypted reasoning of an earlier turn.
     pub(super) sent_reasoning: bool,
+    /// The server runs the model itself.
+    pub(super) loads_model: bool,
     pub(super) output_began: bool,
 }
 
@@ -118,9 +121,9 @@ impl ResponseHead {
         }
         let status = if self.is_success() { error_body.status } else { Some(self.status) };
         let kind = classify::kind(status, &error_body);
-        if let Some(why) = self.not_the_callers_fault(kind, &error_body) {
+        if let Some((why, origin)) = self.not_the_callers_fault(kind, &error_body) {
             let message = format!("HTTP {}, {why}: {}", self.status, excerpt(&error_body.message, EXCERPT));
-            return Failure { no_retry: true, code: error_body.loggable_code, ..Failure::server(message) };
+            return Failure { no_retry: true, origin, code: error_body.loggable_code, ..Failure::server(message) };
         }
         let kind = match kind {
             // A request that was being answered had been accepted.
@@ -135,6 +138,7 @@ impl ResponseHead {
             .or(self.refill.filter(|_| kind == ErrorKind::RateLimited));
         let origin = match self.status {
             407 => Origin::ThisProcess,
+            503 if self.context.loads_model && classify::is_loading(&error_body) => Origin::Loading,
             _ if classify::holds_for_every_request(kind, &error_body) => Origin::Account,
             _ => Origin::Request,
         };
@@ -148,12 +152,14 @@ impl ResponseHead {
     }
 
     /// Refusals that look like the caller's mistake, which would end the call, although another model may well answer.
-    fn not_the_callers_fault(&self, kind: ErrorKind, error_body: &ErrorBody) -> Option<&'static str> {
+    fn not_the_callers_fault(&self, kind: ErrorKind, error_body: &ErrorBody) -> Option<(&'static str, Origin)> {
         let is_cdns = error_body.is_page || (!error_body.is_json && (self.is_page || self.is_from_cdn));
         match kind {
-            ErrorKind::Auth if self.status == 403 && is_cdns => Some("from a CDN or firewall in front of the provider"),
+            ErrorKind::Auth if self.status == 403 && is_cdns => {
+                Some(("from a CDN or firewall in front of the provider", Origin::Request))
+            }
             ErrorKind::InvalidRequest if self.context.sent_reasoning && classify::refuses_reasoning(error_body) => {
-                Some("as the provider does not take back the reasoning of an earlier turn")
+                Some(("as the provider does not take back the reasoning of an earlier turn", Origin::EarlierReasoning))
             }
             _ => None,
         }
@@ -173,6 +179,7 @@ impl ResponseHead {
             }
             407 => format!("HTTP 407: the proxy refuses this process; check the credentials in its URL{said}"),
             404 | 405 if error_body.codes.is_empty() => format!("HTTP {status} (check `base_url` and `name`){said}"),
+            400 | 422 if !error_body.field.is_empty() => format!("HTTP {status}, about `{}`{said}", error_body.field),
             _ => format!("HTTP {status}{said}"),
         }
     }

@@ -1,5 +1,7 @@
 //! Embeddings, in OpenAI's form and in Gemini's.
 
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
 
 use super::error::DecodeError;
@@ -59,7 +61,7 @@ pub(super) fn read(json: &str, expected: Expected, usage: &mut Usage) -> Result<
         let Some(vector) = vectors.get_mut(index).filter(|vector| vector.is_empty()) else {
             return Err(DecodeError::server(format!("the reply gives index {index} twice, or has no such text")));
         };
-        *vector = serde_json::from_str::<Vec<f32>>(entry.embedding.map_or("[]", |numbers| numbers.get()))?;
+        *vector = numbers(entry.embedding.map_or("[]", |numbers| numbers.get()))?;
         if vector.is_empty() || !vector.iter().all(|number| number.is_finite()) {
             return Err(DecodeError::server(format!(
                 "vector {index} of the reply is empty, or holds a number out of range"
@@ -68,6 +70,18 @@ pub(super) fn read(json: &str, expected: Expected, usage: &mut Usage) -> Result<
     }
     check_lengths(&vectors, expected.dimensions)?;
     Ok(Reply { vectors, ..Reply::default() })
+}
+
+/// A list, or base64 of little-endian floats. A server may give either, whichever was asked for.
+fn numbers(json: &str) -> Result<Vec<f32>, DecodeError> {
+    if !json.starts_with('"') {
+        return Ok(serde_json::from_str(json)?);
+    }
+    let bytes = STANDARD.decode(serde_json::from_str::<String>(json)?).unwrap_or_default();
+    match bytes.as_chunks() {
+        (floats, []) => Ok(floats.iter().copied().map(f32::from_le_bytes).collect()),
+        _ => Err(DecodeError::server("a vector of the reply ends in the middle of a number")),
+    }
 }
 
 fn check_lengths(vectors: &[Vec<f32>], dimensions: Option<u32>) -> Result<(), Failure> {

@@ -24,7 +24,7 @@ use http::HeaderMap;
 use resilience_policy::Api;
 
 use super::errors::{ErrorBody, ErrorContext, ResponseHead};
-use super::{DecodeProgress, EXCERPT, Phase, Reply};
+use super::{DecodeProgress, EXCERPT, Phase, Reply, cut};
 use crate::types::{Failure, Usage, excerpt};
 use draft::Draft;
 use embeddings::Expected;
@@ -45,6 +45,8 @@ pub(crate) struct Decoder {
     limit: usize,
     vectors: Option<Expected>,
     request: RequestContext,
+    /// The tokens that the request has at least, at a server that may cut it without saying so. Otherwise zero.
+    pub(super) least_input: u64,
 }
 
 /// What the reading of a reply depends on in its request.
@@ -71,7 +73,16 @@ impl Decoder {
         let head = ResponseHead::new(status, headers);
         let framing = if head.is_success() { Framing::Unknown } else { Framing::Whole(Vec::new()) };
         let (protocol, draft) = (Protocol::new(api), Draft::default());
-        Self { head, framing, protocol, draft, limit, vectors: None, request: RequestContext::default() }
+        Self {
+            head,
+            framing,
+            protocol,
+            draft,
+            limit,
+            vectors: None,
+            request: RequestContext::default(),
+            least_input: 0,
+        }
     }
 
     pub(super) fn of_vectors(
@@ -131,7 +142,11 @@ impl Decoder {
 
     /// Ends the body, and gives the reply if what has arrived is a whole one.
     pub(crate) fn finish(&mut self) -> Result<Reply, Failure> {
-        self.conclude().map_err(|error| self.failure(error))
+        let reply = self.conclude().map_err(|error| self.failure(error));
+        if self.least_input > 0 && reply.is_ok() {
+            cut::check(self.least_input, &self.draft.usage)?;
+        }
+        reply
     }
 
     fn read(&mut self, mut bytes: &[u8]) -> Result<(), DecodeError> {

@@ -1,8 +1,10 @@
 //! Anthropic Messages.
 
+use resilience_policy::ThinkingMode;
+
 use super::format::{self, Format};
 use super::history::{History, Piece, Turn};
-use super::{Json, Model, require_user_content, user_message};
+use super::{Json, Model, Options, require_user_content, user_message};
 use crate::types::{Failure, Message, Part, Role};
 use crate::wire::schema::Allowance;
 use crate::wire::{ChatRequest, native};
@@ -13,37 +15,46 @@ pub(super) const CACHE_CONTROL: &str = r#","cache_control":{"type":"ephemeral"}"
 pub(super) fn encode(
     model: &Model,
     chat: &ChatRequest<'_>,
+    options: &Options<'_>,
     positions: &[usize],
     json: &mut Json,
 ) -> Result<(), Failure> {
     require_user_content(chat)?;
-    let (format, system) = format::choose(model, chat);
+    let (format, system) = format::choose(options.capabilities, chat);
     let schema = if let Format::Strict(translation) = format { Some(translation) } else { None };
-    json.raw(&model.opening).optional(r#""max_tokens":"#, model.max_tokens(chat));
+    json.raw(&model.opening).optional(r#""max_tokens":"#, options.max_tokens);
     match system {
         // A breakpoint of its own lets different conversations share the tools and the system text.
-        Some(system) if model.prompt_caching => {
+        Some(system) if options.capabilities.prompt_caching => {
             json.raw(r#","system":[{"type":"text","text":"#).value(&system).raw(CACHE_CONTROL).raw("}]")
         }
         system => json.optional(r#""system":"#, system),
     };
-    messages(model, chat, positions, json);
+    messages(model, chat, options, positions, json);
     if !chat.tools.is_empty() {
         let mut allowance = Allowance::after(schema);
         json.raw(r#","tools":["#);
         for tool in chat.tools {
             json.next(r#"{"name":"#).value(tool.name).raw(r#","description":"#).value(tool.description);
-            match format::strict_parameters(model, tool).filter(|translation| allowance.take(translation)) {
+            match format::strict_parameters(options.capabilities, tool)
+                .filter(|translation| allowance.take(translation))
+            {
                 Some(translation) => json.raw(r#","strict":true,"input_schema":"#).raw(&translation.json).raw("}"),
                 None => json.raw(r#","input_schema":"#).raw(tool.parameters.plain()).raw("}"),
             };
         }
         json.raw("]");
     }
-    let effort = model.reasoning_effort.as_deref().filter(|effort| *effort != "none");
-    if model.reasoning_effort.is_some() {
-        json.raw(r#","thinking":{"type":"#).value(if effort.is_some() { "adaptive" } else { "disabled" }).raw("}");
-    }
+    match options.thinking {
+        None => &mut *json,
+        Some(ThinkingMode::Adaptive) => json.raw(r#","thinking":{"type":"adaptive"}"#),
+        Some(ThinkingMode::Disabled) => json.raw(r#","thinking":{"type":"disabled"}"#),
+        Some(ThinkingMode::BetweenTools) => json.raw(r#","thinking":{"type":"between_tools"}"#),
+        Some(ThinkingMode::Budget) => {
+            json.raw(r#","thinking":{"type":"enabled","budget_tokens":"#).value(&options.budget).raw("}")
+        }
+    };
+    let effort = options.effort;
     if effort.is_some() || schema.is_some() {
         json.raw(r#","output_config":{"#).optional(r#""effort":"#, effort);
         if let Some(translation) = schema {
@@ -51,15 +62,15 @@ pub(super) fn encode(
         }
         json.raw("}");
     }
-    if model.prompt_caching {
+    if options.capabilities.prompt_caching {
         json.raw(CACHE_CONTROL);
     }
-    json.optional(r#""temperature":"#, chat.parameters.temperature).raw(r#","stream":"#).value(&model.stream).raw("}");
+    json.optional(r#""temperature":"#, options.temperature).raw(r#","stream":"#).value(&model.stream).raw("}");
     Ok(())
 }
 
-fn messages(model: &Model, chat: &ChatRequest<'_>, positions: &[usize], json: &mut Json) {
-    let mut history = History::new(&model.origin);
+fn messages(model: &Model, chat: &ChatRequest<'_>, options: &Options<'_>, positions: &[usize], json: &mut Json) {
+    let mut history = History::new(options.origin(model));
     json.raw(r#","messages":["#);
     for (position, message) in chat.messages.iter().enumerate() {
         match message.role {

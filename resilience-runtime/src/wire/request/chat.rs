@@ -2,18 +2,18 @@
 
 use super::format::{self, Format};
 use super::history::{History, Piece, Turn, is_object};
-use super::{Json, Model, user_message};
+use super::{Json, Model, Options, user_message};
 use crate::types::{Message, Part, Role};
 use crate::wire::{ChatRequest, ToolSpec};
 
-pub(super) fn encode(model: &Model, chat: &ChatRequest<'_>, json: &mut Json) {
-    let quirks = &model.capabilities.chat;
-    let (format, system) = format::choose(model, chat);
+pub(super) fn encode(model: &Model, chat: &ChatRequest<'_>, options: &Options<'_>, json: &mut Json) {
+    let quirks = &options.capabilities.chat;
+    let (format, system) = format::choose(options.capabilities, chat);
     json.raw(&model.opening).raw(r#","messages":["#);
     if let Some(system) = system {
         json.raw(r#"{"role":"system","content":"#).value(&*system).raw("}");
     }
-    let mut history = History::new(&model.origin);
+    let mut history = History::new(options.origin(model));
     for message in chat.messages {
         match message.role {
             Role::User => user(model, message, json),
@@ -31,7 +31,7 @@ pub(super) fn encode(model: &Model, chat: &ChatRequest<'_>, json: &mut Json) {
         json.raw(r#","tools":["#);
         for tool in chat.tools {
             json.next(r#"{"type":"function","function":{"#);
-            if function(model, tool, json) {
+            if function(options, tool, json) {
                 json.raw(r#","strict":true"#);
             }
             json.raw("}}");
@@ -47,9 +47,12 @@ pub(super) fn encode(model: &Model, chat: &ChatRequest<'_>, json: &mut Json) {
         }
     }
     let limit = if quirks.max_completion_tokens { r#""max_completion_tokens":"# } else { r#""max_tokens":"# };
-    json.optional(limit, model.max_tokens(chat)).optional(r#""temperature":"#, chat.parameters.temperature);
-    json.optional(r#""reasoning_effort":"#, model.reasoning_effort.as_ref());
-    if model.prompt_caching && quirks.cache_control {
+    json.optional(limit, options.max_tokens).optional(r#""temperature":"#, options.temperature);
+    json.optional(r#""reasoning_effort":"#, options.effort);
+    if options.thinking.is_some() {
+        json.raw(r#","thinking":{"type":"disabled"}"#);
+    }
+    if options.capabilities.prompt_caching && quirks.cache_control {
         json.raw(super::anthropic::CACHE_CONTROL);
     }
     json.raw(match (model.stream, quirks.stream_options) {
@@ -60,8 +63,8 @@ pub(super) fn encode(model: &Model, chat: &ChatRequest<'_>, json: &mut Json) {
 }
 
 /// The members that describe a tool in both of OpenAI's protocols. Returns whether its schema is strict.
-pub(super) fn function(model: &Model, tool: &ToolSpec<'_>, json: &mut Json) -> bool {
-    let strict = format::strict_parameters(model, tool);
+pub(super) fn function(options: &Options<'_>, tool: &ToolSpec<'_>, json: &mut Json) -> bool {
+    let strict = format::strict_parameters(options.capabilities, tool);
     json.next(r#""name":"#).value(tool.name).raw(r#","description":"#).value(tool.description);
     json.raw(r#","parameters":"#)
         .raw(strict.map_or_else(|| tool.parameters.loose_parameters(), |translation| &translation.json));

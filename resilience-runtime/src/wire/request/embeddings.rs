@@ -14,7 +14,9 @@ pub(super) fn encode(model: &Model, texts: &[String], dimensions: Option<u32>) -
     }
     let mut json = Json::with_capacity(texts.iter().map(|text| text.len() + 16).sum::<usize>() + 128);
     if model.api != Api::Gemini {
-        json.raw(&model.opening).raw(r#","input":"#).value(texts).raw(r#","encoding_format":"float""#);
+        // A full batch is a quarter of the size in base64.
+        let format = if model.capabilities.base64_embeddings { "base64" } else { "float" };
+        json.raw(&model.opening).raw(r#","input":"#).value(texts).raw(r#","encoding_format":"#).value(format);
         if let Some(dimensions) = dimensions {
             json.key(embeddings.dimensions_field).value(&dimensions);
         }

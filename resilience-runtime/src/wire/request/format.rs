@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use resilience_policy::Structured;
 
-use super::Model;
+use crate::wire::capabilities::Capabilities;
 use crate::wire::schema::Translation;
 use crate::wire::{ChatRequest, ToolSpec};
 
@@ -22,23 +22,20 @@ pub(super) enum Format<'a> {
 }
 
 /// The format, and the system text with the schema after it wherever the model would not see it otherwise.
-pub(super) fn choose<'a>(model: &Model, chat: &ChatRequest<'a>) -> (Format<'a>, Option<Cow<'a, str>>) {
+pub(super) fn choose<'a>(capabilities: &Capabilities, chat: &ChatRequest<'a>) -> (Format<'a>, Option<Cow<'a, str>>) {
     let system = chat.system.filter(|text| !text.trim().is_empty());
     let Some(shape) = chat.output else { return (Format::Text, system.map(Cow::Borrowed)) };
-    let capabilities = &model.capabilities;
     let format = match capabilities.structured {
         _ if !chat.tools.is_empty() && !capabilities.format_with_tools => Format::Text,
         Structured::Prompt => Format::Text,
         Structured::Json => Format::Json,
-        Structured::Schema => {
-            match shape.translation(model.capabilities.dialect).filter(|translation| translation.exact) {
-                Some(translation) => Format::Strict(translation),
-                None if capabilities.any_schema => Format::Loose(shape.plain()),
-                None => Format::Json,
-            }
-        }
+        Structured::Schema => match shape.translation(capabilities.dialect).filter(|translation| translation.exact) {
+            Some(translation) => Format::Strict(translation),
+            None if capabilities.any_schema => Format::Loose(shape.plain()),
+            None => Format::Json,
+        },
     };
-    if matches!(format, Format::Strict(_)) && !capabilities.grammar {
+    if matches!(format, Format::Strict(_)) && !capabilities.hides_schema {
         return (format, system.map(Cow::Borrowed));
     }
     let gap = if system.is_some() { "\n\n" } else { "" };
@@ -47,7 +44,7 @@ pub(super) fn choose<'a>(model: &Model, chat: &ChatRequest<'a>) -> (Format<'a>, 
 }
 
 /// The tool's parameters in strict form, if the model has strict tools and the dialect can express them.
-pub(super) fn strict_parameters<'a>(model: &Model, tool: &ToolSpec<'a>) -> Option<&'a Translation> {
-    let has_strict_tools = model.capabilities.strict_tools && model.capabilities.structured == Structured::Schema;
-    has_strict_tools.then(|| tool.parameters.translation(model.capabilities.dialect)).flatten()
+pub(super) fn strict_parameters<'a>(capabilities: &Capabilities, tool: &ToolSpec<'a>) -> Option<&'a Translation> {
+    let has_strict_tools = capabilities.strict_tools && capabilities.structured == Structured::Schema;
+    has_strict_tools.then(|| tool.parameters.translation(capabilities.dialect)).flatten()
 }

@@ -1,8 +1,10 @@
 //! Google Gemini.
 
+use resilience_policy::ThinkingMode;
+
 use super::format::{self, Format};
 use super::history::{History, Piece, Turn};
-use super::{Json, Model, require_user_content};
+use super::{Json, Model, Options, require_user_content};
 use crate::types::{Failure, Message, Part, Role};
 use crate::wire::ChatRequest;
 use crate::wire::schema::Dialect;
@@ -19,15 +21,20 @@ pub(in crate::wire) fn resource(name: &str) -> String {
     }
 }
 
-pub(super) fn encode(model: &Model, chat: &ChatRequest<'_>, json: &mut Json) -> Result<(), Failure> {
+pub(super) fn encode(
+    model: &Model,
+    chat: &ChatRequest<'_>,
+    options: &Options<'_>,
+    json: &mut Json,
+) -> Result<(), Failure> {
     require_user_content(chat)?;
-    let (format, system) = format::choose(model, chat);
+    let (format, system) = format::choose(options.capabilities, chat);
     json.raw("{");
     if let Some(system) = system {
         json.raw(r#""systemInstruction":{"parts":[{"text":"#).value(&system).raw("}]}");
     }
     json.next(r#""contents":["#);
-    let mut history = History::new(&model.origin);
+    let mut history = History::new(options.origin(model));
     for message in chat.messages {
         match message.role {
             Role::User => user(message, json),
@@ -57,33 +64,26 @@ pub(super) fn encode(model: &Model, chat: &ChatRequest<'_>, json: &mut Json) -> 
         json.raw("]}]");
     }
     json.raw(r#","generationConfig":{"#);
-    json.optional(r#""maxOutputTokens":"#, model.max_tokens(chat))
-        .optional(r#""temperature":"#, chat.parameters.temperature);
+    json.optional(r#""maxOutputTokens":"#, options.max_tokens).optional(r#""temperature":"#, options.temperature);
     if !matches!(format, Format::Text) {
         json.next(r#""responseMimeType":"application/json""#);
     }
     if let Format::Strict(translation) = format {
         json.raw(r#","responseJsonSchema":"#).raw(&translation.json);
     }
-    if let Some(effort) = &model.reasoning_effort {
-        thinking(model, effort, json);
+    if options.effort.is_some() || options.thinking.is_some() {
+        thinking(options, json);
     }
     json.raw("}}");
     Ok(())
 }
 
-fn thinking(model: &Model, effort: &str, json: &mut Json) {
-    let budget = match effort {
-        "none" => Some(0),
-        _ if !model.capabilities.thinking_budget => None,
-        "minimal" | "low" => Some(1024),
-        "medium" => Some(8192),
-        _ => Some(24576),
-    };
+fn thinking(options: &Options<'_>, json: &mut Json) {
+    let budget = options.thinking.map(|mode| if mode == ThinkingMode::Disabled { 0 } else { options.budget });
     // Streamed thoughts keep the clocks from taking a long think for a hang.
     json.next(r#""thinkingConfig":{"includeThoughts":"#).value(&(budget != Some(0)));
     json.optional(r#""thinkingBudget":"#, budget);
-    json.optional(r#""thinkingLevel":"#, budget.is_none().then(|| effort.to_uppercase())).raw("}");
+    json.optional(r#""thinkingLevel":"#, options.effort.map(str::to_uppercase)).raw("}");
 }
 
 fn user(message: &Message, json: &mut Json) {

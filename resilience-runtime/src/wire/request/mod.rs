@@ -7,26 +7,30 @@ mod format;
 mod gemini;
 mod history;
 mod json;
+mod options;
 mod responses;
 mod transcript;
 
 use std::sync::Arc;
 
-use resilience_policy::{Api, ModelSpec};
+use resilience_policy::{Api, Effort, ModelSpec};
 use serde_json::{Map, Value};
 
 use super::capabilities::Capabilities;
-use super::{BatchLimits, ChatRequest, ModelRequest};
+use super::refusal::Lessons;
+use super::{BatchLimits, ChatRequest, ModelRequest, RequestBody};
 use crate::ErrorKind;
-use crate::types::{Attachment, Failure, Message, Part, Role, excerpt};
+use crate::types::{Adaptations, Attachment, Failure, Message, Part, Role, excerpt};
 pub(super) use gemini::resource as gemini_resource;
 pub(super) use history::fresh_id;
 use json::Json;
+use options::Options;
 
 /// Everything about a model that shapes its requests.
 pub(super) struct Model {
     pub(super) api: Api,
     pub(super) capabilities: Capabilities,
+    pub(super) lessons: Lessons,
     /// Marks the turns that this model wrote.
     pub(super) origin: Arc<str>,
     pub(super) batch: BatchLimits,
@@ -36,9 +40,9 @@ pub(super) struct Model {
     stream: bool,
     provider: String,
     reasoning_effort: Option<String>,
-    prompt_caching: bool,
+    effort: Option<Effort>,
     /// The host's fields, and then the user's.
-    extra: Map<String, Value>,
+    pub(super) extra: Map<String, Value>,
     /// Set if `extra` replaces the token limit, or removes it.
     token_limit_in_body: Option<Option<u64>>,
 }
@@ -73,56 +77,70 @@ impl Model {
             stream: spec.stream.unwrap_or(true),
             provider: spec.provider.clone(),
             reasoning_effort: spec.reasoning_effort.as_ref().map(|effort| effort.trim().to_lowercase()),
-            prompt_caching: spec.prompt_caching.unwrap_or(false),
+            effort: spec.effort(),
+            lessons: Lessons::default(),
             extra,
         })
     }
 
-    pub(super) fn encode(&self, model_request: &ModelRequest<'_>) -> Result<Vec<u8>, Failure> {
+    pub(super) fn encode(&self, model_request: &ModelRequest<'_>) -> Result<RequestBody, Failure> {
         let chat = match model_request {
             ModelRequest::Chat(chat) => chat,
-            ModelRequest::Embed { texts, dimensions } => return embeddings::encode(self, texts, *dimensions),
-        };
-        match transcript::alternate(chat.messages) {
-            None => self.encode_turn(chat, &[]),
-            Some(changed) => {
-                self.encode_turn(&ChatRequest { messages: &changed.messages, ..*chat }, &changed.positions)
+            ModelRequest::Embed { texts, dimensions } => {
+                let bytes = embeddings::encode(self, texts, *dimensions)?.into();
+                return Ok(RequestBody { bytes, adaptations: Adaptations::default() });
             }
-        }
+        };
+        self.with_options(chat, |options| {
+            let body = match transcript::alternate(chat.messages) {
+                None => self.encode_turn(chat, options, &[]),
+                Some(changed) => {
+                    self.encode_turn(&ChatRequest { messages: &changed.messages, ..*chat }, options, &changed.positions)
+                }
+            };
+            Ok(RequestBody { bytes: body?.into(), adaptations: options.adaptations })
+        })
     }
 
     /// The limit on output tokens that the request carries.
     pub(super) fn token_limit(&self, chat: &ChatRequest<'_>) -> Option<u64> {
-        self.token_limit_in_body.unwrap_or(self.max_tokens(chat).map(u64::from))
-    }
-
-    fn max_tokens(&self, chat: &ChatRequest<'_>) -> Option<u32> {
-        chat.parameters.max_tokens.or(self.capabilities.default_max_tokens)
-    }
-
-    fn check_temperature(&self, chat: &ChatRequest<'_>) -> Result<(), Failure> {
-        match (
-            chat.parameters.temperature.filter(|_| !self.extra.contains_key("temperature")),
-            self.capabilities.max_temperature,
-        ) {
-            (Some(_), None) => {
-                Err(refuse("this model takes no `temperature` under its `api_version`; remove one of the two"))
-            }
-            (Some(temperature), Some(most)) if temperature > most => Err(refuse(format!(
-                "this model takes a `temperature` of at most {most}, and this call has {temperature}"
-            ))),
-            _ => Ok(()),
+        match self.token_limit_in_body {
+            Some(limit) => limit,
+            None if chat.parameters.max_tokens.is_none() && self.api != Api::Anthropic => None,
+            None => self.with_options(chat, |options| options.max_tokens.map(u64::from)),
         }
     }
 
+    fn with_options<T>(&self, chat: &ChatRequest<'_>, then: impl FnOnce(&Options<'_>) -> T) -> T {
+        let taught;
+        let options = if self.lessons.is_empty() {
+            Options::new(self, &self.capabilities, chat)
+        } else {
+            taught = self.lessons.apply(self.capabilities, &self.origin, chat);
+            let mut options = Options::new(self, &taught, chat);
+            options.note_lessons(self, chat);
+            options
+        };
+        then(&options)
+    }
+
+    fn body_sets(&self, field: &str) -> bool {
+        self.extra.contains_key(field) || self.extra.get("generationConfig").is_some_and(|it| it.get(field).is_some())
+    }
+
     /// `positions` says where each message stood in the caller's conversation, if that differs.
-    fn encode_turn(&self, chat: &ChatRequest<'_>, positions: &[usize]) -> Result<Vec<u8>, Failure> {
+    fn encode_turn(
+        &self,
+        chat: &ChatRequest<'_>,
+        options: &Options<'_>,
+        positions: &[usize],
+    ) -> Result<Vec<u8>, Failure> {
         let mut json = Json::with_capacity(self.check(chat)?);
         match self.api {
-            Api::Chat => chat::encode(self, chat, &mut json),
-            Api::Responses => responses::encode(self, chat, &mut json),
-            Api::Anthropic => anthropic::encode(self, chat, positions, &mut json)?,
-            Api::Gemini => gemini::encode(self, chat, &mut json)?,
+            Api::Chat => chat::encode(self, chat, options, &mut json),
+            Api::Responses => responses::encode(self, chat, options, &mut json),
+            Api::Anthropic => anthropic::encode(self, chat, options, positions, &mut json)?,
+            Api::Gemini => gemini::encode(self, chat, options, &mut json)?,
         }
         let body = self.with_extra_fields(json);
         if self.api == Api::Anthropic && body.len() > anthropic::MAX_BODY {
@@ -147,7 +165,6 @@ impl Model {
         if chat.messages.is_empty() && chat.system.is_none() {
             return Err(refuse("the prompt is empty; give it a user message"));
         }
-        self.check_temperature(chat)?;
         let mut size = 256 + chat.system.map_or(0, str::len);
         for message in chat.messages {
             for part in &message.parts {

@@ -3,12 +3,12 @@
 use super::chat::{function, named_schema};
 use super::format::{self, Format};
 use super::history::{History, Piece};
-use super::{Json, Model, user_message};
+use super::{Json, Model, Options, user_message};
 use crate::types::{Message, Part, Role};
 use crate::wire::ChatRequest;
 
-pub(super) fn encode(model: &Model, chat: &ChatRequest<'_>, json: &mut Json) {
-    let (format, system) = format::choose(model, chat);
+pub(super) fn encode(model: &Model, chat: &ChatRequest<'_>, options: &Options<'_>, json: &mut Json) {
+    let (format, system) = format::choose(options.capabilities, chat);
     // JSON mode looks for the word "JSON" in the input alone, and an empty input is refused.
     let in_input = matches!(format, Format::Json) || chat.messages.is_empty();
     json.raw(&model.opening).optional(r#""instructions":"#, system.as_ref().filter(|_| !in_input));
@@ -16,7 +16,7 @@ pub(super) fn encode(model: &Model, chat: &ChatRequest<'_>, json: &mut Json) {
     if let Some(system) = system.filter(|_| in_input) {
         json.raw(r#"{"role":"system","content":"#).value(&system).raw("}");
     }
-    let mut history = History::new(&model.origin);
+    let mut history = History::new(options.origin(model));
     for message in chat.messages {
         match message.role {
             Role::User => user(message, json),
@@ -31,7 +31,7 @@ pub(super) fn encode(model: &Model, chat: &ChatRequest<'_>, json: &mut Json) {
     if !chat.tools.is_empty() {
         json.raw(r#","tools":["#);
         for tool in chat.tools {
-            let strict = function(model, tool, json.next(r#"{"type":"function""#));
+            let strict = function(options, tool, json.next(r#"{"type":"function""#));
             json.raw(r#","strict":"#).value(&strict).raw("}");
         }
         json.raw("]");
@@ -43,11 +43,10 @@ pub(super) fn encode(model: &Model, chat: &ChatRequest<'_>, json: &mut Json) {
             named_schema(format, json.raw(r#","text":{"format":{"type":"json_schema""#)).raw("}}");
         }
     }
-    if let Some(effort) = &model.reasoning_effort {
+    if let Some(effort) = options.effort {
         json.raw(r#","reasoning":{"effort":"#).value(effort).raw("}");
     }
-    json.optional(r#""max_output_tokens":"#, model.max_tokens(chat))
-        .optional(r#""temperature":"#, chat.parameters.temperature);
+    json.optional(r#""max_output_tokens":"#, options.max_tokens).optional(r#""temperature":"#, options.temperature);
     json.raw(r#","store":false,"stream":"#).value(&model.stream).raw("}");
 }
 

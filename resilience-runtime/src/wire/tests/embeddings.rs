@@ -3,7 +3,8 @@
 use super::*;
 
 fn encode(spec: &ModelSpec, texts: [&str; 2]) -> Result<Value, Failure> {
-    let body = endpoint(spec).encode(&ModelRequest::Embed { texts: &texts.map(String::from), dimensions: Some(2) })?;
+    let body =
+        endpoint(spec).encode(&ModelRequest::Embed { texts: &texts.map(String::from), dimensions: Some(2) })?.bytes;
     Ok(serde_json::from_slice(&body).unwrap())
 }
 

@@ -288,7 +288,7 @@ fn a_host_can_serve_a_protocol_with_its_own_address_key_and_fields() {
     let endpoint = Endpoint::at_host(&at("anthropic", "https://h"), preset, &Cloud, &|_| None).unwrap();
     let messages = [Message::user("a")];
     let model_request = ModelRequest::Chat(ask(&messages));
-    let sent: Value = serde_json::from_slice(&endpoint.encode(&model_request).unwrap()).unwrap();
+    let sent: Value = serde_json::from_slice(&endpoint.encode(&model_request).unwrap().bytes).unwrap();
     assert_eq!((sent.get("model"), &sent["anthropic_version"]), (None, &json!("cloud-1")));
     assert_eq!(endpoint.url(&model_request).as_str(), "https://h/models/m/predict");
     assert_eq!(endpoint.headers(Some(&Secret::new("t"))).unwrap()["authorization"], "Bearer t");

@@ -52,7 +52,7 @@ fn ask(messages: &[Message]) -> ChatRequest<'_> {
 }
 
 fn body(spec: &ModelSpec, ask: ChatRequest<'_>) -> Value {
-    serde_json::from_slice(&endpoint(spec).encode(&ModelRequest::Chat(ask)).unwrap()).unwrap()
+    serde_json::from_slice(&endpoint(spec).encode(&ModelRequest::Chat(ask)).unwrap().bytes).unwrap()
 }
 
 /// A decoder for a request that had a tool.

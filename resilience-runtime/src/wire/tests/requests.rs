@@ -69,16 +69,9 @@ fn attachments_are_sent_or_the_model_is_refused() {
 #[test]
 fn what_a_provider_would_refuse_is_not_sent() {
     let refusal = |api, ask| endpoint(&spec_of(api)).encode(&ModelRequest::Chat(ask)).unwrap_err().kind;
-    let (blank, fine, huge) = ([Message::user(" ")], [Message::user("a")], [Message::user("a".repeat(32_000_000))]);
+    let (blank, huge) = ([Message::user(" ")], [Message::user("a".repeat(32_000_000))]);
     assert_eq!(refusal(Api::Chat, ask(&[])), ErrorKind::InvalidRequest);
     assert_eq!(refusal(Api::Gemini, ask(&blank)), ErrorKind::InvalidRequest);
-    assert_eq!(
-        refusal(
-            Api::Anthropic,
-            ChatRequest { parameters: &Parameters { temperature: Some(1.5), max_tokens: None }, ..ask(&fine) }
-        ),
-        ErrorKind::InvalidRequest
-    );
     assert_eq!(refusal(Api::Anthropic, ask(&huge)), ErrorKind::ContextLength);
 }
 
@@ -96,7 +89,7 @@ fn extra_fields_override_and_merge_without_duplicates() {
     let config = &sent["generationConfig"];
     assert_eq!(json!([config["maxOutputTokens"], config["topK"], sent["a\"b"]]), json!([1, 3, [1]]));
     assert!(config.get("temperature").is_none() && config["responseJsonSchema"].is_object());
-    assert_eq!(endpoint(&spec).encode(&ModelRequest::Chat(ask)).unwrap(), sent.to_string());
+    assert_eq!(endpoint(&spec).encode(&ModelRequest::Chat(ask)).unwrap().bytes, sent.to_string());
 }
 
 #[test]
