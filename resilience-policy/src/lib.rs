@@ -3,6 +3,7 @@
 //! The macros and the runtime share this crate, so that a policy meets the same checks whether it is written in an
 //! attribute, loaded from a file or built in code. It is internal to them, and its API may change in any release.
 
+mod catalogue;
 mod config;
 mod describe;
 mod file;
@@ -19,6 +20,10 @@ mod tests;
 mod text;
 mod value;
 
+pub use catalogue::{
+    Date, Effort, Efforts, Facts, LEAST_OUTPUT_ON_RESPONSES, OnChat, Sampling, SchemaDialect, ThinkingMode,
+    ThinkingModes,
+};
 pub use config::{AMOUNTS, BudgetSpec, Period, PoolSpec};
 pub use config::{
     BreakerKeys, BreakerSettings, BulkheadSpec, Config, Limits, ModelSpec, Price, RetryBudget, Rules, StoreSpec,

@@ -75,6 +75,6 @@ pub use macros::{llm_call, llm_embed, tool};
 pub use observe::{Alert, AlertKind, stats};
 pub use resilience_policy::{ErrorKind, WhenBusy};
 pub use types::{
-    Answer, Attachment, Attempt, Effect, EffectState, Error, IdempotencyKey, Message, Outcome, Part, Prompt, Repair,
-    Report, Role, Source, ToolCall, ToolError, ToolOutput, ToolResult, Usage, Wait, WaitCause,
+    Adaptation, Adaptations, Answer, Attachment, Attempt, Effect, EffectState, Error, IdempotencyKey, Message, Outcome,
+    Part, Prompt, Repair, Report, Role, Source, ToolCall, ToolError, ToolOutput, ToolResult, Usage, Wait, WaitCause,
 };

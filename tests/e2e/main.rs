@@ -8,6 +8,7 @@ mod load;
 mod macros;
 #[cfg(all(feature = "mcp", unix))]
 mod mcp;
+mod models;
 mod observe;
 mod process;
 mod rehearse;

@@ -147,6 +147,9 @@ impl Table<'_> {
         self.within("tokens_per_minute", spec.tokens_per_minute, &POSITIVE);
         self.child("breaker").breaker(&spec.breaker);
         self.extras(spec);
+        for (key, message) in spec.catalogue_mistakes() {
+            self.report(key, Some(message));
+        }
         if let Some(price) = spec.price {
             let mut table = self.child("price");
             table.within("input", Some(price.input), &(0.0..=1e12));
@@ -216,6 +219,7 @@ impl Table<'_> {
     fn rules(&mut self, rules: &Rules) {
         self.duration("max_deadline", rules.max_deadline, LONGEST_DEADLINE);
         self.within("max_attempts", rules.max_attempts, &POSITIVE);
+        self.report("forbid_retired_by", rules.bad_date());
         let Some(allowed) = &rules.allowed_providers else { return };
         if allowed.is_empty() {
             let message = "`allowed_providers` is empty, which forbids every call: name a provider, or remove the rule";

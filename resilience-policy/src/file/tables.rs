@@ -150,6 +150,8 @@ fn rules(reader: &mut Reader, table: &Entry<'_>) -> Rules {
         "require_degrade" => set(&mut rules.require_degrade, reader.read(entry, Value::flag)),
         "require_idempotency_key" => rules.require_idempotency_key = reader.read(entry, Value::flag),
         "distinct_providers" => set(&mut rules.distinct_providers, reader.read(entry, Value::flag)),
+        "forbid_retired_by" => rules.forbid_retired_by = reader.read(entry, Value::name),
+        "forbid_adaptation" => set(&mut rules.forbid_adaptation, reader.read(entry, Value::flag)),
         "allowed_providers" => rules.allowed_providers = reader.read_items(entry, providers),
     });
     rules

@@ -44,6 +44,10 @@ pub enum AlertKind {
     ModelGone,
     /// A fallback was needed, and failed with `auth`, `invalid_request` or `config`.
     FallbackMisconfigured,
+    /// A model does not take an option as it is written, so its requests are adapted. It is raised once for each change.
+    RequestAdapted,
+    /// A model that is in use retires within 60 days. It is raised once.
+    ModelRetiring,
     /// A caller was given the value of `degrade`, or a stale answer.
     AnswerDegraded,
     /// A side effect started, and whether it happened is not on record.
@@ -60,6 +64,8 @@ impl AlertKind {
             Self::QuotaSpent => "quota_spent",
             Self::ModelGone => "model_gone",
             Self::FallbackMisconfigured => "fallback_misconfigured",
+            Self::RequestAdapted => "request_adapted",
+            Self::ModelRetiring => "model_retiring",
             Self::AnswerDegraded => "answer_degraded",
             Self::EffectInDoubt => "effect_in_doubt",
         }
@@ -143,6 +149,7 @@ fn log(Alert { kind, model, function, tenant, message }: &Alert) {
     match kind {
         AlertKind::BreakerClosed => at!(info),
         AlertKind::BreakerOpened | AlertKind::AnswerDegraded => at!(warn),
+        AlertKind::RequestAdapted | AlertKind::ModelRetiring => at!(warn),
         _ => at!(error),
     }
 }

@@ -120,6 +120,10 @@ impl Observer {
         self.alerts.take()
     }
 
+    pub(crate) fn is_recording(&self) -> bool {
+        matches!(*self.alerts, Alerts::Recorded(_))
+    }
+
     /// Raises alerts about one model's breaker, which may be a tenant's own.
     pub(crate) fn alerter(&self, model: &str, tenant: Option<&str>) -> Alerter {
         Alerter::new(&self.alerts, None, Some(model), tenant)

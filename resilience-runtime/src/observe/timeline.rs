@@ -89,6 +89,7 @@ fn attempt(attempt: &Attempt, was_dropped: bool) -> Row<'_> {
         (Outcome::Abandoned, _) => "lost the race".to_owned(),
         (Outcome::Skipped, Some(kind)) => format!("skipped, {kind}: {said}"),
         (_, Some(kind)) => format!("{kind}: {said}"),
+        (_, None) if !attempt.adaptations.is_empty() => format!("answered, with {}", attempt.adaptations),
         (_, None) => "answered".to_owned(),
     };
     let Attempt { start, duration, first_token, .. } = *attempt;
@@ -105,6 +106,7 @@ fn wait(wait: &Wait) -> Row<'_> {
         WaitCause::RateLimit => "the rate limit",
         WaitCause::RetryBudget => "the retry budget",
         WaitCause::Duplicate => "an identical call",
+        WaitCause::Loading => "the model to load",
         WaitCause::Tools => "tools",
     };
     let (label, cause) = (wait.model.as_deref().unwrap_or_default(), format!("waited for {cause}"));

@@ -34,6 +34,10 @@ pub(crate) enum Origin {
     Unprocessed,
     /// This process has no descriptor or port left, its proxy refuses it, or it does not trust the certificate.
     ThisProcess,
+    /// The provider does not take back the signed or encrypted reasoning of an earlier turn.
+    EarlierReasoning,
+    /// The server is still loading the model.
+    Loading,
 }
 
 /// The clocks of one attempt.

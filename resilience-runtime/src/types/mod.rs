@@ -1,5 +1,6 @@
 //! The vocabulary that every other module speaks: plain data, with no I/O and no decisions.
 
+mod adaptation;
 mod advice;
 mod answer;
 mod attachment;
@@ -13,6 +14,7 @@ mod secret;
 mod tool;
 pub(crate) mod wrapping;
 
+pub use adaptation::{Adaptation, Adaptations};
 pub use answer::Answer;
 pub use attachment::Attachment;
 pub(crate) use digest::{Digest, unique_id};

@@ -125,6 +125,8 @@ pub struct Attempt {
     pub request_id: Option<String>,
     /// It was sent with the tenant's own key, so the provider bills the tenant and not the operator.
     pub tenant_key: bool,
+    /// What was left out or changed in the request, to suit the model.
+    pub adaptations: super::Adaptations,
     /// The tokens of this attempt alone.
     pub usage: Usage,
     /// Its tokens at the model's `price`: zero for a skip, or a request that was turned away. It is `None` for any
@@ -195,6 +197,8 @@ pub enum WaitCause {
     RetryBudget,
     /// A concurrent call with the same idempotency key or cache key.
     Duplicate,
+    /// A server that is loading its model.
+    Loading,
     /// The tools of one turn.
     Tools,
 }

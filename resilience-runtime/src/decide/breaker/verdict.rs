@@ -52,6 +52,7 @@ impl Verdict {
     pub(crate) fn of_failure(failure: &Failure, clocks: &Clocks, reached: Progress, lasted: Duration) -> Self {
         let weight = match (failure.kind, failure.origin, failure.expired) {
             (_, Origin::ThisProcess | Origin::ClosingConnection | Origin::Unprocessed, _) => return Self::Nothing,
+            (_, Origin::EarlierReasoning | Origin::Loading, _) => return Self::Nothing,
             (_, _, Some(clock)) => return Self::of_timeout(clock, lengths(clocks)[clock as usize], reached),
             (ErrorKind::InvalidOutput, ..) => return Self::Success,
             (ErrorKind::RateLimited, ..) if failure.hint.is_some() => return Self::Nothing,

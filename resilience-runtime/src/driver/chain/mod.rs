@@ -1,5 +1,6 @@
 //! One step of a call: each model in turn, with its retries and re-asks, until one replies.
 
+mod adapt;
 mod admit;
 mod attempt;
 mod begin;
@@ -232,9 +233,14 @@ impl<'a> Chain<'a> {
 
     /// Ends an attempt that is over. Its failure stays with its target until the chain decides what to do about it.
     fn conclude(&mut self, attempt: InFlight<'a>, call_state: &mut CallState) -> Option<Reply> {
-        let (slot, target) = (attempt.slot, &mut self.selector[attempt.target]);
+        let (slot, id) = (attempt.slot, attempt.target);
         let secrets = attempt.secrets();
-        match attempt.conclude(call_state) {
+        let result = attempt.conclude(call_state);
+        if self.adapt(id, slot, result.as_ref().err().map(|failed| &failed.failure), call_state) {
+            return None;
+        }
+        let target = &mut self.selector[id];
+        match result {
             Ok(reply) => {
                 (self.replied, self.secrets) = (slot, secrets);
                 return Some(reply);

@@ -37,6 +37,7 @@ impl<'a> Chain<'a> {
         let (current, turn) = (self.current(), self.selector[self.current()].link.turn);
         self.note_failed_hedges(turn);
         let mut preferred = self.member_of_last_step(call_state);
+        preferred = preferred.or(self.selector[current].awaits_adapted_request().then_some(current));
         // Why the latest member dropped out. One reason that would not stop the call outweighs any that would.
         let mut reason = None;
         if let Some(failed) = self.selector[current].failed.take() {

@@ -3,6 +3,7 @@
 use resilience_policy::Link;
 use tokio::time::Instant;
 
+use super::adapt::Adapting;
 use crate::backend::Encoded;
 use crate::client::Route;
 use crate::decide::admission::{Purpose, SkipReason};
@@ -23,6 +24,7 @@ pub(super) struct Target<'a> {
     /// The model's invalid answers, each followed by what was wrong with it.
     pub(super) corrections: Vec<Message>,
     pub(super) used: Used,
+    pub(super) adapting: Option<Box<Adapting>>,
     /// A failure that the chain has not yet acted on.
     pub(super) failed: Option<Box<Failed>>,
     pub(super) next: NextAttempt,
@@ -70,6 +72,7 @@ impl<'a> Target<'a> {
             encoded: None,
             corrections: Vec::new(),
             used: Used::default(),
+            adapting: None,
             failed: None,
             next: NextAttempt::new(Purpose::First),
             is_last_resort: false,
