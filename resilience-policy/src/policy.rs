@@ -22,6 +22,9 @@ pub struct Policy {
     pub local_repair: bool,
     /// 1 without tools.
     pub max_steps: u32,
+    /// The model may ask for several tools in a turn, and those that only read run together.
+    pub parallel_tools: bool,
+    pub approval_timeout: Duration,
     pub bulkhead: Option<Bulkhead>,
     pub cost_limits: CostLimits,
     pub when_busy: WhenBusy,

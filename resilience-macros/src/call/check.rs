@@ -1,6 +1,8 @@
 //! Checks the keys together, and against the file and its rules.
 
-use resilience_policy::{Context, Mode, Stage, Traits, resolve, unkeyed_side_effect};
+use resilience_policy::{
+    Context, Mode, Stage, Traits, resolve, unapproved_side_effect, unkeyed_approval, unkeyed_side_effect,
+};
 use syn::Signature;
 
 use super::keys::{Written, culprit};
@@ -16,6 +18,10 @@ pub(super) struct Checked {
     pub(super) description: Option<String>,
     /// For each tool, the error to give if it has a side effect. Empty if side effects are allowed.
     pub(super) side_effect_errors: Vec<String>,
+    /// For each tool, the error to give if it needs approval. Empty if the function has a key.
+    pub(super) approval_errors: Vec<String>,
+    /// For each tool, the error to give if it has a side effect that can run without approval. Empty if that is allowed.
+    pub(super) unapproved_errors: Vec<String>,
     /// Only the compiler can tell whether the output is text, as `allow_truncated` needs.
     pub(super) must_be_text: bool,
 }
@@ -60,6 +66,10 @@ pub(super) fn policy(
     let unkeyed_tools = written.tools.iter().filter(|_| !traits.idempotency_key);
     Checked {
         description: resolved.ok().map(|policy| policy.describe()),
+        approval_errors: unkeyed_tools.clone().map(|tool| unkeyed_approval(&tools::as_written(tool))).collect(),
+        unapproved_errors: (written.tools.iter())
+            .filter_map(|tool| unapproved_side_effect(&tools::as_written(tool), &written.keys, &context))
+            .collect(),
         side_effect_errors: unkeyed_tools
             .filter_map(|tool| unkeyed_side_effect(&tools::as_written(tool), &written.keys, &context))
             .collect(),

@@ -99,7 +99,7 @@ impl Call<'_> {
             quote!(#private::#setter(&mut #call, #value);)
         });
         let tools = (!written.tools.is_empty() && !written.lost("context"))
-            .then(|| tools::bind(&written.tools, written.context, &checked.side_effect_errors, private));
+            .then(|| tools::bind(&written.tools, written.context, checked, private));
         let toolset = written.toolset.map(borrowed).map(|tools| quote!(#private::set_toolset(&mut #call, #tools);));
         quote!(#client #(#setters)* #tools #toolset)
     }

@@ -5,6 +5,7 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Expr, Path};
 
+use super::check::Checked;
 use crate::errors::Errors;
 use crate::tokens::{bare_expr, blaming, generated_at, local};
 
@@ -28,12 +29,7 @@ pub(super) fn as_written(tool: &Path) -> String {
 }
 
 /// A statement that gives the call its tools.
-pub(super) fn bind(
-    tools: &[Path],
-    context: Option<&Expr>,
-    side_effect_errors: &[String],
-    private: &TokenStream,
-) -> TokenStream {
+pub(super) fn bind(tools: &[Path], context: Option<&Expr>, checked: &Checked, private: &TokenStream) -> TokenStream {
     let [call, shared] = ["call", "context"].map(local);
     // Each path is named once, so that one which is no tool is reported once.
     let aliases: Vec<_> = (0..tools.len()).map(|at| format_ident!("__Tool{at}")).collect();
@@ -44,10 +40,17 @@ pub(super) fn bind(
              remove it, or rename it with `#[tool(name = \"...\")]`"
         );
         let unique = (at > 0).then(|| refuse(tool, &quote!(#private::repeats_a_name(__TOOLS, #at)), &repeat));
-        // One key mends them all, so only the first side effect is reported.
-        let is_first_effect = quote!(#private::is_first_side_effect(__TOOLS, #at));
-        let keyed = side_effect_errors.get(at).map(|message| refuse(tool, &is_first_effect, message));
-        quote!(#unique #keyed)
+        // One key mends them all, so only the first tool that needs one is reported.
+        let effects_need_key = !checked.side_effect_errors.is_empty();
+        let is_first = quote!(#private::is_first_to_need_a_key(__TOOLS, #at, #effects_need_key));
+        let asks = quote!(#private::may_need_approval(&__TOOLS[#at]));
+        let refusals = [
+            (&checked.side_effect_errors, quote!(#is_first && !#asks)),
+            (&checked.approval_errors, quote!(#is_first && #asks)),
+            (&checked.unapproved_errors, quote!(#private::can_act_unapproved(&__TOOLS[#at]))),
+        ];
+        let refusals = refusals.iter().filter_map(|(errors, holds)| Some(refuse(tool, holds, errors.get(at)?)));
+        quote!(#unique #(#refusals)*)
     });
     let bound = tools.iter().zip(&aliases).map(|(tool, alias)| {
         let blamed = blaming(tool, quote!(#private::Tag::<#alias>::NEW));

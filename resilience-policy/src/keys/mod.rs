@@ -32,6 +32,8 @@ pub struct Keys {
     pub repairs: Option<u32>,
     pub local_repair: Option<bool>,
     pub max_steps: Option<u32>,
+    pub parallel_tools: Option<bool>,
+    pub approval_timeout: Option<Duration>,
     pub max_concurrency: Option<u32>,
     pub max_queue: Option<u32>,
     pub bulkhead: Option<String>,

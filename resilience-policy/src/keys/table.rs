@@ -7,6 +7,7 @@ use crate::text::suggest;
 use crate::{ERROR_KINDS, ErrorKind, Keys, Mode, Problem, Value, WhenBusy};
 
 const MOST_FALLBACKS: usize = 32;
+const LONGEST_APPROVAL: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 const LONGEST_NAME: usize = 1024;
 
 /// The functions for which a key means something.
@@ -69,6 +70,8 @@ keys! {
     Chat repairs: one(Value::count), range::within, &RETRIES;
     Chat local_repair: one(Value::flag);
     Chat max_steps: one(Value::count), range::within, &(1..=1_000);
+    Chat parallel_tools: one(Value::flag);
+    Chat approval_timeout: one(Value::duration), range::at_most, LONGEST_APPROVAL;
     All max_concurrency: one(Value::count), range::within, &CONCURRENCY;
     All max_queue: one(Value::count), range::within, &QUEUE;
     All bulkhead: one(Value::name), range::not_blank;

@@ -55,6 +55,11 @@ pub(super) fn with_traits(draft: &mut Draft, traits: Traits) {
                    `max_tokens`";
         does_not_apply(draft, "allow_truncated", why);
     }
+    for key in ["parallel_tools", "approval_timeout"] {
+        if !traits.tools && draft.layer(key) == Some(Layer::Own) {
+            does_not_apply(draft, key, "is for a call with tools, and this has none: add `tools`, or remove it");
+        }
+    }
     if traits.tools {
         for key in ["cache", "stale_if_error"] {
             does_not_apply(

@@ -17,6 +17,7 @@ use crate::{Config, Keys, Link, Mode, Parameters, Policy, Problem, Rules, Traits
 const RETRIES: u32 = 2;
 const REPAIRS: u32 = 1;
 const MAX_STEPS: u32 = 8;
+const APPROVAL_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 const BACKOFF: Duration = Duration::from_millis(500);
 const BACKOFF_MAX: Duration = Duration::from_secs(8);
 
@@ -115,6 +116,8 @@ fn resolve_with(
         repairs: if traits.mode == Mode::Embed { 0 } else { keys.repairs.unwrap_or(REPAIRS) },
         local_repair: keys.local_repair.unwrap_or(true),
         max_steps: if traits.tools { keys.max_steps.unwrap_or(MAX_STEPS) } else { 1 },
+        parallel_tools: keys.parallel_tools.unwrap_or(true),
+        approval_timeout: keys.approval_timeout.unwrap_or(APPROVAL_TIMEOUT),
         bulkhead,
         cost_limits,
         when_busy: keys.when_busy.unwrap_or_default(),
@@ -144,6 +147,13 @@ fn resolve_with(
 #[must_use]
 pub fn unkeyed_side_effect(tool: &str, keys: &Keys, context: &Context<'_>) -> Option<String> {
     rules::unkeyed_side_effect(&rules::binding(keys, context, false, &mut Vec::new()), &format!("`{tool}`"))
+}
+
+/// What to tell a function if `tool` turns out to have a side effect that can run without approval; `None` if its rules
+/// allow that.
+#[must_use]
+pub fn unapproved_side_effect(tool: &str, keys: &Keys, context: &Context<'_>) -> Option<String> {
+    rules::unapproved_side_effect(&rules::binding(keys, context, false, &mut Vec::new()), &format!("`{tool}`"))
 }
 
 /// The mistakes that `[defaults]` or a named policy has by itself, whichever function uses it.

@@ -15,7 +15,7 @@ use tracing::Instrument as _;
 
 use crate::client::Inherited;
 use crate::driver::{CompiledSchema, Sink, StreamItem};
-use crate::{Answer, Error, ErrorKind};
+use crate::{Answer, Approval, Attachment, Error, ErrorKind, ToolCall, ToolOutcome, ToolResult};
 
 /// One item of a [`Streamed`] answer.
 #[derive(Clone, Debug)]
@@ -36,15 +36,37 @@ pub enum Event<T> {
     ToolStarted {
         /// The tool's name.
         name: String,
+        /// Pairs this with its [`Event::ToolFinished`]. It is unique within one turn.
+        id: String,
+        /// The JSON that the tool gets, after repair.
+        arguments: Value,
     },
     /// A tool has ended.
     #[non_exhaustive]
     ToolFinished {
         /// The tool's name.
         name: String,
+        /// That of its [`Event::ToolStarted`].
+        id: String,
         /// Whether it gave a result rather than an error.
         succeeded: bool,
+        /// How it ended.
+        outcome: ToolOutcome,
+        /// Its result, or what went wrong.
+        content: String,
+        /// The images of its result.
+        images: Vec<Attachment>,
     },
+    /// A tool does not run, since its approval was denied or has expired.
+    #[non_exhaustive]
+    ToolDenied {
+        /// The tool's name.
+        name: String,
+        /// The id of the model's call.
+        id: String,
+    },
+    /// A tool waits for a person. After one of these for each request, the stream ends with `awaiting_approval`.
+    AwaitingApproval(Approval),
     /// The validated answer. It is always the last event.
     Done(Answer<T>),
 }
@@ -144,8 +166,16 @@ fn event<T>(note: StreamItem) -> Event<T> {
         StreamItem::Text(text) => Event::Text(text),
         StreamItem::Reasoning(text) => Event::Reasoning(text),
         StreamItem::Restart => Event::Restart,
-        StreamItem::ToolStarted(name) => Event::ToolStarted { name: name.into_owned() },
-        StreamItem::ToolFinished(name, succeeded) => Event::ToolFinished { name: name.into_owned(), succeeded },
+        StreamItem::ToolStarted(started) => {
+            let (ToolCall { name, id, .. }, arguments) = *started;
+            Event::ToolStarted { name, id, arguments }
+        }
+        StreamItem::ToolFinished(result, outcome) => {
+            let ToolResult { name, id, content, is_error, images } = *result;
+            Event::ToolFinished { name, id, succeeded: !is_error, outcome, content, images }
+        }
+        StreamItem::ToolDenied(call) => Event::ToolDenied { name: call.name, id: call.id },
+        StreamItem::AwaitingApproval(approval) => Event::AwaitingApproval(*approval),
     }
 }
 

@@ -52,7 +52,7 @@ pub(super) async fn call(
 
 /// Refuses side effects whose journal would not outlast a restart.
 async fn check_store(job: &Job, call_state: &mut CallState) -> Result<(), Failure> {
-    if !tools::have_side_effects(&job.tools) {
+    if !tools::need_a_store(&job.tools) {
         return Ok(());
     }
     let state = &job.client.state;

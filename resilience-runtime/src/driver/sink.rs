@@ -3,13 +3,13 @@
 //! The call never waits for the reader, so no clock can mistake a slow reader for a stalled provider. What the
 //! reader has not taken is merged, and is bounded as the answer itself is.
 
-use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Waker};
 
 use super::CompiledSchema;
-use crate::types::lock;
+use super::journal::Approval;
+use crate::types::{ToolCall, ToolOutcome, ToolResult, lock};
 
 /// With this many notes waiting, the reader is behind.
 const BEHIND: usize = 32;
@@ -18,8 +18,11 @@ pub(crate) enum StreamItem {
     Text(String),
     Reasoning(String),
     Restart,
-    ToolStarted(Cow<'static, str>),
-    ToolFinished(Cow<'static, str>, bool),
+    /// The call, and its arguments after repair.
+    ToolStarted(Box<(ToolCall, serde_json::Value)>),
+    ToolFinished(Box<ToolResult>, ToolOutcome),
+    ToolDenied(Box<ToolCall>),
+    AwaitingApproval(Box<Approval>),
 }
 
 #[derive(Clone, Default)]
@@ -103,7 +106,9 @@ impl Queue {
     fn write(&mut self, text: &str, reasoning: &str) {
         if std::mem::take(&mut self.is_outdated) {
             if self.items.len() >= BEHIND {
-                self.items.retain(|item| matches!(item, StreamItem::ToolStarted(_) | StreamItem::ToolFinished(..)));
+                self.items.retain(|item| {
+                    !matches!(item, StreamItem::Text(_) | StreamItem::Reasoning(_) | StreamItem::Restart)
+                });
             }
             self.items.push_back(StreamItem::Restart);
             self.has_text = false;

@@ -29,14 +29,27 @@ pub use crate::client::{Embedded, EmbeddedFile, Site};
 pub use crate::driver::{BoundTool, NeedsApproval, ToolInfo};
 use crate::{ClientBuilder, Error};
 
-/// Whether the tool at `at` has a side effect, and no earlier one has.
+/// Whether the tool at `at` needs its call to have a key, and no earlier one does. One that may need approval always
+/// does, and a side effect does if `effects_do`.
 #[must_use]
-pub const fn is_first_side_effect(tools: &[ToolInfo], at: usize) -> bool {
+pub const fn is_first_to_need_a_key(tools: &[ToolInfo], at: usize, effects_do: bool) -> bool {
     let mut first = 0;
-    while first < tools.len() && !tools[first].side_effect {
+    while first < tools.len() && !(may_need_approval(&tools[first]) || (effects_do && tools[first].side_effect)) {
         first += 1;
     }
     first == at
+}
+
+/// Whether any call of the tool waits for a decision.
+#[must_use]
+pub const fn may_need_approval(tool: &ToolInfo) -> bool {
+    !matches!(tool.needs_approval, NeedsApproval::Never)
+}
+
+/// Whether the tool has a side effect that some call could run without a decision.
+#[must_use]
+pub const fn can_act_unapproved(tool: &ToolInfo) -> bool {
+    tool.side_effect && !matches!(tool.needs_approval, NeedsApproval::Always)
 }
 
 /// What `load_config!()` gives.

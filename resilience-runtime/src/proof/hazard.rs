@@ -134,4 +134,12 @@ impl Journals for ExposedStore {
     fn in_doubt(&self) -> Fut<'_, Vec<Doubt>> {
         self.journals.in_doubt()
     }
+
+    fn awaiting(&self) -> Fut<'_, Vec<Doubt>> {
+        self.journals.awaiting()
+    }
+
+    fn now(&self) -> Fut<'_, i64> {
+        self.journals.now()
+    }
 }

@@ -60,6 +60,10 @@ impl Claim<usize> {
 pub(crate) enum Status {
     Open,
     InDoubt,
+    /// A request for approval is undecided. The last one expires at `until`, and retention starts no earlier.
+    Awaiting {
+        until: i64,
+    },
     Finished,
 }
 
@@ -70,11 +74,13 @@ impl Status {
         match self {
             Self::Open => "open",
             Self::InDoubt => "in_doubt",
+            Self::Awaiting { .. } => "awaiting_approval",
             Self::Finished => "finished",
         }
     }
 }
 
+/// A journal that needs a person.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Doubt {
     pub(crate) id: String,
@@ -124,4 +130,11 @@ pub(crate) trait Journals: Send + Sync {
 
     /// The journals of all tenants that are in doubt and have no live lease, ordered by id.
     fn in_doubt(&self) -> Fut<'_, Vec<Doubt>>;
+
+    /// The journals of all tenants that may hold an undecided request for approval, leased or not, ordered by id: those
+    /// that are `Awaiting` and not yet at `until`, and at least those of them that have since been `InDoubt`.
+    fn awaiting(&self) -> Fut<'_, Vec<Doubt>>;
+
+    /// The store's clock, in milliseconds.
+    fn now(&self) -> Fut<'_, i64>;
 }

@@ -54,6 +54,10 @@ impl Head {
         self.lease_until.is_some_and(|until| until > now)
     }
 
+    pub(super) fn may_await_approval(&self, now: i64) -> bool {
+        matches!(self.status, Status::Awaiting { until } if until > now) || self.status == Status::InDoubt
+    }
+
     fn is_owned_by(&self, token: &str) -> bool {
         self.token == token && self.lease_until.is_some()
     }
@@ -177,7 +181,11 @@ impl Rules {
     /// Retention runs from the end of the lease, so whoever waited out a crashed owner still finds its entries.
     fn with_lease(self, head: Head, lease_until: Option<i64>) -> Head {
         let idle_from = lease_until.unwrap_or(self.now);
-        let expires_at = (head.status != Status::InDoubt).then_some(idle_from + self.terms.retention);
+        let expires_at = match head.status {
+            Status::InDoubt => None,
+            Status::Awaiting { until } => Some(idle_from.max(until) + self.terms.retention),
+            Status::Open | Status::Finished => Some(idle_from + self.terms.retention),
+        };
         Head { lease_until, expires_at, ..head }
     }
 }

@@ -104,6 +104,21 @@ impl From<Attachment> for ToolOutput {
     }
 }
 
+/// How a tool's run ended, its retries included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ToolOutcome {
+    /// It gave a result.
+    Succeeded,
+    /// It ran to its end, and gave [`ToolOutput::error`].
+    ReportedError,
+    /// It gave [`ToolError::rejected`], so nothing happened.
+    Rejected,
+    /// It gave another error, panicked or ran out of time. A side effect is then in doubt.
+    Failed,
+}
+
 /// A tool's error, which can say that nothing happened.
 ///
 /// `?` converts any standard error into one. For a side effect, every error but [`ToolError::rejected`] leaves the

@@ -64,6 +64,10 @@ impl Policy {
         local_repair: bool,
         /// The most model turns in a call with tools.
         max_steps: u32,
+        /// Whether the model may ask for several tools in one turn. If it does all the same, they run one by one.
+        parallel_tools: bool,
+        /// How long a request for approval waits before it counts as denied. The default is a week.
+        approval_timeout: Duration,
         /// The most calls of this `name` that run at once.
         max_concurrency: u32,
         /// The most calls that wait for a place.

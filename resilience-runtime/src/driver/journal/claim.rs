@@ -14,6 +14,27 @@ use crate::types::{Digest, Failure, Prompt, WaitCause, excerpt, unique_id};
 const FIRST_POLL: Duration = Duration::from_millis(20);
 const SLOWEST_POLL: Duration = Duration::from_millis(400);
 
+/// The pauses between requests for a journal that another holds.
+pub(super) struct Poll(Duration);
+
+impl Default for Poll {
+    fn default() -> Self {
+        Self(FIRST_POLL)
+    }
+}
+
+impl Poll {
+    pub(super) fn next_pause(&mut self) -> Duration {
+        let pause = self.0.mul_f64(0.5 + fastrand::f64());
+        self.0 = (self.0 * 2).min(SLOWEST_POLL);
+        pause
+    }
+}
+
+pub(in crate::driver) fn label(job: &Job, key: &str) -> Label {
+    Label { tenant: job.client.tenant_id().map(str::to_owned), function: job.plan.name.clone(), key: key.to_owned() }
+}
+
 /// Stored journals are found by this, so it must never change.
 pub(in crate::driver) fn identity(job: &Job, key: &str) -> String {
     Digest::new("journal 1").optional(job.client.tenant_id()).part(&job.plan.name).part(key).finish()
@@ -27,21 +48,20 @@ pub(in crate::driver) struct Claimer<'a> {
     fingerprint: String,
     system: String,
     reopen: bool,
-    poll: Duration,
+    poll: Poll,
 }
 
 impl<'a> Claimer<'a> {
     pub(in crate::driver) fn new(job: &'a Job, key: &str, prompt: &Prompt) -> Self {
-        let tenant = job.client.tenant_id().map(str::to_owned);
         let system = prompt.system.as_ref().or(job.policy().system.as_ref());
         Self {
             job,
             id: identity(job, key),
-            label: Label { tenant, function: job.plan.name.clone(), key: key.to_owned() },
+            label: label(job, key),
             fingerprint: Digest::new("messages 1").messages(&prompt.messages).finish(),
             system: Digest::new("system 1").optional(system).finish(),
             reopen: false,
-            poll: FIRST_POLL,
+            poll: Poll::default(),
         }
     }
 
@@ -75,8 +95,7 @@ impl<'a> Claimer<'a> {
     /// Pauses before the next request. A built-in deadline stands still meanwhile, as it does for the owner.
     pub(in crate::driver) async fn wait_for_owner(&mut self, call_state: &mut CallState) -> Result<(), Failure> {
         call_state.effects_unknown = tools::have_side_effects(&self.job.tools);
-        let pause = sleep(self.poll.mul_f64(0.5 + fastrand::f64()));
-        self.poll = (self.poll * 2).min(SLOWEST_POLL);
+        let pause = sleep(self.poll.next_pause());
         let waiting = self.job.while_another_works("another call had the same idempotency key", pause);
         call_state.wait(WaitCause::Duplicate, None, waiting).await
     }

@@ -6,8 +6,8 @@ use super::entry::{Entry, Returned};
 use super::history::History;
 use super::lease::Lease;
 use crate::client::Client;
-use crate::store::{Claim, Doubt, Label, Status};
-use crate::types::Failure;
+use crate::store::{Claim, Doubt, Label};
+use crate::types::{Digest, Failure};
 use crate::{Error, ErrorKind};
 
 /// A side effect that started and gave no result. Find out from the service that it called what happened, and tell
@@ -30,9 +30,9 @@ pub struct InDoubt {
     pub effect_key: Option<String>,
     #[serde(skip)]
     journal: String,
-    /// The journal's length when this was listed.
+    /// A digest of the journal's entries when this was listed.
     #[serde(skip)]
-    entries: usize,
+    entries: String,
 }
 
 /// What became of an effect that was [`InDoubt`].
@@ -71,7 +71,7 @@ impl Client {
                 arguments: call.asked.arguments.clone(),
                 effect_key: call.effect.as_ref().filter(|effect| effect.keyed).map(|effect| effect.key.clone()),
                 journal: id.clone(),
-                entries: entries.len(),
+                entries: digest(&entries),
             }));
         }
         Ok(found)
@@ -108,13 +108,18 @@ async fn write_settlement(
     let moved_on =
         || Failure::store("the journal has changed since the effect was listed; list it again with `in_doubt`");
     let entries = match lease.claim(label, None, false).await? {
-        Claim::Granted(entries) if entries.len() == effect.entries => entries,
+        Claim::Granted(entries) if digest(&entries) == effect.entries => entries,
         _ => return Err(moved_on()),
     };
-    let call = History::replay(&entries)?.latest_calls().iter().position(|call| call.in_doubt).ok_or_else(moved_on)?;
+    let history = History::replay(&entries)?;
+    let call = history.latest_calls().iter().position(|call| call.in_doubt).ok_or_else(moved_on)?;
     let entry = match settlement {
         Settlement::Happened(content) => Entry::returned(call, Returned::text(content)),
         Settlement::DidNotHappen => Entry::Cleared { call },
     };
-    lease.append(&[entry.to_stored()?], Status::Open).await
+    lease.append(&[entry.to_stored()?], history.status_without_doubt()).await
+}
+
+fn digest(entries: &[String]) -> String {
+    entries.iter().fold(Digest::new("entries"), Digest::part).finish()
 }

@@ -1,20 +1,30 @@
 //! A journal's entries. They are stored data that older releases read too, so their form only gains optional fields.
+//! The entries of an approval have a newer format, so that a release that would ignore them refuses their journal.
 
 use serde::{Deserialize, Serialize};
 
 use crate::driver::accept::Accepted;
 use crate::types::{Attachment, Failure, Message, ToolOutput};
 
-const FORMAT: u32 = 1;
+/// The newest format that this release reads. Each entry is written in the oldest that can hold it.
+const FORMAT: u32 = 2;
 
 /// `call` is a position among the calls of the latest turn.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "entry", rename_all = "snake_case")]
 pub(crate) enum Entry {
     /// The model asked for tools.
-    Turn { message: Message },
+    Turn {
+        message: Message,
+    },
     /// A side effect is about to run.
-    Started { call: usize, effect: Started },
+    Started {
+        call: usize,
+        effect: Started,
+        /// Unique to this run, so that a doubt about it never fits a later journal under the same key.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        run: Option<String>,
+    },
     Returned {
         call: usize,
         result: Returned,
@@ -23,7 +33,19 @@ pub(crate) enum Entry {
         repeat_of: Option<String>,
     },
     /// Someone found that the effect had not happened, so it may run again.
-    Cleared { call: usize },
+    Cleared {
+        call: usize,
+    },
+    /// The call must not start without a decision. This voids any earlier request for it.
+    ApprovalRequested {
+        call: usize,
+        request: ApprovalRequest,
+    },
+    Decided {
+        call: usize,
+        verdict: Verdict,
+        at_ms: u64,
+    },
     Answer {
         #[serde(flatten)]
         answer: Accepted,
@@ -40,6 +62,30 @@ pub(crate) struct Started {
     pub(crate) keyed: bool,
     /// A digest that equal arguments share.
     pub(crate) arguments: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct ApprovalRequest {
+    /// Unique to this request.
+    pub(crate) id: String,
+    pub(crate) tenant: Option<String>,
+    /// The JSON that the tool will get.
+    pub(crate) arguments: String,
+    /// A digest of that and of the defaults that fill it in. The request holds only while it stays the same.
+    pub(crate) binding: String,
+    /// Since 1970, by the clock of the process that asked.
+    pub(crate) asked_at_ms: u64,
+    pub(crate) timeout_ms: u64,
+    /// By the store's clock.
+    pub(crate) expires_at: i64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Verdict {
+    Approved { by: String },
+    Denied { by: String, reason: String },
+    Expired,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -101,7 +147,8 @@ impl Entry {
     }
 
     pub(super) fn encode(&self, starts_over: bool) -> Result<String, Failure> {
-        let stored = Stored { format: FORMAT, starts_over, entry: self };
+        let format = if matches!(self, Self::ApprovalRequested { .. } | Self::Decided { .. }) { 2 } else { 1 };
+        let stored = Stored { format, starts_over, entry: self };
         serde_json::to_string(&stored).map_err(|_| damaged("cannot be written"))
     }
 

@@ -1,6 +1,6 @@
 //! What a journal's entries add up to.
 
-use super::entry::{Entry, Returned, Started, Stored, damaged};
+use super::entry::{ApprovalRequest, Entry, Returned, Started, Stored, Verdict, damaged};
 use crate::driver::accept::Accepted;
 use crate::store::Status;
 use crate::types::{Effect, EffectState, Failure, Message, Part, Role, ToolCall, ToolResult};
@@ -26,11 +26,28 @@ pub(crate) struct Call {
     pub(crate) result: Option<Returned>,
     /// The key of the earlier effect whose result this call was given.
     repeat_of: Option<String>,
-    /// A digest of the value that today's tool reads from the arguments. It is never stored, so it is free to change.
-    pub(crate) meaning: Option<String>,
+    /// The latest request for its approval, and the decision on that.
+    pub(crate) approval: Option<(ApprovalRequest, Option<Verdict>)>,
+    pub(crate) reading: Option<Reading>,
+}
+
+/// What today's tool makes of a call's arguments.
+pub(crate) struct Reading {
+    /// A digest that equal values share. It is never stored, so it is free to change.
+    pub(crate) meaning: String,
+    /// What [`ApprovalRequest::binding`] must be.
+    pub(crate) binding: String,
+    pub(crate) repeatable: bool,
+    pub(crate) needs_approval: bool,
 }
 
 impl Call {
+    /// Its request for approval, if a decision on that could still matter.
+    pub(crate) fn undecided(&self) -> Option<&ApprovalRequest> {
+        let (request, verdict) = self.approval.as_ref()?;
+        (verdict.is_none() && self.result.is_none()).then_some(request)
+    }
+
     /// Whether its service would know a second run for the first.
     pub(crate) fn was_keyed(&self) -> bool {
         self.effect.as_ref().is_some_and(|effect| effect.keyed)
@@ -76,12 +93,13 @@ impl History {
                     in_doubt: false,
                     result: None,
                     repeat_of: None,
-                    meaning: None,
+                    approval: None,
+                    reading: None,
                 };
                 self.turns.push(Turn { calls: message.calls().map(unrun).collect(), message });
                 self.answer = None;
             }
-            Entry::Started { call, effect } => {
+            Entry::Started { call, effect, .. } => {
                 let call = self.call_mut(call)?;
                 (call.effect, call.in_doubt) = (Some(effect), true);
             }
@@ -90,6 +108,10 @@ impl History {
                 (call.result, call.in_doubt, call.repeat_of) = (Some(result), false, repeat_of);
             }
             Entry::Cleared { call } => self.call_mut(call)?.in_doubt = false,
+            Entry::ApprovalRequested { call, request } => self.call_mut(call)?.approval = Some((request, None)),
+            Entry::Decided { call, verdict, .. } => {
+                self.call_mut(call)?.approval.as_mut().ok_or_else(|| damaged("decides no request"))?.1 = Some(verdict);
+            }
             Entry::Answer { answer, system } => (self.answer, self.system) = (Some(answer), system),
         }
         Ok(())
@@ -103,7 +125,7 @@ impl History {
         self.turns.last().map_or(&[], |turn| &turn.calls)
     }
 
-    fn calls(&self) -> impl Iterator<Item = &Call> {
+    pub(super) fn calls(&self) -> impl Iterator<Item = &Call> {
         self.turns.iter().flat_map(|turn| &turn.calls)
     }
 
@@ -113,7 +135,13 @@ impl History {
 
     /// The status under which the store keeps an unfinished journal with this history.
     pub(super) fn status(&self) -> Status {
-        if self.latest_calls().iter().any(|call| call.in_doubt) { Status::InDoubt } else { Status::Open }
+        if self.latest_calls().iter().any(|call| call.in_doubt) { Status::InDoubt } else { self.status_without_doubt() }
+    }
+
+    /// The status once the effect that is running, or in doubt, has been accounted for.
+    pub(crate) fn status_without_doubt(&self) -> Status {
+        let last_expiry = self.latest_calls().iter().filter_map(Call::undecided).map(|asked| asked.expires_at).max();
+        last_expiry.map_or(Status::Open, |until| Status::Awaiting { until })
     }
 
     pub(super) fn has_started_an_effect(&self) -> bool {

@@ -1,15 +1,20 @@
 //! The journal of a call: its tool turns and its answer, written down before they matter and replayed on a retry.
 
+mod approval;
 mod claim;
 mod doubt;
 mod entry;
+mod gate;
 mod history;
 mod lease;
 pub(super) mod recovery;
 mod writer;
 
-pub(super) use claim::{Claimer, identity};
+pub(super) use approval::unix_millis;
+pub use approval::{Approval, Decision};
+pub(super) use claim::{Claimer, identity, label};
 pub use doubt::{InDoubt, Settlement};
-pub(super) use entry::{Entry, Returned, Started};
+pub(super) use entry::{ApprovalRequest, Entry, Returned, Started, Verdict};
+pub(super) use history::{Call, Reading};
 pub(super) use lease::{Lease, Sent};
 pub(super) use writer::Journal;

@@ -6,14 +6,14 @@ use super::definition::BoundTool;
 use super::digest::digest;
 use super::meaning::meaning;
 use crate::output::ValidJson;
-use crate::types::{Failure, IdempotencyKey, ToolCall, ToolError, ToolOutput, excerpt};
+use crate::types::{Digest, Failure, IdempotencyKey, ToolCall, ToolError, ToolOutput, excerpt};
 
 /// A request whose tool exists and whose arguments are valid.
 pub(in crate::driver) struct Valid<'a> {
     pub(in crate::driver) asked: ToolCall,
     pub(in crate::driver) tool: &'a BoundTool,
     pub(in crate::driver) arguments: ValidJson,
-    /// `None` for a read-only tool.
+    /// `None` for a read-only tool that needs no approval.
     pub(in crate::driver) digests: Option<Digests>,
 }
 
@@ -23,6 +23,8 @@ pub(in crate::driver) struct Digests {
     pub(in crate::driver) stored: String,
     /// One that all spellings of the arguments share.
     pub(in crate::driver) meaning: String,
+    /// One that a request for approval stores. It changes with anything that the tool would get differently.
+    pub(in crate::driver) binding: String,
 }
 
 /// A tool's arguments and their digests, or what the model is told.
@@ -32,24 +34,30 @@ type ReadArguments = Result<(ValidJson, Option<Digests>), String>;
 pub(in crate::driver) fn find<'a>(tools: &'a [BoundTool], name: &str) -> Result<&'a BoundTool, String> {
     tools.iter().find(|tool| tool.info.name == name).ok_or_else(|| {
         let names: Vec<&str> = tools.iter().map(|tool| &*tool.info.name).collect();
-        format!("There is no tool `{}`. The tools are: {}.", excerpt(name, 100), names.join(", "))
+        let names = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+        format!("There is no tool `{}`. The tools are: {names}.", excerpt(name, 100))
     })
 }
 
 impl BoundTool {
     /// All the work on a request's arguments that grows with their length, in a form that another thread can run.
+    /// It gives digests only if the caller `compares` the arguments with others.
     pub(in crate::driver) fn reader(
         &self,
         local_repair: bool,
+        compares: bool,
     ) -> Result<impl FnOnce(&str) -> ReadArguments + Send + use<>, Failure> {
-        let (read, side_effect) = (self.argument_reader(local_repair)?, self.info.side_effect);
+        let read = self.argument_reader(local_repair)?;
         let (schema, comparison_schema) = (self.schema.clone()?, self.comparison_schema.clone());
         Ok(move |text: &str| {
             let json = read(text)?;
-            let digests = side_effect.then(|| {
+            let digests = compares.then(|| {
                 let schema = comparison_schema.as_deref().unwrap_or(schema.shape.original());
                 let stored = digest(&json.to_value(), schema);
-                Digests { stored, meaning: meaning(&json.to_exact_value(), schema) }
+                let mut exact = json.to_exact_value();
+                exact.sort_all_objects();
+                let binding = Digest::new("approval 1").part(&stored).part(exact.to_string()).finish();
+                Digests { stored, meaning: meaning(&exact, schema), binding }
             });
             Ok((json, digests))
         })

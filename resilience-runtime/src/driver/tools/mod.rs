@@ -20,6 +20,11 @@ pub(super) fn have_side_effects(tools: &[BoundTool]) -> bool {
     tools.iter().any(|tool| tool.info.side_effect)
 }
 
+/// Whether a restart must not forget the journal of a call with these tools.
+pub(super) fn need_a_store(tools: &[BoundTool]) -> bool {
+    have_side_effects(tools) || tools.iter().any(|tool| tool.info.needs_approval != NeedsApproval::Never)
+}
+
 pub(super) fn specs(tools: &[BoundTool]) -> Result<Vec<ToolSpec<'_>>, Failure> {
     let mut specs: Vec<ToolSpec<'_>> = Vec::with_capacity(tools.len());
     for tool in tools {

@@ -13,7 +13,7 @@ use crate::driver::tools::Valid;
 use crate::observe::Alerter;
 use crate::output::ValidJson;
 use crate::store::Status;
-use crate::types::{Failure, IdempotencyKey};
+use crate::types::{Failure, IdempotencyKey, unique_id};
 
 /// How often an owner tries to make sure of its lease before it gives up on starting an effect.
 const CONFIRMATIONS: usize = 3;
@@ -33,7 +33,7 @@ pub(super) async fn perform(
     #[cfg(feature = "testing")]
     crate::client::Running::check_outsider(&job.client, job.client_was_named)?;
 
-    let start = Entry::Started { call, effect: started.clone() };
+    let start = Entry::Started { call, effect: started.clone(), run: Some(unique_id()) };
     let (unwritten, stored_start) = (journal.take_unwritten(), start.to_stored()?);
     let (result_sender, mut result_receiver) = oneshot::channel();
     let effect = Effect {
@@ -44,6 +44,7 @@ pub(super) async fn perform(
         call,
         key: IdempotencyKey::new(started.key),
         was_in_doubt,
+        status_after: journal.history.status_without_doubt(),
         limit: job.plan.config.limits.tool_result_bytes,
     };
     let task = job.client.state.tasks.spawn(effect.execute(unwritten, stored_start, arguments.clone(), result_sender));
@@ -71,6 +72,7 @@ struct Effect {
     call: usize,
     key: IdempotencyKey,
     was_in_doubt: bool,
+    status_after: Status,
     limit: usize,
 }
 
@@ -97,7 +99,7 @@ impl Effect {
         _ = result_sender.send(result.clone());
         let Some(lease) = &self.lease else { return Ok(()) };
         let entry = Entry::returned(self.call, result).to_stored().map_err(EffectError::NotRecorded)?;
-        let written = lease.append_with_retry(&[entry], Status::Open).await;
+        let written = lease.append_with_retry(&[entry], self.status_after).await;
         written
             .inspect_err(|_| alert("it ended, and its result could not be journalled"))
             .map_err(EffectError::NotRecorded)
@@ -109,7 +111,7 @@ impl Effect {
         if !self.was_in_doubt && !failure.no_retry {
             // A write that failed may have been applied all the same, and nobody should have to settle what never ran.
             unwritten.push(Entry::Cleared { call: self.call }.to_stored()?);
-            _ = lease.append(&unwritten, Status::Open).await;
+            _ = lease.append(&unwritten, self.status_after).await;
         }
         Err(failure)
     }

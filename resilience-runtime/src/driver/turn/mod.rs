@@ -1,17 +1,22 @@
 //! Runs the tools of one turn. The journal's `recovery` says what to do next, and this does it.
 
+mod approval;
 mod effect;
 mod run;
 
 use futures_util::future::join_all;
 
+use self::approval::Moment;
 use self::run::{RunOutcome, Runner, excess};
 use super::journal::recovery::{self, Action, Request};
-use super::journal::{Entry, Journal, Returned};
-use super::tools::{self, ToolInfo, Valid};
+use super::journal::{Call, Entry, Journal, Reading, Returned};
+use super::tools::{self, NeedsApproval, ToolInfo, Valid};
 use super::{CallState, Job, accept};
 use crate::ErrorKind;
-use crate::types::{Failure, IdempotencyKey, ToolCall, WaitCause, unique_id};
+use crate::types::{Failure, IdempotencyKey, WaitCause, unique_id};
+
+/// A call's tool and arguments, or else why it cannot run.
+type Validated<'a> = Result<Valid<'a>, Request>;
 
 /// Gives each call of the journal's latest turn a result, if it has none yet.
 pub(super) async fn finish(job: &Job, journal: &mut Journal, call_state: &mut CallState) -> Result<(), Failure> {
@@ -29,15 +34,19 @@ pub(super) async fn finish(job: &Job, journal: &mut Journal, call_state: &mut Ca
 async fn run_calls(job: &Job, journal: &mut Journal) -> Result<(), Failure> {
     let mut calls = Vec::new();
     for call in journal.history.latest_calls() {
-        calls.push(validate(job, &call.asked).await?);
+        calls.push(validate(job, call).await?);
     }
     let requests: Vec<_> = calls.iter().map(request).collect();
-    if requests.iter().any(|request| matches!(request, Request::SideEffect { repeatable: false, .. })) {
-        read_meanings(job, journal, &calls).await?;
-    }
-    let valid = |position: usize| calls[position].as_ref().map_err(|invalid| Failure::new(ErrorKind::Tool, invalid));
+    note_readings(job, journal, &calls).await?;
+    let valid = |at: usize| calls[at].as_ref().map_err(|_| Failure::new(ErrorKind::Tool, "an invalid call cannot run"));
+    // Set while there are requests for approval that have not been written.
+    let mut asked_at = None;
     loop {
-        match recovery::next(&journal.history, &journal.id, &requests) {
+        let action = recovery::next(&journal.history, &journal.id, &requests, !job.policy().parallel_tools);
+        if !matches!(action, Action::RequestApproval(_)) && asked_at.take().is_some() {
+            journal.flush(job).await?;
+        }
+        match action {
             Action::Record(entry) => journal.record(entry)?,
             Action::RunReadOnly(positions) => {
                 journal.flush(job).await?;
@@ -56,28 +65,54 @@ async fn run_calls(job: &Job, journal: &mut Journal) -> Result<(), Failure> {
                 let (key, why) = (call.effect.as_ref().map_or("", |effect| &effect.key), "an earlier call started it");
                 // If its process died, nobody has been told yet.
                 job.observed().alerter(None).in_doubt(&call.asked.name, key, why);
-                return Err(effect::in_doubt(&call.asked.name, why, false));
+                let is_gone = matches!(requests[position], Request::Unknown(_));
+                let cause =
+                    if is_gone { "an earlier call started it, and this call no longer has the tool" } else { why };
+                return Err(effect::in_doubt(&call.asked.name, cause, false));
+            }
+            Action::FailWithoutTool(position) => {
+                if !approval::expire(journal, Moment::now(job).await?)? {
+                    return Err(approval::without_tool(&journal.history.latest_calls()[position].asked.name));
+                }
+            }
+            Action::RequestApproval(position) => {
+                let now = match asked_at {
+                    Some(now) => now,
+                    None => *asked_at.insert(Moment::now(job).await?),
+                };
+                journal.record(approval::request(job, position, valid(position)?, now))?;
+            }
+            Action::Deny(position, why) => approval::deny(job, journal, position, why)?,
+            Action::AwaitApproval => {
+                let now = Moment::now(job).await?;
+                if !approval::expire(journal, now)? {
+                    journal.flush(job).await?;
+                    return Err(approval::pause(job, journal, now));
+                }
             }
             Action::AskModel => return journal.flush(job).await,
         }
     }
 }
 
-/// The inner error is what the model is told.
-async fn validate<'a>(job: &'a Job, asked: &ToolCall) -> Result<Result<Valid<'a>, String>, Failure> {
+async fn validate<'a>(job: &'a Job, call: &Call) -> Result<Validated<'a>, Failure> {
+    let asked = &call.asked;
     let tool = match tools::find(&job.tools, &asked.name) {
         Ok(tool) => tool,
-        Err(message) => return Ok(Err(message)),
+        Err(message) => return Ok(Err(Request::Unknown(message))),
     };
-    let reader = tool.reader(job.policy().local_repair)?;
+    let compares = tool.info.side_effect || tool.info.needs_approval != NeedsApproval::Never || call.approval.is_some();
+    let reader = tool.reader(job.policy().local_repair, compares)?;
     let read = accept::read_in_time(job, &asked.arguments, job.deadline.at(), reader).await?;
-    Ok(read.map(|(arguments, digests)| Valid { asked: asked.clone(), tool, arguments, digests }))
+    Ok(read
+        .map(|(arguments, digests)| Valid { asked: asked.clone(), tool, arguments, digests })
+        .map_err(Request::Invalid))
 }
 
-fn request(call: &Result<Valid<'_>, String>) -> Request {
+fn request(call: &Validated<'_>) -> Request {
     match call {
-        Err(invalid) => Request::Invalid(invalid.clone()),
-        Ok(Valid { tool, digests: Some(digests), .. }) => {
+        Err(refused) => refused.clone(),
+        Ok(Valid { tool, digests: Some(digests), .. }) if tool.info.side_effect => {
             let ToolInfo { keyed, repeatable, .. } = tool.info;
             Request::SideEffect { keyed, repeatable, arguments: digests.stored.clone() }
         }
@@ -85,19 +120,32 @@ fn request(call: &Result<Valid<'_>, String>) -> Request {
     }
 }
 
-/// Notes what the arguments mean, for the side effects of the latest turn and for those that a replay brought.
-async fn read_meanings(job: &Job, journal: &mut Journal, latest: &[Result<Valid<'_>, String>]) -> Result<(), Failure> {
-    let of = |call: &Result<Valid<'_>, String>| Some(call.as_ref().ok()?.digests.as_ref()?.meaning.clone());
+/// Notes how today's tools read the calls of the latest turn, and the earlier calls that one of them could be equal to.
+async fn note_readings(job: &Job, journal: &mut Journal, latest: &[Validated<'_>]) -> Result<(), Failure> {
     let Some((turn, earlier)) = journal.history.turns.split_last_mut() else { return Ok(()) };
-    turn.calls.iter_mut().zip(latest).for_each(|(call, valid)| call.meaning = of(valid));
+    turn.calls.iter_mut().zip(latest).for_each(|(call, valid)| call.reading = reading(call, valid));
+    if turn.calls.iter().all(|call| call.reading.as_ref().is_none_or(|reading| reading.repeatable)) {
+        return Ok(());
+    }
     for turn in earlier {
         for call in &mut turn.calls {
-            if call.meaning.is_none() && call.done().is_some() {
-                call.meaning = of(&validate(job, &call.asked).await?);
+            if call.reading.is_none() && (call.done().is_some() || call.approval.is_some()) {
+                call.reading = reading(call, &validate(job, call).await?);
             }
         }
     }
     Ok(())
+}
+
+fn reading(call: &Call, validated: &Validated<'_>) -> Option<Reading> {
+    let Valid { tool, arguments, digests, .. } = validated.as_ref().ok()?;
+    let digests = digests.as_ref()?;
+    Some(Reading {
+        meaning: digests.meaning.clone(),
+        binding: digests.binding.clone(),
+        repeatable: tool.info.repeatable,
+        needs_approval: call.result.is_none() && call.approval.is_none() && tool.needs_approval(arguments),
+    })
 }
 
 async fn read(job: &Job, valid: &Valid<'_>) -> Returned {

@@ -12,7 +12,7 @@ use crate::decide::next::backoff;
 use crate::driver::{BoundTool, Job, Sink, StreamItem};
 use crate::observe::TrackedTool;
 use crate::output::ValidJson;
-use crate::types::{IdempotencyKey, ToolCall, ToolOutput, excerpt};
+use crate::types::{IdempotencyKey, ToolCall, ToolOutcome, ToolOutput, ToolResult, excerpt};
 
 /// The most characters of a tool's error that the model or the caller is given.
 const EXCERPT_CHARS: usize = 2000;
@@ -34,6 +34,18 @@ pub(super) enum RunOutcome {
 }
 
 impl RunOutcome {
+    fn event(&self, asked: &ToolCall) -> StreamItem {
+        let (outcome, content, images) = match self {
+            Self::Done(output) if output.is_error => (ToolOutcome::ReportedError, &output.text, &output.images[..]),
+            Self::Done(output) => (ToolOutcome::Succeeded, &output.text, &output.images[..]),
+            Self::Rejected(message) => (ToolOutcome::Rejected, message, &[][..]),
+            Self::Failed(cause) => (ToolOutcome::Failed, cause, &[][..]),
+        };
+        let (id, name, is_error) = (asked.id.clone(), asked.name.clone(), outcome != ToolOutcome::Succeeded);
+        let result = ToolResult { id, name, content: content.clone(), is_error, images: images.to_vec() };
+        StreamItem::ToolFinished(Box::new(result), outcome)
+    }
+
     /// The result, or else one word for why there is none.
     fn summary(&self) -> Result<&str, &'static str> {
         match self {
@@ -49,7 +61,8 @@ impl RunOutcome {
 pub(super) struct Runner {
     tool: BoundTool,
     inherited: Inherited,
-    sink: Option<Sink>,
+    /// For a stream: where its events go, and the call that they are about.
+    events: Option<(Sink, ToolCall)>,
     backoff: (Duration, Duration),
     deadline: Instant,
     pub(super) tracked: TrackedTool,
@@ -67,7 +80,7 @@ impl Runner {
                 #[cfg(feature = "testing")]
                 rehearsal: None,
             },
-            sink: job.sink.clone(),
+            events: job.sink.clone().map(|sink| (sink, asked.clone())),
             backoff: (job.policy().backoff, job.policy().backoff_max),
             deadline: job.deadline.at(),
             tracked: job.observed().tool(&tool.info.name, tool.info.side_effect, asked),
@@ -76,7 +89,7 @@ impl Runner {
 
     pub(super) async fn run(&self, arguments: &ValidJson, key: IdempotencyKey) -> RunOutcome {
         let (info, started) = (&self.tool.info, Instant::now());
-        self.notify(StreamItem::ToolStarted(info.name.clone()));
+        self.notify(|asked| StreamItem::ToolStarted(Box::new((asked.clone(), arguments.to_exact_value()))));
         let retries = if info.side_effect && !info.keyed { 0 } else { info.retries };
         let mut ended = self.attempt(arguments, key.clone()).await;
         for retry in 0..retries {
@@ -96,7 +109,7 @@ impl Runner {
             };
         }
         self.tracked.ended(ended.summary(), started.elapsed());
-        self.notify(StreamItem::ToolFinished(info.name.clone(), ended.summary().is_ok()));
+        self.notify(|asked| ended.event(asked));
         ended
     }
 
@@ -117,9 +130,9 @@ impl Runner {
         }
     }
 
-    fn notify(&self, item: StreamItem) {
-        if let Some(sink) = &self.sink {
-            sink.push(item);
+    fn notify(&self, event: impl FnOnce(&ToolCall) -> StreamItem) {
+        if let Some((sink, asked)) = &self.events {
+            sink.push(event(asked));
         }
     }
 }

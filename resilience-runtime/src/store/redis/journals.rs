@@ -1,5 +1,5 @@
-//! Journals fall into 256 groups by the first two digits of their id. A group shares a slot with its own index of
-//! journals in doubt, so one script changes both and no crash can set them at odds.
+//! Journals fall into 256 groups by the first two digits of their id. A group shares a slot with its own indexes of
+//! journals in doubt and awaiting approval, so one script changes them all and no crash can set them at odds.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ use crate::store::{Claim, Claimant, Doubt, Fut, Journals, Label, Status};
 impl Redis {
     fn journal_call(&self, operation: &str, id: &str, token: &str) -> Call {
         let group = id.get(..2).unwrap_or(id);
-        let keys = [self.key(group, &format!("journal:{id}")), self.key(group, "doubts")];
+        let keys = [self.key(group, &format!("journal:{id}")), self.key(group, "doubts"), self.key(group, "awaiting")];
         Call::new(&JOURNAL, operation, keys).with((id, token, self.terms.lease, self.terms.retention))
     }
 
@@ -33,6 +33,31 @@ impl Redis {
                 "missing" => Claim::Missing,
                 _ => Claim::Busy,
             })
+        })
+    }
+
+    /// Every group's `index` is read with the operation `list`, and each of its journals with `read`.
+    fn list(&self, index: &'static str, list: &'static str, read: &'static str) -> Fut<'_, Vec<Doubt>> {
+        Box::pin(async move {
+            let groups = (0..=u8::MAX).map(|group| {
+                let index = self.key(&format!("{group:02x}"), index);
+                self.send::<Vec<String>>(Call::new(&JOURNAL, list, [index]))
+            });
+            let mut ids = try_join_all(groups).await?.concat();
+            ids.sort();
+            let mut doubts = Vec::new();
+            // In pieces, so that a long list neither runs out of time nor holds up other calls.
+            for ids in ids.chunks(256) {
+                let reads = ids.iter().map(|id| self.send::<Option<_>>(self.journal_call(read, id, "")));
+                for (id, found) in ids.iter().zip(try_join_all(reads).await?) {
+                    doubts.extend(found.map(|(tenant, function, key, entries)| Doubt {
+                        id: id.clone(),
+                        label: Label { tenant, function, key },
+                        entries,
+                    }));
+                }
+            }
+            Ok(doubts)
         })
     }
 
@@ -74,7 +99,8 @@ impl Journals for Redis {
         entries: &'a [String],
         status: Status,
     ) -> Fut<'a, bool> {
-        let call = self.journal_call("append", id, token).with((at, status.as_str(), entries));
+        let until = if let Status::Awaiting { until } = status { until.to_string() } else { String::new() };
+        let call = self.journal_call("append", id, token).with((at, status.as_str(), until, entries));
         Box::pin(async move { self.send::<Option<bool>>(call).await?.ok_or_else(|| misplaced(id, at)) })
     }
 
@@ -93,26 +119,14 @@ impl Journals for Redis {
     }
 
     fn in_doubt(&self) -> Fut<'_, Vec<Doubt>> {
-        Box::pin(async move {
-            let groups = (0..=u8::MAX).map(|group| {
-                let index = self.key(&format!("{group:02x}"), "doubts");
-                self.send::<Vec<String>>(Call::new(&JOURNAL, "list_doubts", [index]))
-            });
-            let mut ids = try_join_all(groups).await?.concat();
-            ids.sort();
-            let mut doubts = Vec::new();
-            // In pieces, so that a long list neither runs out of time nor holds up other calls.
-            for ids in ids.chunks(256) {
-                let reads = ids.iter().map(|id| self.send::<Option<_>>(self.journal_call("read_doubt", id, "")));
-                for (id, found) in ids.iter().zip(try_join_all(reads).await?) {
-                    doubts.extend(found.map(|(tenant, function, key, entries)| Doubt {
-                        id: id.clone(),
-                        label: Label { tenant, function, key },
-                        entries,
-                    }));
-                }
-            }
-            Ok(doubts)
-        })
+        self.list("doubts", "list_doubts", "read_doubt")
+    }
+
+    fn awaiting(&self) -> Fut<'_, Vec<Doubt>> {
+        self.list("awaiting", "list_awaiting", "read_awaiting")
+    }
+
+    fn now(&self) -> Fut<'_, i64> {
+        self.send(Call::new(&JOURNAL, "now", [self.key("00", "awaiting")]))
     }
 }

@@ -89,6 +89,14 @@ impl Journals for Sqlite {
     fn in_doubt(&self) -> Fut<'_, Vec<Doubt>> {
         self.run(|ledger| ledger.table.in_doubt(ledger.now))
     }
+
+    fn awaiting(&self) -> Fut<'_, Vec<Doubt>> {
+        self.run(|ledger| ledger.table.awaiting(ledger.now))
+    }
+
+    fn now(&self) -> Fut<'_, i64> {
+        self.run(|ledger| Ok(ledger.now))
+    }
 }
 
 #[cfg(test)]

@@ -12,12 +12,41 @@ pub(super) struct Tables<'a>(pub(super) &'a Connection);
 
 impl Tables<'_> {
     pub(super) fn in_doubt(&self, now: i64) -> Result<Vec<Doubt>, Failure> {
-        let found = self.select(
+        self.journals(
             "SELECT id, tenant, function, key, length FROM journals INDEXED BY journals_by_expiry
              WHERE expires_at IS NULL AND (lease_until IS NULL OR lease_until <= ?1) ORDER BY id",
-            [now],
-            |row| <(String, Option<String>, String, String, Count)>::try_from(row),
-        )?;
+            now,
+        )
+    }
+
+    pub(super) fn awaiting(&self, now: i64) -> Result<Vec<Doubt>, Failure> {
+        if self.select("SELECT 1 FROM sqlite_schema WHERE name = 'awaiting'", [], |_| Ok(()))?.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.journals(
+            "SELECT id, tenant, function, key, length
+             FROM awaiting INDEXED BY awaiting_by_expiry CROSS JOIN journals ON number = journal
+             WHERE until > ?1 AND status IN ('awaiting_approval', 'in_doubt') ORDER BY id",
+            now,
+        )
+    }
+
+    /// Older releases refuse a status that they do not know, and so leave a journal that awaits approval alone.
+    fn status(&self, id: &str, stored: &str) -> Result<Status, Failure> {
+        let plain = [Status::Open, Status::InDoubt, Status::Finished];
+        if let Some(status) = plain.into_iter().find(|status| status.as_str() == stored) {
+            return Ok(status);
+        }
+        let unknown = || Failure::store(format!("journal {id} has an unknown status; upgrade resilience-runtime"));
+        if stored != "awaiting_approval" {
+            return Err(unknown());
+        }
+        let sql = "SELECT until FROM awaiting WHERE journal = (SELECT number FROM journals WHERE id = ?1)";
+        self.select(sql, [id], |row| row.get(0))?.pop().map(|until| Status::Awaiting { until }).ok_or_else(unknown)
+    }
+
+    fn journals(&self, sql: &str, now: i64) -> Result<Vec<Doubt>, Failure> {
+        let found = self.select(sql, [now], |row| <(String, Option<String>, String, String, Count)>::try_from(row))?;
         (found.into_iter())
             .map(|(id, tenant, function, key, Count(length))| {
                 Ok(Doubt { entries: self.entries(&id, 0, length)?, label: Label { tenant, function, key }, id })
@@ -42,11 +71,11 @@ impl Tables<'_> {
 impl Table for Tables<'_> {
     fn head(&self, id: &str) -> Result<Option<Head>, Failure> {
         let sql = "SELECT fingerprint, status, length, token, lease_until, expires_at FROM journals WHERE id = ?1";
-        let mut heads = self.select(sql, [id], |row| {
-            let (fingerprint, status, Count(length), token, lease_until, expires_at) = row.try_into()?;
-            Ok(Head { fingerprint, status, length, token, lease_until, expires_at })
-        })?;
-        Ok(heads.pop())
+        let mut rows = self.select(sql, [id], |row| <(_, String, _, _, _, _)>::try_from(row))?;
+        let Some((fingerprint, status, Count(length), token, lease_until, expires_at)) = rows.pop() else {
+            return Ok(None);
+        };
+        Ok(Some(Head { fingerprint, status: self.status(id, &status)?, length, token, lease_until, expires_at }))
     }
 
     fn entries(&self, id: &str, from: usize, length: usize) -> Result<Vec<String>, Failure> {
@@ -97,20 +126,17 @@ impl Table for Tables<'_> {
             "UPDATE journals SET status = ?2, length = ?3, token = ?4, lease_until = ?5, expires_at = ?6 WHERE id = ?1",
             params![id, head.status.as_str(), stored(head.length), head.token, head.lease_until, head.expires_at],
         )?;
+        if let Status::Awaiting { until } = head.status {
+            self.0.execute_batch(include_str!("awaiting.sql")).map_err(explain)?;
+            let sql = "REPLACE INTO awaiting (journal, until) SELECT number, ?2 FROM journals WHERE id = ?1";
+            self.execute(sql, params![id, until])?;
+        }
         (head.length - added.len()..).zip(added).try_for_each(|(position, entry)| {
             self.execute(
                 "INSERT INTO entries (journal, position, entry) SELECT number, ?2, ?3 FROM journals WHERE id = ?1",
                 params![id, stored(position), entry],
             )
         })
-    }
-}
-
-impl FromSql for Status {
-    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        let text = value.as_str()?;
-        let known = [Self::Open, Self::InDoubt, Self::Finished];
-        known.into_iter().find(|status| status.as_str() == text).ok_or(FromSqlError::InvalidType)
     }
 }
 
