@@ -1,16 +1,14 @@
 //! Stops a keyed call at every store write and tool boundary in turn, and resumes it in another process.
 
-use std::future::pending;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use fastrand::Rng;
-use futures_util::FutureExt as _;
 use resilience_policy::StoreSpec;
-use tokio::sync::Notify;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::Instant;
 
-use super::hazard::{ExposedStore, Hazard, Mishap, Point, Write};
+use super::fuse::{Fuse, STOPS, Stop};
+use super::hazard::{ExposedStore, Point, Write};
 use super::shop::{Errand, Shop, UNKEYED, Visit};
 use super::{Checked, model_of_any_protocol, ms, repeatably, seeds};
 use crate::store::{Journals, Store};
@@ -21,25 +19,6 @@ use crate::{Answer, Client, Error, ErrorKind, Policy, Source};
 const SEEDS: &str = "CRASH_SEEDS";
 const OWNER: &str = "order-1";
 const LEASE: Duration = ms(9_000);
-/// Long enough for the lease to be renewed while some tools run.
-const TOOL_TIME: Duration = ms(2_000);
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Stop {
-    /// The process is gone: it writes nothing more, and releases nothing.
-    Death,
-    /// The caller drops the call, and the process lives on.
-    Cancellation,
-    /// This one write or tool run gives an error.
-    Blip,
-    /// Every write from here on gives an error.
-    Outage,
-    /// The process freezes for longer than its lease, and then goes on.
-    Stall,
-}
-
-const STOPS: [Stop; 4] = [Stop::Death, Stop::Cancellation, Stop::Blip, Stop::Outage];
-const STALL: Duration = ms(100_000);
 
 /// What outlives a process.
 struct World {
@@ -66,66 +45,11 @@ impl World {
             let turn = errand.next_turn(request.body(), rng.usize(1..=2), rng.usize(..1 << 30), rng);
             turn.unwrap_or_else(|| Reply::text(format!("Process {number} is done."))).chunks(1)
         });
-        let shop = self.shop.clone();
-        let fuse = Arc::new(Fuse {
-            stop,
-            shop,
-            passed: Mutex::default(),
-            abandon: Notify::new(),
-            stalled: Notify::new(),
-            stalled_until: OnceLock::new(),
-        });
+        let fuse = Fuse::new(stop, self.shop.clone());
         let store = ExposedStore::new(Arc::clone(&self.journals), fuse.hazard());
         let model = model_of_any_protocol(&mut self.rng, "m");
         let client = store.client(Client::builder().model("m", model).fake("m", &fake).store_lease(LEASE));
         Process { number, client, store, fake, fuse, retries: self.rng.u32(..2) }
-    }
-}
-
-struct Fuse {
-    stop: Option<(usize, Stop)>,
-    shop: Shop,
-    /// Each point so far, with the number of effects that had happened by then.
-    passed: Mutex<Vec<(Point, usize)>>,
-    abandon: Notify,
-    stalled: Notify,
-    stalled_until: OnceLock<Instant>,
-}
-
-impl Fuse {
-    fn hazard(self: &Arc<Self>) -> Hazard {
-        let fuse = Arc::clone(self);
-        Arc::new(move |point| Arc::clone(&fuse).pass(point).boxed())
-    }
-
-    async fn pass(self: Arc<Self>, point: Point) -> Result<(), Mishap> {
-        let here = {
-            let mut passed = lock(&self.passed);
-            passed.push((point, self.shop.deeds().len()));
-            passed.len() - 1
-        };
-        match self.stop {
-            Some((at, Stop::Death)) if here >= at => {
-                self.abandon.notify_one();
-                pending().await
-            }
-            Some((at, Stop::Cancellation)) if here == at => {
-                self.abandon.notify_one();
-                sleep(ms(1)).await;
-            }
-            Some((at, Stop::Blip)) if here == at => return Err(Mishap::Failed),
-            Some((at, Stop::Outage)) if here >= at && point.is_in_store() => return Err(Mishap::Failed),
-            Some((at, Stop::Stall)) if here >= at => {
-                let until = *self.stalled_until.get_or_init(|| Instant::now() + STALL);
-                self.stalled.notify_one();
-                sleep_until(until).await;
-            }
-            _ => {}
-        }
-        if point == Point::AfterTool {
-            sleep(TOOL_TIME).await;
-        }
-        Ok(())
     }
 }
 

@@ -10,7 +10,9 @@ macro_rules! ensure {
     };
 }
 
+mod approvals;
 mod crash;
+mod fuse;
 mod hazard;
 mod seeds;
 mod shop;

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Checked;
 use super::hazard::{Hazard, Mishap, Point};
-use crate::driver::{BoundTool, ToolInfo};
+use crate::driver::{BoundTool, NeedsApproval, ToolInfo};
 use crate::testing::Reply;
 use crate::types::lock;
 use crate::{Call, InDoubt, Settlement, Tool, ToolError};
@@ -101,7 +101,7 @@ struct Counter<const SIDE_EFFECT: bool, const TAKES_KEY: bool>;
 impl<const SIDE_EFFECT: bool, const TAKES_KEY: bool> Tool<Visit> for Counter<SIDE_EFFECT, TAKES_KEY> {
     fn bind(visit: &Arc<Visit>) -> BoundTool {
         let info = ToolInfo {
-            needs_approval: crate::driver::NeedsApproval::Never,
+            needs_approval: NeedsApproval::Never,
             name: if SIDE_EFFECT { effect_name(TAKES_KEY) } else { LOOK },
             description: "Serves a customer.",
             side_effect: SIDE_EFFECT,

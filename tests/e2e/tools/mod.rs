@@ -1,5 +1,7 @@
 //! Tools, and side effects that happen once.
 
+mod approvals;
+mod first_release;
 mod journal;
 mod queueing;
 mod redis;
@@ -8,6 +10,7 @@ pub mod redis_server;
 mod repeats;
 mod stored;
 mod turns;
+mod values;
 
 use std::sync::{Arc, Mutex};
 

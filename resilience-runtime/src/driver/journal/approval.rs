@@ -185,8 +185,8 @@ impl Client {
             Claim::Missing | Claim::Conflict => return Err(unknown()),
         };
         let is_it = |request: &ApprovalRequest| request.id == id && self.oversees(request.tenant.as_deref());
-        let mut requests = history.calls().filter_map(|call| call.approval.as_ref());
-        let (request, verdict) = requests.find(|(request, _)| is_it(request)).ok_or_else(unknown)?;
+        let found = history.calls().filter_map(|call| call.approval.as_ref()).find(|(request, _)| is_it(request));
+        let (request, verdict) = found.ok_or_else(unknown)?;
         let how = match verdict {
             Some(Verdict::Approved { by }) => format!("has already been approved by {:?}", excerpt(by, 100)),
             Some(Verdict::Denied { by, .. }) => format!("has already been denied by {:?}", excerpt(by, 100)),

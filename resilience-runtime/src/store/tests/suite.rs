@@ -3,7 +3,7 @@ use tokio::time::sleep;
 
 use super::*;
 use crate::store::Doubt;
-use crate::store::Status::{Finished, InDoubt, Open};
+use crate::store::Status::{Awaiting, Finished, InDoubt, Open};
 
 /// Makes a test of each function here. `$place` gives a URL by `as_ref`, and is kept until the test ends.
 macro_rules! suite {
@@ -22,6 +22,7 @@ macro_rules! suite {
             a_finished_journal_can_be_reopened
             only_journals_in_doubt_outlast_retention
             doubts_are_listed_until_settled_unless_leased
+            a_journal_that_awaits_approval_is_listed_and_kept_until_that_ends
             any_text_stays_data
             endless_terms_do_not_overflow
         );
@@ -217,4 +218,32 @@ pub(super) async fn endless_terms_do_not_overflow(url: &str) {
     let store = journals(url, Duration::MAX, Duration::MAX);
     assert_eq!(store.claim(by(ID, "a")).await, granted(&[]));
     assert_eq!(store.claim(by(ID, "b")).await, Ok(Claim::Busy));
+}
+
+pub(super) async fn a_journal_that_awaits_approval_is_listed_and_kept_until_that_ends(url: &str) {
+    let store = journals(url, LONG, BRIEF);
+    let listed = async || store.awaiting().await.unwrap().into_iter().map(|journal| journal.id).collect::<Vec<_>>();
+    assert!(listed().await.is_empty());
+    let now = store.now().await.unwrap();
+    for (number, until) in [(1, now + 600_000), (2, now + 10)] {
+        store.claim(by(&id(number), "a")).await.unwrap();
+        store.append(&id(number), "a", 0, &texts(&["asked"]), Awaiting { until }).await.unwrap();
+        store.release(&id(number), "a").await.unwrap();
+    }
+    sleep(A_WHILE).await;
+    assert_eq!(store.claim(by(&id(2), "b")).await, granted(&[]));
+    assert_eq!(store.claim(by(&id(1), "b")).await, granted(&["asked"]));
+    assert_eq!((store.claim(by(&id(1), "c")).await, listed().await), (Ok(Claim::Busy), vec![id(1)]));
+    store.release(&id(1), "b").await.unwrap();
+    sleep(A_WHILE).await;
+    assert_eq!((store.in_doubt().await, listed().await), (Ok(Vec::new()), vec![id(1)]));
+
+    assert_eq!(store.claim(by(&id(1), "c")).await, granted(&["asked"]));
+    store.append(&id(1), "c", 1, &texts(&["started"]), InDoubt).await.unwrap();
+    assert_eq!(listed().await, [id(1)]);
+    store.append(&id(1), "c", 2, &texts(&["decided"]), Open).await.unwrap();
+    store.release(&id(1), "c").await.unwrap();
+    assert!(listed().await.is_empty());
+    sleep(A_WHILE).await;
+    assert_eq!(store.claim(by(&id(1), "d")).await, granted(&[]));
 }

@@ -4,7 +4,7 @@ mod fleet;
 mod server;
 
 use super::*;
-use crate::store::Status::{Finished, InDoubt, Open};
+use crate::store::Status::{Awaiting, Finished, InDoubt, Open};
 use crate::store::{Doubt, Fleet};
 pub(in crate::store) use server::Server;
 
@@ -35,7 +35,8 @@ async fn the_script_agrees_with_the_memory_store_on_random_operations() {
         let fingerprint = rng.choice([Some("x"), Some("x"), Some("y"), None]).unwrap();
         let claimant = Claimant { fingerprint, reopen: rng.bool(), ..by(&id, token) };
         let entries: Vec<_> = (0..rng.u8(..3)).map(|_| rng.char('p'..='q').to_string()).collect();
-        let (operation, at, status) = (rng.u8(..8), rng.usize(..4), rng.choice([Open, InDoubt, Finished]).unwrap());
+        let (operation, at, status) =
+            (rng.u8(..8), rng.usize(..4), rng.choice([Open, InDoubt, Awaiting { until: 1 << 50 }, Finished]).unwrap());
         let apply = async |store: &dyn Journals| match operation {
             0..3 => format!("{:?}", (store.peek(claimant).await, store.claim(claimant).await)),
             3..6 => format!("{:?}", store.append(&id, token, at, &entries, status).await),
