@@ -37,7 +37,9 @@ pub use parameters::Parameters;
 pub use policy::{Bulkhead, Clocks, Deadline, Link, Member, Policy};
 pub use presets::*;
 pub use problem::Problem;
-pub use resolve::{Context, CostLimits, Stage, resolve, resolve_in_dependency, unkeyed_side_effect};
+pub use resolve::{
+    Context, CostLimits, Stage, resolve, resolve_in_dependency, unapproved_side_effect, unkeyed_side_effect,
+};
 pub use text::duration::{leading_duration, parse_duration, rounded_time, show_duration};
 pub use text::excerpt;
 pub use text::secret::names_a_secret;

@@ -23,6 +23,8 @@
 //! | send history, images or PDFs | [`Prompt`] |
 //! | show text as it is written | [`Streamed`] |
 //! | let the model act, once | [`#[tool]`](macro@tool), [`Client::in_doubt`] |
+//! | wait for a person before it does | [`Client::approvals`], [`Client::decide`] |
+//! | make tools at run time | [`DynamicTool`], [`Toolset`] |
 //! | get embeddings | [`#[llm_embed]`](llm_embed) |
 //! | configure models in code, serve tenants, or do without macros | [`Client`], [`load_config!`] |
 //! | add a provider | [`provider`] |
@@ -70,11 +72,12 @@ mod wire;
 pub use api::{Call, DynamicTool, Embed, Event, Streamed, Tool, Toolset};
 pub use backend::ApiKey;
 pub use client::{Breaker, Client, ClientBuilder, Model, Policy, Price, Rules, StructuredMode, Unfinished};
-pub use driver::journal::{InDoubt, Settlement};
+pub use driver::journal::{Approval, Decision, InDoubt, Settlement};
 pub use macros::{llm_call, llm_embed, tool};
 pub use observe::{Alert, AlertKind, stats};
 pub use resilience_policy::{ErrorKind, WhenBusy};
 pub use types::{
     Adaptation, Adaptations, Answer, Attachment, Attempt, Effect, EffectState, Error, IdempotencyKey, Message, Outcome,
-    Part, Prompt, Repair, Report, Role, Source, ToolCall, ToolError, ToolOutput, ToolResult, Usage, Wait, WaitCause,
+    Part, Prompt, Repair, Report, Role, Source, ToolCall, ToolError, ToolOutcome, ToolOutput, ToolResult, Usage, Wait,
+    WaitCause,
 };

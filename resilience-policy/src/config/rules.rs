@@ -14,6 +14,7 @@ pub struct Rules {
     pub require_degrade: bool,
     /// `None` if nobody wrote it. The rule is then on.
     pub require_idempotency_key: Option<bool>,
+    pub require_approval: bool,
     pub distinct_providers: bool,
     pub allowed_providers: Option<Vec<String>>,
     /// A date as it was written, which [`Config::check`](crate::Config::check) has read.
@@ -24,12 +25,13 @@ pub struct Rules {
 }
 
 impl Rules {
-    pub(crate) const NAMES: [&str; 9] = [
+    pub(crate) const NAMES: [&str; 10] = [
         "max_deadline",
         "max_attempts",
         "require_fallback",
         "require_degrade",
         "require_idempotency_key",
+        "require_approval",
         "distinct_providers",
         "allowed_providers",
         "forbid_retired_by",
@@ -69,6 +71,7 @@ impl Rules {
         self.require_fallback |= more.require_fallback;
         self.require_degrade |= more.require_degrade;
         self.require_idempotency_key = self.require_idempotency_key.max(more.require_idempotency_key);
+        self.require_approval |= more.require_approval;
         self.distinct_providers |= more.distinct_providers;
         self.forbid_adaptation |= more.forbid_adaptation;
         // A date that cannot be read is kept, so that the check finds it.
@@ -95,6 +98,7 @@ impl Rules {
             self.require_fallback && !other.require_fallback,
             self.require_degrade && !other.require_degrade,
             self.require_idempotency_key == Some(true) && other.require_idempotency_key != Some(true),
+            self.require_approval && !other.require_approval,
             self.distinct_providers && !other.distinct_providers,
             fewer_providers,
             self.retired_by() > other.retired_by(),

@@ -149,6 +149,7 @@ fn rules(reader: &mut Reader, table: &Entry<'_>) -> Rules {
         "require_fallback" => set(&mut rules.require_fallback, reader.read(entry, Value::flag)),
         "require_degrade" => set(&mut rules.require_degrade, reader.read(entry, Value::flag)),
         "require_idempotency_key" => rules.require_idempotency_key = reader.read(entry, Value::flag),
+        "require_approval" => set(&mut rules.require_approval, reader.read(entry, Value::flag)),
         "distinct_providers" => set(&mut rules.distinct_providers, reader.read(entry, Value::flag)),
         "forbid_retired_by" => rules.forbid_retired_by = reader.read(entry, Value::name),
         "forbid_adaptation" => set(&mut rules.forbid_adaptation, reader.read(entry, Value::flag)),

@@ -43,6 +43,7 @@ pub(super) fn binding(keys: &Keys, context: &Context<'_>, in_dependency: bool, p
             Some("require_fallback") => rules.require_fallback = false,
             Some("require_degrade") => rules.require_degrade = false,
             Some("require_idempotency_key") => rules.require_idempotency_key = Some(false),
+            Some("require_approval") => rules.require_approval = false,
             Some("distinct_providers") => rules.distinct_providers = false,
             Some("forbid_retired_by") => rules.forbid_retired_by = None,
             Some("forbid_adaptation") => rules.forbid_adaptation = false,
@@ -85,6 +86,11 @@ pub(super) fn enforce(rules: &Rules, subject: &Subject<'_>, draft: &mut Draft) {
             broken(rules, "require_degrade", "this function has no answer of last resort", "add `degrade = ...`"),
         );
     }
+    if subject.traits.unapproved_effects
+        && let Some(message) = unapproved_side_effect(rules, "a tool")
+    {
+        draft.report(&[], message);
+    }
     if subject.traits.side_effects
         && !subject.traits.idempotency_key
         && let Some(message) = unkeyed_side_effect(rules, "a tool")
@@ -101,6 +107,14 @@ pub(super) fn unkeyed_side_effect(rules: &Rules, tool: &str) -> Option<String> {
                    caller sends again when it retries, and the name is one that no other function has and that you \
                    will never change";
         broken(rules, "require_idempotency_key", &fact, fix)
+    })
+}
+
+/// The mistake of giving a call `tool`, whose side effect can run without approval; `None` if the rules allow that.
+pub(super) fn unapproved_side_effect(rules: &Rules, tool: &str) -> Option<String> {
+    rules.require_approval.then(|| {
+        let fact = format!("{tool} has a side effect that can run without approval");
+        broken(rules, "require_approval", &fact, "give the tool `needs_approval`, with no condition")
     })
 }
 

@@ -76,6 +76,25 @@ impl Journals for Memory {
         self.with(move |mut ledger| ledger.keep_lease(id, token, false).map(drop))
     }
 
+    fn awaiting(&self) -> Fut<'_, Vec<Doubt>> {
+        self.with(|Ledger { table, now, .. }| {
+            let mut found: Vec<_> = (table.journals.iter())
+                .filter(|(_, journal)| journal.head.may_await_approval(now))
+                .map(|(id, journal)| Doubt {
+                    id: id.to_string(),
+                    label: journal.label.clone(),
+                    entries: journal.entries.clone(),
+                })
+                .collect();
+            found.sort_by(|a, b| a.id.cmp(&b.id));
+            Ok(found)
+        })
+    }
+
+    fn now(&self) -> Fut<'_, i64> {
+        self.with(|ledger| Ok(ledger.now))
+    }
+
     fn in_doubt(&self) -> Fut<'_, Vec<Doubt>> {
         self.with(|Ledger { table, now, .. }| {
             let mut doubts: Vec<_> = (table.journals.iter())

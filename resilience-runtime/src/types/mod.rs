@@ -29,7 +29,7 @@ pub(crate) use report::optional_millis;
 pub use report::{Attempt, Effect, EffectState, Outcome, Repair, Report, Source, Usage, Wait, WaitCause};
 pub(crate) use resilience_policy::excerpt;
 pub(crate) use secret::Secret;
-pub use tool::{IdempotencyKey, ToolError, ToolOutput};
+pub use tool::{IdempotencyKey, ToolError, ToolOutcome, ToolOutput};
 
 /// Locks a mutex whose data stays sound if a holder panicked, which is true of all of ours.
 pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -36,6 +36,12 @@ impl Rules {
         self
     }
 
+    /// Every tool with a side effect has `needs_approval`, with no condition.
+    pub fn require_approval(mut self) -> Self {
+        self.0.require_approval = true;
+        self
+    }
+
     /// Every chain spans two providers.
     pub fn distinct_providers(mut self) -> Self {
         self.0.distinct_providers = true;
