@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use arc_swap::ArcSwap;
-use resilience_policy::{Link, Policy, WhenBusy};
+use resilience_policy::{Link, Policy, Price, WhenBusy};
 
 use super::running::UsedClients;
 use super::snapshot::Snapshot;
@@ -173,9 +173,10 @@ impl Rehearsal {
     }
 }
 
-fn inject_fault(fault: Fault, link: &Link, route: &mut Result<Route, Failure>) {
-    if let (Ok(spec), Ok(route)) = (&link.spec, route) {
-        // No request is sent, so none is taken from the real rate limit.
+fn inject_fault(fault: Fault, link: &mut Link, route: &mut Result<Route, Failure>) {
+    if let (Ok(spec), Ok(route)) = (&mut link.spec, route) {
+        // No request is sent, so nothing is taken from the real rate limit or a budget.
+        spec.price = Some(Price { input: 0.0, output: 0.0, cached_input: None, cache_write: None });
         (route.backend, route.limiter) = (Arc::new(fault.backend(spec)), None);
     }
 }

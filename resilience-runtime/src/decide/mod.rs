@@ -6,6 +6,8 @@ pub(crate) mod bucket;
 pub(crate) mod cost;
 pub(crate) mod deadline;
 pub(crate) mod next;
+pub(crate) mod pace;
+pub(crate) mod period;
 pub(crate) mod pool;
 pub(crate) mod progress;
 pub(crate) mod reserve;

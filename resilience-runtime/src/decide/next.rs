@@ -14,6 +14,8 @@ use crate::types::{Failure, Origin, WaitCause};
 pub(crate) struct Used {
     pub(crate) retries: u32,
     pub(crate) repairs: u32,
+    /// 429s that only showed a rate to keep to, and so used no retry.
+    pub(crate) throttled: u32,
     /// It has sent a request again that the server had not processed, which is free once.
     pub(crate) resent: bool,
 }
@@ -62,7 +64,13 @@ pub(crate) fn after(failure: &Failure, policy: &Policy, link: &Link, context: Re
     let patient = policy.when_busy == WhenBusy::Wait;
     let hint = failure.hint.unwrap_or_default();
     let was_never_answered = matches!(failure.origin, Origin::ClosingConnection | Origin::Unprocessed);
-    let (wait, cause, counts) = if patient && context.started_cooldown {
+    let (wait, cause, counts) = if failure.origin == Origin::Throttled {
+        let wait = failure.hint.map_or(
+            (backoff(policy.backoff, policy.backoff_max, context.used.throttled, jitter), WaitCause::Backoff),
+            |hint| (hint, WaitCause::Hint),
+        );
+        (wait.0, wait.1, false)
+    } else if patient && context.started_cooldown {
         // The cooldown paces the next attempt.
         (hint, WaitCause::Hint, false)
     } else if context.used.retries < link.retries {
@@ -81,7 +89,7 @@ pub(crate) fn after(failure: &Failure, policy: &Policy, link: &Link, context: Re
         return Next::Leave;
     };
     // The retry budget is there for a provider that is struggling, and lost connections do not show that.
-    let is_free = cause != WaitCause::Backoff || was_never_answered || context.broke_with_others;
+    let is_free = cause != WaitCause::Backoff || !counts || was_never_answered || context.broke_with_others;
     let purpose = if is_free { Purpose::Free } else { Purpose::Retry };
     if wait > longest_wait { Next::Leave } else { Next::Retry { wait, cause, counts, purpose } }
 }

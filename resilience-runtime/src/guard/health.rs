@@ -10,6 +10,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::Idle;
+use super::pacer::Pacer;
 use crate::decide::admission::{self, Candidate, Decision, ModelState};
 use crate::decide::breaker::{Breaker, Change, Recorded, Ticket, Trial, Verdict};
 use crate::decide::pool::Performance;
@@ -32,6 +33,7 @@ pub(crate) struct Health {
     state: Mutex<State>,
     /// Kept only by attempts through a pool.
     pub(crate) performance: Mutex<Performance>,
+    pub(crate) pacer: Pacer,
     /// The breaker is closed and no hint holds. It spares a healthy call the lock.
     is_clear: AtomicBool,
     /// `None` without a fleet.
@@ -81,6 +83,7 @@ impl Idle for Health {
         state.breaker.remembers_from().is_none_or(|from| now > from + MEMORY)
             && state.held_until.is_none_or(|until| until <= now)
             && !self.retries.has_retries(now)
+            && self.pacer.wait(now).is_none()
             && !self.following.is_configured.load(Ordering::Relaxed)
     }
 }
@@ -96,6 +99,7 @@ impl Health {
             changed: Notify::new(),
             state: Mutex::default(),
             performance: Mutex::default(),
+            pacer: Pacer::default(),
             is_clear: AtomicBool::new(true),
             peers,
             following: Following::default(),
@@ -138,6 +142,10 @@ impl Health {
         let state = lock(&self.state);
         let open = state.breaker.open().filter(|_| settings.enabled).and_then(|open| open.closed_to_trials_until(now));
         open.max(state.held_until).map_or(Duration::ZERO, |until| until - now)
+    }
+
+    pub(crate) fn is_held(&self, now: Instant) -> bool {
+        lock(&self.state).held_until.is_some_and(|until| now < until)
     }
 
     /// Holds every call to the model back, as the provider has asked.

@@ -6,10 +6,12 @@ mod cache;
 mod flights;
 mod health;
 mod limiter;
+mod pacer;
 mod registry;
 #[cfg(feature = "testing")]
 mod rehearsal;
 mod sharing;
+mod spending;
 
 use std::sync::Arc;
 
@@ -21,8 +23,10 @@ pub(crate) use cache::{Cache, Cached};
 pub(crate) use flights::Flights;
 pub(crate) use health::{Health, Permit};
 pub(crate) use limiter::{Limiter, Reservation};
+pub(crate) use pacer::PacedRequest;
 pub(crate) use registry::{Idle, Registry};
 use sharing::Follower;
+pub(crate) use spending::{Budget, CostCap, Hold, Payer};
 
 use crate::observe::Alerter;
 use crate::store::{Fleet, Rate};

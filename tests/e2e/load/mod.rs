@@ -1,9 +1,11 @@
 //! Many calls at once.
 
+mod budgets;
 mod bulkheads;
 mod caching;
 mod fleet;
 mod hedging;
+mod learned;
 mod limits;
 mod pools;
 mod traffic;

@@ -53,6 +53,7 @@ impl Verdict {
         let weight = match (failure.kind, failure.origin, failure.expired) {
             (_, Origin::ThisProcess | Origin::ClosingConnection | Origin::Unprocessed, _) => return Self::Nothing,
             (_, Origin::EarlierReasoning | Origin::Loading, _) => return Self::Nothing,
+            (_, Origin::Throttled, _) => return Self::Nothing,
             (_, _, Some(clock)) => return Self::of_timeout(clock, lengths(clocks)[clock as usize], reached),
             (ErrorKind::InvalidOutput, ..) => return Self::Success,
             (ErrorKind::RateLimited, ..) if failure.hint.is_some() => return Self::Nothing,

@@ -2,27 +2,23 @@
 
 use std::time::Duration;
 
-use resilience_policy::rounded_time;
+use resilience_policy::{WhenBusy, rounded_time};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::Chain;
+use super::budget::Funding;
 use super::estimate::Estimate;
+pub(super) use super::permits::Permits;
 use super::target::TargetId;
 use crate::ErrorKind;
 use crate::client::Route;
 use crate::decide::admission::{Alternatives, Candidate, Decision, Purpose, Room, Skip, SkipReason};
 use crate::driver::CallState;
-use crate::guard::{Limiter, Permit, Reservation};
+use crate::guard::{Limiter, PacedRequest, Reservation};
 use crate::types::{Failure, WaitCause};
 
 /// How often a call that waits for one member of a pool looks at the others.
 const SIBLING_POLL: Duration = Duration::from_millis(250);
-
-/// Everything that an attempt holds while it runs.
-pub(super) struct Permits {
-    pub(super) breaker: Permit,
-    pub(super) rate: Option<Reservation>,
-}
 
 pub(super) enum Admission {
     Granted(Permits),
@@ -32,7 +28,7 @@ pub(super) enum Admission {
 /// Why an attempt was not sent.
 pub(super) enum Refusal {
     Skipped(Skip),
-    /// The model is not set up, or has no room under its rate limit.
+    /// The model is not set up, or there is no room under its rate limit or the budget.
     Unavailable(Failure),
     /// The model can never take this request, which never stops the call.
     Unsupported(Failure),
@@ -52,7 +48,42 @@ impl Chain<'_> {
         {
             return None;
         }
-        Some(Permits { breaker: route.health.permit_if_clear(target.link.breaker)?, rate: None })
+        if self.job.payer.is_some() || self.is_patient() {
+            return None;
+        }
+        Some(Permits {
+            breaker: route.health.permit_if_clear(target.link.breaker)?,
+            rate: None,
+            pace: None,
+            money: None,
+        })
+    }
+
+    fn is_patient(&self) -> bool {
+        self.job.policy().when_busy == WhenBusy::Wait
+    }
+
+    /// Queues under a limit that has been learned, unless the attempt must first wait for something else.
+    async fn keep_pace(&mut self, id: TargetId, route: &Route, call_state: &mut CallState) -> Result<(), Refusal> {
+        let (now, target) = (Instant::now(), &self.selector[id]);
+        let is_due = target.next.not_before.is_none_or(|(until, _)| until <= now) && target.next.reservation.is_none();
+        let Some(wait) = route.health.pacer.wait(now).filter(|_| is_due && !route.health.is_held(now)) else {
+            return Ok(());
+        };
+        if wait.is_zero() {
+            route.health.pacer.wait_turn().await;
+            return Ok(());
+        }
+        let queued = timeout_at(self.latest_start(id), route.health.pacer.wait_turn());
+        let is_late = call_state.wait(WaitCause::RateLimit, Some(&target.link.label), queued).await.is_err();
+        let next = &mut self.selector[id].next;
+        (next.has_waited, next.has_queued) = (true, true);
+        // The limit is only our estimate, so a call with nowhere else to go makes its attempt.
+        if is_late && self.another_remains() {
+            let message = "the rate limit that its refusals have shown left no room in time";
+            return Err(Refusal::Unavailable(Failure::new(ErrorKind::RateLimited, message)));
+        }
+        Ok(())
     }
 
     /// Waits until the attempt may go, for as long as admission says to.
@@ -68,10 +99,15 @@ impl Chain<'_> {
         let model = Some(self.selector[id].link.label.as_str());
         let is_member = self.selector[id].link.member.is_some();
         loop {
+            if self.is_patient() && !is_hedge {
+                self.keep_pace(id, route, call_state).await?;
+            }
             let breaker_changed = route.health.changed.notified();
             match self.try_admit(id, route, alternatives).await? {
                 Admission::Granted(permits) => return Ok(permits),
-                Admission::WaitUntil(until, cause) if is_member && cause != WaitCause::RateLimit => {
+                Admission::WaitUntil(until, cause)
+                    if is_member && !matches!(cause, WaitCause::RateLimit | WaitCause::Budget) =>
+                {
                     call_state.wait(cause, model, sleep_until(until.min(Instant::now() + SIBLING_POLL))).await;
                     if Instant::now() < until && self.has_ready_sibling(id) {
                         return Err(Refusal::SiblingIsReady);
@@ -99,13 +135,11 @@ impl Chain<'_> {
             let reservation = target.next.reservation.take();
             match decision {
                 Decision::Go(ticket) => {
-                    let mut breaker = route.health.permit(ticket, target.link.breaker);
+                    let breaker = route.health.permit(ticket, target.link.breaker);
                     let confirming = self.job.in_time("asking the shared store", breaker.is_confirmed());
                     if confirming.await.map_err(Refusal::OutOfTime)? {
-                        if target.link.member.is_some() {
-                            breaker.time_first_token(Instant::now());
-                        }
-                        return Ok(Admission::Granted(Permits { breaker, rate: reservation.map(|(room, _)| room) }));
+                        let rate = reservation.map(|(room, _)| room);
+                        return self.grant(id, route, Permits { breaker, rate, pace: None, money: None }).await;
                     }
                 }
                 Decision::WaitUntil(until, cause) => {
@@ -124,6 +158,31 @@ impl Chain<'_> {
                 Decision::Skip(skip) => return Err(Refusal::Skipped(skip)),
             }
         }
+    }
+
+    /// Money comes last, so that none is held through a wait.
+    async fn grant(&mut self, id: TargetId, route: &Route, mut permits: Permits) -> Result<Admission, Refusal> {
+        if let Some(payer) = &self.job.payer {
+            match self.fund(id, payer).await? {
+                Funding::Held(hold) => permits.money = hold,
+                Funding::AskAgainAt(until) => {
+                    let next = &mut self.selector[id].next;
+                    next.has_waited = true;
+                    // It has drawn on the retry budget already.
+                    if next.purpose == Purpose::Retry {
+                        next.purpose = Purpose::Free;
+                    }
+                    return Ok(Admission::WaitUntil(until, WaitCause::Budget));
+                }
+            }
+        }
+        let (now, target) = (Instant::now(), &self.selector[id]);
+        if target.link.member.is_some() {
+            permits.breaker.time_first_token(now);
+        }
+        permits.pace =
+            self.is_patient().then(|| Box::new(PacedRequest::new(&route.health, target.next.has_queued, now)));
+        Ok(Admission::Granted(permits))
     }
 
     fn candidate(&self, id: TargetId, route: &Route, alternatives: Alternatives) -> Candidate<'_> {

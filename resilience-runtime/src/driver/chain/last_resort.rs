@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use resilience_policy::ends_the_call;
 use tokio::time::{Instant, sleep_until};
 
 use super::Chain;
@@ -28,6 +29,7 @@ impl<'a> Chain<'a> {
                     }
                     Ok(Err(_)) => {}
                     Err(Refusal::OutOfTime(failure)) => return Err(failure),
+                    Err(Refusal::Unavailable(failure)) if ends_the_call(failure.kind) => return Err(failure),
                     Err(refusal) => {
                         self.selector[id].is_last_resort = false;
                         if !matches!(refusal, Refusal::Skipped(_)) {
@@ -37,7 +39,9 @@ impl<'a> Chain<'a> {
                     }
                 }
             }
-            let Some((until, cause, id)) = soonest else { return Err(call_state.cause()) };
+            let Some((until, cause, id)) = soonest else {
+                return Err(super::budget::ran_out(call_state).unwrap_or_else(|| call_state.cause()));
+            };
             if matches!(cause, WaitCause::Breaker | WaitCause::RetryBudget) {
                 self.last_resort_wait = Some(wait.after((until - Instant::now()).max(Duration::from_millis(1))));
             }

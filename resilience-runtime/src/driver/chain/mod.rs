@@ -4,9 +4,11 @@ mod adapt;
 mod admit;
 mod attempt;
 mod begin;
+mod budget;
 mod estimate;
 mod hedge;
 mod last_resort;
+mod permits;
 mod pool;
 mod selector;
 mod target;
@@ -28,7 +30,7 @@ use crate::decide::deadline::Bound;
 use crate::decide::next::{self, Next, RetryContext};
 use crate::decide::reserve;
 use crate::output::ValidationError;
-use crate::types::{Failure, Message, WaitCause};
+use crate::types::{Failure, Message, Origin, WaitCause};
 use crate::wire::{ModelRequest, Reply};
 
 pub(super) struct Chain<'a> {
@@ -90,7 +92,11 @@ impl<'a> Chain<'a> {
                 attempt = winner;
             }
             attempt.read_to_end().await;
-            if let Some(reply) = self.conclude(attempt, call_state) {
+            let reply = self.conclude(attempt, call_state);
+            if let Some(payer) = &self.job.payer {
+                Box::pin(self.settle(payer)).await;
+            }
+            if let Some(reply) = reply {
                 return Ok(reply);
             }
         }
@@ -186,6 +192,7 @@ impl<'a> Chain<'a> {
             }
             Next::Retry { wait, cause, counts, purpose } => {
                 target.used.retries += u32::from(counts);
+                target.used.throttled += u32::from(failed.failure.origin == Origin::Throttled);
                 target.next = NextAttempt {
                     not_before: Some((now + wait, cause)),
                     has_heeded_hint: cause == WaitCause::Hint,

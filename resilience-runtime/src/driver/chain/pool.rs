@@ -187,6 +187,7 @@ impl<'a> Chain<'a> {
         });
         let backoff = target.next.not_before.map_or(Duration::ZERO, |(until, _)| until - now);
         let wait = route.health.wait(target.link.breaker, now).max(for_room).max(backoff);
+        let wait = wait.max(route.health.pacer.wait(now).unwrap_or_default());
         Member { weight, wait, last_failure, performance: *lock(&route.health.performance) }
     }
 }

@@ -47,6 +47,8 @@ pub(super) struct NextAttempt {
     /// Room under the rate limit, and from when it may be used.
     pub(super) reservation: Option<(Reservation, Instant)>,
     pub(super) has_waited: bool,
+    /// It has waited under a learned limit.
+    pub(super) has_queued: bool,
     pub(super) has_heeded_hint: bool,
 }
 
@@ -59,7 +61,14 @@ pub(super) struct Failed {
 
 impl NextAttempt {
     pub(super) fn new(purpose: Purpose) -> Self {
-        Self { purpose, not_before: None, reservation: None, has_waited: false, has_heeded_hint: false }
+        Self {
+            purpose,
+            not_before: None,
+            reservation: None,
+            has_waited: false,
+            has_queued: false,
+            has_heeded_hint: false,
+        }
     }
 }
 
