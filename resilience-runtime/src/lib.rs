@@ -71,11 +71,13 @@ mod wire;
 
 pub use api::{Call, DynamicTool, Embed, Event, Streamed, Tool, Toolset};
 pub use backend::ApiKey;
-pub use client::{Breaker, Client, ClientBuilder, Model, Policy, Price, Rules, StructuredMode, Unfinished};
+pub use client::{
+    Breaker, Budget, Client, ClientBuilder, Model, Policy, Price, Rules, Spending, StructuredMode, Unfinished,
+};
 pub use driver::journal::{Approval, Decision, InDoubt, Settlement};
 pub use macros::{llm_call, llm_embed, tool};
 pub use observe::{Alert, AlertKind, stats};
-pub use resilience_policy::{ErrorKind, WhenBusy};
+pub use resilience_policy::{ErrorKind, Period, WhenBusy};
 pub use types::{
     Adaptation, Adaptations, Answer, Attachment, Attempt, Effect, EffectState, Error, IdempotencyKey, Message, Outcome,
     Part, Prompt, Repair, Report, Role, Source, ToolCall, ToolError, ToolOutcome, ToolOutput, ToolResult, Usage, Wait,

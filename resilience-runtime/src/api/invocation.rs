@@ -259,6 +259,7 @@ impl Invocation {
         let started = Instant::now();
         let deadline = Deadline::start(plan.policy.deadline, inherited.deadline, started);
         let job = Job {
+            payer: client.payer(&plan, inherited.cost_cap),
             client,
             client_was_named,
             plan,

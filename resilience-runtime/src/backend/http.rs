@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::{Credential, Dispatch, ReplyMetadata, Secrets};
 use crate::transport::{Body, Request, Response, Transport};
-use crate::types::{Failure, Secret};
+use crate::types::{Allowance, Failure, Secret};
 use crate::wire::{DecodeProgress, Decoder, Endpoint, Phase, Reply};
 
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
@@ -35,6 +35,7 @@ impl HttpBackend {
             sent: None,
             stage: Stage::Over,
             reply: None,
+            allowances: Box::default(),
         };
         incoming.stage = match dispatch.credential {
             Credential::Fixed { headers, .. } => incoming.post(headers.clone()),
@@ -53,6 +54,7 @@ pub(crate) struct Incoming<'a> {
     sent: Option<Instant>,
     stage: Stage,
     reply: Option<(u16, Decoder)>,
+    allowances: Box<[Allowance]>,
 }
 
 enum Stage {
@@ -91,6 +93,9 @@ impl<'a> Incoming<'a> {
                     let Dispatch { model_request, reply_bytes, .. } = &self.dispatch;
                     self.reply =
                         Some((status, self.backend.endpoint.decoder(model_request, status, &headers, *reply_bytes)));
+                    if self.dispatch.reads_allowances {
+                        self.allowances = crate::wire::allowances(&headers).into();
+                    }
                     self.stage = Stage::Reading(body);
                     // After an error's status the outcome is known, and the body only adds to it.
                     let phase = if is_success(status) { Phase::Open } else { Phase::Complete };
@@ -118,6 +123,11 @@ impl<'a> Incoming<'a> {
 
     pub(super) fn finish(&mut self) -> Result<Reply, Failure> {
         self.reply.as_mut().map_or_else(|| Err(Failure::server("no reply arrived")), |(_, decoder)| decoder.finish())
+    }
+
+    pub(super) fn allowances(&self) -> (u64, &[Allowance]) {
+        let usage = self.reply.as_ref().map(|(_, decoder)| decoder.usage()).unwrap_or_default();
+        (usage.input_tokens.saturating_add(usage.output_tokens), &self.allowances)
     }
 
     pub(super) fn metadata(&mut self) -> ReplyMetadata {

@@ -7,6 +7,7 @@ mod custom;
 #[cfg(feature = "testing")]
 mod fault;
 mod http;
+mod size;
 
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -22,7 +23,7 @@ pub(crate) use custom::{Custom, DynProvider};
 pub use fault::Fault;
 
 use crate::guard::Idle;
-use crate::types::{Digest, Failure, Usage};
+use crate::types::{Allowance, Digest, Failure, Usage};
 use crate::wire::{BatchLimits, DecodeProgress, Endpoint, ModelRequest, Reply, RequestBody};
 
 pub(crate) enum Backend {
@@ -63,6 +64,8 @@ pub(crate) struct Dispatch<'a> {
     pub(crate) credential: &'a Credential,
     pub(crate) connect_timeout: Duration,
     pub(crate) reply_bytes: usize,
+    /// Whether the reply's rate-limit headers are wanted.
+    pub(crate) reads_allowances: bool,
 }
 
 impl Backend {
@@ -163,6 +166,14 @@ impl<'a> Incoming<'a> {
         match self {
             Self::Http(http) => http.finish(),
             Self::Custom(custom) => custom.finish(),
+        }
+    }
+
+    /// The tokens that the request used, and what the provider's headers say is left.
+    pub(crate) fn allowances(&self) -> (u64, &[Allowance]) {
+        match self {
+            Self::Http(http) => http.allowances(),
+            Self::Custom(_) => (0, &[]),
         }
     }
 

@@ -28,6 +28,8 @@ pub(crate) struct Inherited {
     pub(crate) client: Option<Client>,
     /// Set inside a tool.
     pub(crate) deadline: Option<Instant>,
+    /// Set inside a tool of a call that has a `max_cost`.
+    pub(crate) cost_cap: Option<std::sync::Arc<crate::guard::CostCap>>,
     #[cfg(feature = "testing")]
     pub(crate) rehearsal: Option<std::sync::Arc<super::Rehearsal>>,
 }
@@ -42,6 +44,7 @@ impl Inherited {
         _ = INHERITED.try_with(|now| {
             self.client = now.client.clone().or(self.client.take());
             self.deadline = now.deadline.or(self.deadline);
+            self.cost_cap = now.cost_cap.clone().or(self.cost_cap.take());
             #[cfg(feature = "testing")]
             {
                 self.rehearsal = now.rehearsal.clone().or(self.rehearsal.take());

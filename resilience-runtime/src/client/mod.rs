@@ -15,6 +15,7 @@ mod settings;
 mod shutdown;
 mod site;
 mod snapshot;
+mod spending;
 mod tenant;
 
 use std::fmt;
@@ -33,10 +34,11 @@ pub(crate) use rehearsal::{Rehearsal, Script, SeenModel};
 pub(crate) use route::Route;
 #[cfg(feature = "testing")]
 pub(crate) use running::Running;
-pub use settings::{Breaker, Model, Policy, Price, Rules, StructuredMode};
+pub use settings::{Breaker, Budget, Model, Policy, Price, Rules, StructuredMode};
 pub use shutdown::Unfinished;
 pub(crate) use shutdown::within_call;
 pub use site::{Embedded, EmbeddedFile, Site};
+pub use spending::Spending;
 
 use self::snapshot::Snapshot;
 use crate::guard::Guards;

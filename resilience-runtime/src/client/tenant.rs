@@ -125,6 +125,11 @@ impl Client {
         self.tenant.as_ref()?.id.as_deref()
     }
 
+    /// The first of the chain of tenants that this client was derived through.
+    pub(super) fn root_tenant_id(&self) -> Option<&str> {
+        self.tenant_id()?.split(SEPARATOR).next()
+    }
+
     /// Whether `tenant` is this client's own, or one below it.
     pub(crate) fn oversees(&self, tenant: Option<&str>) -> bool {
         let below = |own| tenant.and_then(|tenant| tenant.strip_prefix(own));

@@ -29,6 +29,8 @@ pub(crate) struct Job {
     pub(crate) sink: Option<Sink>,
     pub(crate) tools: Vec<BoundTool>,
     pub(crate) key: Option<String>,
+    /// `None` if nothing limits its cost.
+    pub(crate) payer: Option<Arc<crate::guard::Payer>>,
     pub(crate) trace: Trace,
     pub(crate) dropped_attempts: DroppedAttempts,
     /// Makes a shutdown wait for the call.

@@ -48,6 +48,10 @@ pub enum AlertKind {
     RequestAdapted,
     /// A model that is in use retires within 60 days. It is raised once.
     ModelRetiring,
+    /// Four fifths of a budget are spent.
+    BudgetLow,
+    /// A budget has too little left for a request.
+    BudgetSpent,
     /// A caller was given the value of `degrade`, or a stale answer.
     AnswerDegraded,
     /// A side effect started, and whether it happened is not on record.
@@ -66,6 +70,8 @@ impl AlertKind {
             Self::FallbackMisconfigured => "fallback_misconfigured",
             Self::RequestAdapted => "request_adapted",
             Self::ModelRetiring => "model_retiring",
+            Self::BudgetLow => "budget_low",
+            Self::BudgetSpent => "budget_spent",
             Self::AnswerDegraded => "answer_degraded",
             Self::EffectInDoubt => "effect_in_doubt",
         }
@@ -148,7 +154,7 @@ fn log(Alert { kind, model, function, tenant, message }: &Alert) {
     }
     match kind {
         AlertKind::BreakerClosed => at!(info),
-        AlertKind::BreakerOpened | AlertKind::AnswerDegraded => at!(warn),
+        AlertKind::BreakerOpened | AlertKind::BudgetLow | AlertKind::AnswerDegraded => at!(warn),
         AlertKind::RequestAdapted | AlertKind::ModelRetiring => at!(warn),
         _ => at!(error),
     }

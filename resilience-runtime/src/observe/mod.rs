@@ -129,6 +129,11 @@ impl Observer {
         Alerter::new(&self.alerts, None, Some(model), tenant)
     }
 
+    /// Raises alerts about a budget, which belongs to no function or model.
+    pub(crate) fn tenant_alerter(&self, tenant: Option<&str>) -> Alerter {
+        Alerter::new(&self.alerts, None, None, tenant)
+    }
+
     /// Where the calls of one plan are counted.
     pub(crate) fn meters(&self, function: &str, policy: &Policy, config: &Config) -> Meters {
         let models = policy.chain.iter().map(|link| match &link.spec {

@@ -104,6 +104,7 @@ fn wait(wait: &Wait) -> Row<'_> {
         WaitCause::Bulkhead => "the bulkhead",
         WaitCause::Breaker => "the breaker",
         WaitCause::RateLimit => "the rate limit",
+        WaitCause::Budget => "the budget",
         WaitCause::RetryBudget => "the retry budget",
         WaitCause::Duplicate => "an identical call",
         WaitCause::Loading => "the model to load",

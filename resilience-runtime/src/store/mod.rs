@@ -7,6 +7,7 @@ mod queued;
 #[cfg(feature = "redis")]
 mod redis;
 mod rules;
+mod spending;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 #[cfg(test)]
@@ -21,6 +22,7 @@ use crate::types::Failure;
 pub(crate) use fleet::{Fleet, Rate, SharedHealth, SharedOpen};
 pub(crate) use journals::{Claim, Claimant, Doubt, Journals, Label, Status};
 pub(crate) use queued::Queued;
+pub(crate) use spending::{Account, Balance, SpendingStore};
 
 /// A store operation. Its failures are of the kind `store`, and one that failed may still have been applied.
 pub(crate) type Fut<'a, T> = BoxFuture<'a, Result<T, Failure>>;
@@ -29,6 +31,7 @@ pub(crate) type Fut<'a, T> = BoxFuture<'a, Result<T, Failure>>;
 pub(crate) struct Store {
     pub(crate) journals: Arc<dyn Journals>,
     pub(crate) fleet: Option<Arc<dyn Fleet>>,
+    pub(crate) spending: Arc<dyn SpendingStore>,
     pub(crate) queued: Queued,
 }
 
@@ -47,12 +50,15 @@ impl Store {
         match (scheme.to_ascii_lowercase().as_str(), rest) {
             ("memory", "") => Ok(Self::memory(spec)),
             #[cfg(feature = "sqlite")]
-            ("sqlite", path) => Ok(Self::new(Arc::new(sqlite::Sqlite::new(path, spec.into())?), None)),
+            ("sqlite", path) => {
+                let sqlite = Arc::new(sqlite::Sqlite::new(path, spec.into())?);
+                Ok(Self::new(sqlite.clone(), sqlite, None))
+            }
             #[cfg(feature = "redis")]
             (scheme @ ("redis" | "rediss" | "valkey" | "valkeys"), address) => {
                 let tls = matches!(scheme, "rediss" | "valkeys");
                 let redis = Arc::new(redis::Redis::new(redis::Endpoint::parse(address, tls, env)?, spec)?);
-                Ok(Self::new(redis.clone(), Some(redis)))
+                Ok(Self::new(redis.clone(), redis.clone(), Some(redis)))
             }
             // The URL is never quoted: it may hold a password.
             (scheme, _) => Err(Failure::config(match scheme {
@@ -66,10 +72,10 @@ impl Store {
     }
 
     pub(crate) fn memory(spec: &StoreSpec) -> Self {
-        Self::new(Arc::new(memory::Memory::new(spec.into())), None)
+        Self::new(Arc::new(memory::Memory::new(spec.into())), Arc::new(spending::MemorySpending::default()), None)
     }
 
-    fn new(journals: Arc<dyn Journals>, fleet: Option<Arc<dyn Fleet>>) -> Self {
-        Self { journals, fleet, queued: Queued::default() }
+    fn new(journals: Arc<dyn Journals>, spending: Arc<dyn SpendingStore>, fleet: Option<Arc<dyn Fleet>>) -> Self {
+        Self { journals, spending, fleet, queued: Queued::default() }
     }
 }

@@ -109,12 +109,12 @@ pub(super) fn of_sending(server: &str, unanswered: &Unanswered, is_reused: bool)
         Unanswered { reply_had_begun: false, .. } if is_reused => Origin::ClosingConnection,
         _ => Origin::BrokenConnection,
     };
-    failure(origin, format!("no reply from {server}: {}", root(&unanswered.error)))
+    after_connecting(origin, format!("no reply from {server}: {}", root(&unanswered.error)))
 }
 
 #[cold]
 pub(super) fn of_reading(error: hyper::Error) -> Failure {
-    failure(Origin::BrokenConnection, format!("the reply broke off: {}", root(&error)))
+    after_connecting(Origin::BrokenConnection, format!("the reply broke off: {}", root(&error)))
 }
 
 #[cold]
@@ -145,7 +145,11 @@ fn no_descriptor(what: &str) -> Failure {
 }
 
 fn failure(origin: Origin, message: String) -> Failure {
-    Failure { origin, ..Failure::new(ErrorKind::Connection, message) }
+    Failure { origin, never_connected: true, ..Failure::new(ErrorKind::Connection, message) }
+}
+
+fn after_connecting(origin: Origin, message: String) -> Failure {
+    Failure { never_connected: false, ..failure(origin, message) }
 }
 
 fn root(error: &(dyn Error + 'static)) -> String {

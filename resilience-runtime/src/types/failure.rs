@@ -11,6 +11,8 @@ pub(crate) struct Failure {
     pub(crate) hint: Option<Duration>,
     /// The provider said that a retry would not help, whatever the kind suggests.
     pub(crate) no_retry: bool,
+    /// No connection was made, so the provider cannot have billed the request.
+    pub(crate) never_connected: bool,
     /// Set when one of our own clocks ended the attempt.
     pub(crate) expired: Option<Clock>,
     /// The provider's code or type for the error. Unlike its message, it is safe to log.
@@ -32,6 +34,8 @@ pub(crate) enum Origin {
     ClosingConnection,
     /// The server said that it did not process the request.
     Unprocessed,
+    /// A 429 while other requests get through, which only shows a rate to keep to.
+    Throttled,
     /// This process has no descriptor or port left, its proxy refuses it, or it does not trust the certificate.
     ThisProcess,
     /// The provider does not take back the signed or encrypted reasoning of an earlier turn.
@@ -57,6 +61,7 @@ impl Failure {
             message: message.into(),
             hint: None,
             no_retry: false,
+            never_connected: false,
             expired: None,
             code: None,
             origin: Origin::Request,

@@ -2,12 +2,14 @@
 
 mod adaptation;
 mod advice;
+mod allowance;
 mod answer;
 mod attachment;
 mod digest;
 mod error;
 mod failure;
 mod message;
+mod money;
 mod prompt;
 mod report;
 mod secret;
@@ -15,6 +17,7 @@ mod tool;
 pub(crate) mod wrapping;
 
 pub use adaptation::{Adaptation, Adaptations};
+pub(crate) use allowance::Allowance;
 pub use answer::Answer;
 pub use attachment::Attachment;
 pub(crate) use digest::{Digest, unique_id};
@@ -22,6 +25,7 @@ pub use error::Error;
 pub(crate) use failure::{Clock, Failure, Origin};
 pub(crate) use message::Native;
 pub use message::{Message, Part, Role, ToolCall, ToolResult};
+pub(crate) use money::Money;
 pub use prompt::Prompt;
 #[cfg(feature = "testing")]
 pub(crate) use report::millis;

@@ -191,8 +191,10 @@ pub enum WaitCause {
     Bulkhead,
     /// An open breaker.
     Breaker,
-    /// A configured rate limit.
+    /// A rate limit, configured or learned.
     RateLimit,
+    /// Money that other requests hold of a budget.
+    Budget,
     /// The retry budget.
     RetryBudget,
     /// A concurrent call with the same idempotency key or cache key.

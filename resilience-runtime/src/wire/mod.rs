@@ -23,6 +23,7 @@ mod schema;
 mod tests;
 
 pub(crate) use endpoint::Endpoint;
+pub(crate) use errors::allowances;
 pub(crate) use notices::Notices;
 pub(crate) use refusal::Lesson;
 pub(crate) use reply::Decoder;

@@ -11,11 +11,13 @@ macro_rules! setters {
     )*};
 }
 
+mod budget;
 mod model;
 mod policy;
 mod pool;
 mod rules;
 
+pub use budget::Budget;
 pub use model::{Breaker, Model, Price, StructuredMode};
 pub use policy::Policy;
 pub use rules::Rules;

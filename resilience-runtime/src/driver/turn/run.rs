@@ -77,6 +77,7 @@ impl Runner {
             inherited: Inherited {
                 client,
                 deadline: Some(job.deadline.at()),
+                cost_cap: job.payer.as_ref().and_then(|payer| payer.cap.clone()),
                 #[cfg(feature = "testing")]
                 rehearsal: None,
             },

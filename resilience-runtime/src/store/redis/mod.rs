@@ -6,6 +6,7 @@ mod fleet;
 mod journals;
 mod link;
 mod script;
+mod spending;
 mod thread;
 
 use std::sync::Arc;

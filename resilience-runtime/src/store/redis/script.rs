@@ -21,6 +21,7 @@ macro_rules! script {
 }
 
 pub(super) static JOURNAL: LazyLock<Script> = script!("journal.lua");
+pub(super) static SPENDING: LazyLock<Script> = script!("spending.lua");
 pub(super) static FLEET: LazyLock<Script> = script!("fleet.lua");
 
 pub(super) struct Call {

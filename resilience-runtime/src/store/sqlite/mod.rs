@@ -1,6 +1,7 @@
 //! Journals in a SQLite file that several processes may share.
 
 mod file;
+mod spending;
 mod table;
 mod worker;
 

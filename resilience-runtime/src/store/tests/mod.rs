@@ -5,6 +5,7 @@ mod suite;
 mod open;
 #[cfg(feature = "redis")]
 pub(super) mod redis;
+mod spending;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 

@@ -4,6 +4,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use http::HeaderMap;
 
+use crate::types::Allowance;
+
 const MAX_SECONDS: f64 = 3.0 * 24.0 * 3600.0;
 
 pub(super) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
@@ -27,6 +29,18 @@ pub(super) fn refill(headers: &HeaderMap) -> Option<Duration> {
         headers.keys().map(|name| name.as_str()).filter(|name| name.contains("ratelimit") && name.contains("reset"));
     let spent = resets.filter(|name| header(headers, &name.replace("reset", "remaining")) == Some("0"));
     spent.filter_map(|name| reset(header(headers, name)?, headers)).max()
+}
+
+/// Each rate limit for which the headers give all of its size, what is left and when it is full again.
+pub(crate) fn allowances(headers: &HeaderMap) -> Vec<Allowance> {
+    let allowance = |name: &str| {
+        let number = |word| header(headers, &name.replace("reset", word))?.parse::<u32>().ok().map(f64::from);
+        let full_in = reset(header(headers, name)?, headers).filter(|time| !time.is_zero())?;
+        let (limit, left) = (number("limit").filter(|limit| *limit > 0.0)?, number("remaining")?);
+        Some(Allowance { counts_tokens: name.contains("tokens"), limit, left, full_in })
+    };
+    let names = headers.keys().map(|name| name.as_str());
+    names.filter(|name| name.contains("ratelimit") && name.contains("reset")).filter_map(allowance).collect()
 }
 
 fn reset(value: &str, headers: &HeaderMap) -> Option<Duration> {

@@ -16,6 +16,7 @@ use super::EXCERPT;
 use crate::ErrorKind;
 use crate::types::{Failure, Origin, excerpt};
 pub(super) use body::{ErrorBody, parse_bounded};
+pub(crate) use hint::allowances;
 pub(super) use meaning::{Words, find};
 
 /// How many headers may name a request. A provider's own ranks before a gateway's.

@@ -19,9 +19,13 @@ impl InFlight<'_> {
     /// Ends an attempt whose reply has been read.
     pub(in crate::driver::chain) fn conclude(mut self, call_state: &mut CallState) -> Result<Reply, Box<Failed>> {
         let state = &mut *self.state;
-        let Ending { result, at, alarm, .. } =
+        let Ending { mut result, at, alarm, .. } =
             state.ending.take().unwrap_or_else(|| Ending::now(Err(Failure::server("no reply"))));
         state.job.deadline.extend(state.timers.time_at_work(at));
+        if state.permits.pace.is_some() {
+            let (tokens, allowances) = state.incoming.allowances();
+            state.permits.learn_limit(&mut result, tokens, allowances, at);
+        }
         let unusable = result.as_ref().ok().and_then(|reply| state.why_unusable(reply));
         let verdict = unusable.as_ref().or(result.as_ref().err()).map(|failure| state.verdict(failure, alarm, at));
         let entry = call_state.report.attempts.get_mut(self.slot);
@@ -48,7 +52,9 @@ impl InFlight<'_> {
             secrets.redact(&mut code);
             code.into()
         });
-        if let Some(hint) = failure.hint.filter(|_| is_transient(failure.kind)) {
+        if let Some(hint) = failure.hint.filter(|_| is_transient(failure.kind))
+            && !state.permits.paces_instead_of(hint, failure.origin)
+        {
             state.route.health.hold(hint.min(state.link.breaker.cooldown));
         }
         // A trial without a verdict starts no cooldown, so nothing would pace its retry if that were free.
@@ -102,8 +108,8 @@ impl State<'_> {
         (attempt.first_token, attempt.longest_gap) = (timers.first_token, timers.longest_gap);
         attempt.tenant_key = link.spec.as_ref().is_ok_and(|spec| job.client.own_key(&link.label, spec).is_some());
         attempt.duration = now - timers.started;
-        let price = link.spec.as_ref().ok().and_then(|spec| spec.price.as_ref());
-        attempt.cost = price.and_then(|price| cost::of_request(price, attempt, result.map(|it| it.as_ref().map(drop))));
+        attempt.cost = cost::of_request(link, attempt, result.map(|it| it.as_ref().map(drop)));
+        permits.charge(link, attempt, result);
         job.observed().attempt_ended(tracked, attempt, timers, result, |text| incoming.secrets().redact(text));
         permits.breaker.record(verdict, now)
     }

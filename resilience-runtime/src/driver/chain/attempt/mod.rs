@@ -98,6 +98,7 @@ impl<'a> InFlight<'a> {
             model_request,
             credential: &route.credential,
             connect_timeout: timers.clocks.connect,
+            reads_allowances: permits.pace.is_some(),
             reply_bytes,
         };
         let incoming = route.backend.send(request, key, dispatch)?;
