@@ -8,7 +8,7 @@ use super::draft::Draft;
 use crate::text::{counted, listed, shown, suggest};
 use crate::{Keys, Mode, ModelSpec, Policy, Problem, Rules, Traits, nearest, show_duration};
 
-/// The function that the rules judge.
+/// The function that the rules are applied to.
 pub(super) struct Subject<'a> {
     pub policy: &'a Policy,
     pub traits: Traits,

@@ -30,7 +30,7 @@ const LONGEST_KEY: usize = 64 << 10;
 pub struct Invocation {
     /// `None` for a builder's call.
     site: Option<&'static Site>,
-    /// Set when they are not simply the site's.
+    /// Set when the call's keys differ from the site's.
     keys: Option<Box<Keys>>,
     client: Option<Client>,
     inherited: Inherited,
@@ -299,7 +299,7 @@ fn trace_of(job: &Result<Job, Error>) -> Trace {
     job.as_ref().map(|job| job.trace.clone()).unwrap_or_default()
 }
 
-/// Judges each candidate that the driver sends, and keeps the value of the latest that passed.
+/// Validates each candidate that the driver sends, and keeps the value of the latest that passed.
 async fn validate_each<T, V, VF>(
     mut requests: UnboundedReceiver<ValidationRequest>,
     codec: Codec<T>,

@@ -98,11 +98,11 @@ pub enum Event<T> {
 /// ```
 #[must_use = "dropping the stream ends the call"]
 pub struct Streamed<T> {
-    /// What comes before the notes: the first event of a live call, or all of a made one.
+    /// The events before the sink's items: a live call's first one, or all that `from_events` was given.
     head: VecDeque<Result<Event<T>, Error>>,
     sink: Sink,
     call: Option<JoinHandle<Result<Answer<T>, Error>>>,
-    /// The call's result, which comes after the notes.
+    /// The call's result, which comes after the sink's items.
     last: Option<Result<Answer<T>, Error>>,
     /// The text that the reader has been given since the last restart, if it is to be read as JSON.
     json: Option<(String, Arc<CompiledSchema>)>,
@@ -146,7 +146,7 @@ impl<T> Streamed<T> {
         if self.call.is_none() && self.last.is_none() {
             return Poll::Ready(None);
         }
-        // The call first, so that no note can arrive between finding none and finding the call over.
+        // The call is polled first. Otherwise an item could arrive after the sink was found empty, and be lost.
         if let Some(Poll::Ready(joined)) = self.call.as_mut().map(|call| call.poll_unpin(cx)) {
             self.call = None;
             self.last = Some(joined.unwrap_or_else(|stopped| match stopped.try_into_panic() {
@@ -155,14 +155,14 @@ impl<T> Streamed<T> {
             }));
         }
         match self.sink.take(cx) {
-            Some(note) => Poll::Ready(Some(Ok(event(note)))),
+            Some(item) => Poll::Ready(Some(Ok(event(item)))),
             None => self.last.take().map_or(Poll::Pending, |last| Poll::Ready(Some(last.map(Event::Done)))),
         }
     }
 }
 
-fn event<T>(note: StreamItem) -> Event<T> {
-    match note {
+fn event<T>(item: StreamItem) -> Event<T> {
+    match item {
         StreamItem::Text(text) => Event::Text(text),
         StreamItem::Reasoning(text) => Event::Reasoning(text),
         StreamItem::Restart => Event::Restart,

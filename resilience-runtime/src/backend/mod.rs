@@ -74,7 +74,7 @@ impl Backend {
         if let Self::Http(http) = self { Some(&http.endpoint) } else { None }
     }
 
-    /// Fails if the model cannot take the work.
+    /// Fails if the model cannot take the request.
     pub(crate) fn encode(&self, model_request: &ModelRequest<'_>) -> Result<Encoded, Failure> {
         match self {
             Self::Http(http) => http.endpoint.encode(model_request).map(Encoded::Http),

@@ -99,7 +99,7 @@ impl Rehearsal {
                     chain.iter_mut().for_each(|(link, _)| link.turn = 0);
                 }
                 (policy.when_busy, policy.hedge_after) = (WhenBusy::Wait, None);
-                // A patient call would sit out cooldowns for a model that is down. It gives up on one this long.
+                // A patient call would wait through cooldowns for a model that is down. It gives up on one this long.
                 chain.iter_mut().for_each(|(link, _)| {
                     (link.breaker.cooldown, link.breaker.cooldown_is_written) = (policy.deadline.limit(), true);
                 });

@@ -19,8 +19,9 @@ pub(super) struct CallState {
     /// The latest failure of the step that was neither a skip nor a fallback's own fault.
     last_failure: Option<Failure>,
     first_skip: Option<Failure>,
-    /// The first skip or failure that says nothing about an outage. It is the cause only if nothing else is.
-    first_aside: Option<Failure>,
+    /// The first skip or fallback's failure that came of a mistake in the settings or the request. It is given as the
+    /// call's cause only if there is no other.
+    first_mistake: Option<Failure>,
     /// The text of the latest answer that was refused.
     pub(super) output: Option<String>,
     /// The call failed for a reason of its own caller's: its type or `validate` refused an answer that had passed the
@@ -43,7 +44,7 @@ impl CallState {
             started: job.started,
             last_failure: None,
             first_skip: None,
-            first_aside: None,
+            first_mistake: None,
             output: None,
             caller_objected: false,
             stored: false,
@@ -67,7 +68,7 @@ impl CallState {
 
     /// Forgets the causes of an earlier step, which ended well.
     pub(super) fn begin_step(&mut self) {
-        (self.last_failure, self.first_skip, self.first_aside) = (None, None, None);
+        (self.last_failure, self.first_skip, self.first_mistake) = (None, None, None);
     }
 
     /// Adds an attempt, and gives its place in the report.
@@ -79,7 +80,7 @@ impl CallState {
     pub(super) fn fail(&mut self, job: &Job, slot: usize, failure: &Failure, is_fallback: bool) {
         self.mark(job, slot, Outcome::Failed, failure, is_fallback);
         if is_fallback && is_own_mistake(failure.kind) {
-            self.first_aside.get_or_insert_with(|| failure.clone());
+            self.first_mistake.get_or_insert_with(|| failure.clone());
         } else {
             self.last_failure = Some(failure.clone());
         }
@@ -88,7 +89,7 @@ impl CallState {
     pub(super) fn skip(&mut self, job: &Job, model: &str, failure: &Failure, is_fallback: bool) {
         let slot = self.begin_attempt(model, Instant::now());
         self.mark(job, slot, Outcome::Skipped, failure, is_fallback);
-        let first = if is_own_mistake(failure.kind) { &mut self.first_aside } else { &mut self.first_skip };
+        let first = if is_own_mistake(failure.kind) { &mut self.first_mistake } else { &mut self.first_skip };
         first.get_or_insert_with(|| failure.clone());
     }
 
@@ -116,7 +117,7 @@ impl CallState {
         self.last_failure
             .take()
             .or(self.first_skip.take())
-            .or(self.first_aside.take())
+            .or(self.first_mistake.take())
             .unwrap_or_else(|| Failure::config("the chain has no model"))
     }
 
@@ -165,7 +166,7 @@ impl CallState {
         Report { function: job.plan.name.clone(), model, truncated, duration: self.started.elapsed(), ..report }
     }
 
-    /// Ends a call that has none, though `degrade` may yet give it one.
+    /// Ends a call that has no answer, though `degrade` may yet give it one.
     pub(super) fn stop(&mut self, job: &Job, failure: Failure, may_degrade: bool, messages: Vec<Message>) -> Stopped {
         Stopped { error: self.take_error(job, failure), may_degrade, messages, job: Some(Box::new(job.clone())) }
     }
@@ -192,9 +193,9 @@ impl CallState {
             }
         }
         let own = excerpt(&failure.message, QUOTE);
-        let is_told =
+        let is_listed =
             causes.iter().any(|(attempt, _)| attempt.message.as_ref().is_some_and(|said| said.starts_with(&own)));
-        let mut lines: Vec<String> = if is_told { Vec::new() } else { vec![failure.message.clone()] };
+        let mut lines: Vec<String> = if is_listed { Vec::new() } else { vec![failure.message.clone()] };
         lines.extend(causes.into_iter().map(|(attempt, count)| {
             let kind = attempt.error.unwrap_or(failure.kind);
             let how = match (attempt.outcome, count) {

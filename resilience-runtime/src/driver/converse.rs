@@ -47,7 +47,7 @@ pub(super) async fn converse(
     }
 }
 
-/// Whether the call already has its place when the conversation begins.
+/// Whether the call already has its place in the bulkhead when the conversation begins.
 pub(super) fn enters_bulkhead_before_claim(job: &Job) -> bool {
     job.key.is_some() && job.policy().cache.is_none()
 }
@@ -73,17 +73,17 @@ impl Conversation<'_> {
     ) -> Result<Accepted, Failure> {
         let mut unkeyed = None;
         let journal = journal.unwrap_or_else(|| unkeyed.insert(Journal::unkeyed()));
-        let asked = prompt.messages.len();
+        let prompt_length = prompt.messages.len();
         loop {
             // Each tool has a `timeout` of its own, which a built-in deadline must not cut short.
             self.job.deadline.extend(self.job.deadline.whole_length());
             turn::finish(self.job, journal, call_state).await?;
             self.job.deadline.renew(Instant::now());
-            prompt.messages.truncate(asked);
+            prompt.messages.truncate(prompt_length);
             journal.history.extend_transcript(&mut prompt.messages);
             match self.step(prompt, call_state).await? {
                 Turn::Answer(answer) => return Ok(answer),
-                // No model turn is left to report on them, so they do not run.
+                // The model could not be given their results, so the tools do not run.
                 Turn::Calls(_) if journal.history.turns.len() + 1 >= self.job.policy().max_steps as usize => {
                     return Err(out_of_steps(self.job));
                 }

@@ -59,7 +59,8 @@ impl Job {
         timeout_at(self.deadline.at(), future).await.map_err(|_| self.out_of_time(doing))
     }
 
-    /// Waits for another call that is making the same answer. A model is at work on it, so only the limit applies.
+    /// Waits for another call that is making the same answer. A built-in deadline moves while a model
+    /// works, so only its upper limit applies.
     pub(super) async fn while_another_works<T>(
         &self,
         doing: &str,
@@ -81,7 +82,7 @@ impl Job {
     }
 }
 
-/// Where an attempt that is dropped leaves its figures, with its place in the report, which it cannot reach itself.
+/// The figures of attempts that were dropped, each with its index in the report. `Drop` cannot reach the report itself.
 #[derive(Default)]
 pub(crate) struct DroppedAttempts(Mutex<Vec<(usize, Attempt)>>);
 

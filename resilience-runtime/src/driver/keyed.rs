@@ -11,7 +11,8 @@ use crate::types::{Failure, Prompt, Source};
 #[derive(Default)]
 struct Prerequisites {
     _place: Option<OwnedSemaphorePermit>,
-    /// A function with a `cache` gets its whole answer: hits and shared requests need no place, and it has no tools.
+    /// A function with a `cache` gets its answer before the lease, since a hit or a shared request needs no place in
+    /// the bulkhead. That is safe because it has no tools.
     answer: Option<Accepted>,
 }
 
@@ -79,7 +80,8 @@ async fn acquire(
     let mut held = Prerequisites::default();
     let mut first_in_line = None;
     if job.plan.bulkhead.is_some() {
-        // Marked before the look and until the claim, so that a duplicate meets either the mark or the lease.
+        // The key is marked as queued from before the peek until the claim, so a duplicate call always finds either
+        // that mark or the lease.
         first_in_line = job.client.state.store.queued.mark(claimer.id());
         let Some(seen) = claimer.peek(call_state).await? else { return Ok(None) };
         if seen.is_finished() {

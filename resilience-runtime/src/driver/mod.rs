@@ -1,4 +1,4 @@
-//! The path of one call, from the outside in: journal, cache, bulkhead, tool loop, chain of models, one exchange.
+//! The path of one call, from the outside in: journal, cache, bulkhead, tool loop, chain of models, one attempt.
 //!
 //! All waiting and I/O happens here. Nothing in it is generic: typed values stay with the caller, behind a [`Validator`].
 
@@ -43,8 +43,8 @@ pub(crate) async fn call(job: &Job, mut prompt: Prompt) -> Result<Completed, Sto
         let failure = Failure::new(ErrorKind::InvalidRequest, "the prompt has no message; add one with `.user(..)`");
         return Err(CallState::new(job).stop(job, failure, false, Vec::new()));
     }
-    if let (Some(standing), Some(own)) = (&job.policy().system, &mut prompt.system) {
-        *own = format!("{standing}\n\n{own}");
+    if let (Some(of_policy), Some(own)) = (&job.policy().system, &mut prompt.system) {
+        *own = format!("{of_policy}\n\n{own}");
     }
     let mut record = Record::new(job, CallState::new(job));
     let call_state = &mut record.call_state;

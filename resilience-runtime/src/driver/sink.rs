@@ -11,7 +11,7 @@ use super::CompiledSchema;
 use super::journal::Approval;
 use crate::types::{ToolCall, ToolOutcome, ToolResult, lock};
 
-/// With this many notes waiting, the reader is behind.
+/// With this many items waiting, the reader is behind.
 const BEHIND: usize = 32;
 
 pub(crate) enum StreamItem {
@@ -81,7 +81,7 @@ impl Sink {
         self.change(|queue| queue.items.push_back(item));
     }
 
-    /// The next note. If there is none, the task is woken when there is.
+    /// The next item. If there is none, the task is woken when there is.
     pub(crate) fn take(&self, cx: &Context<'_>) -> Option<StreamItem> {
         let mut queue = lock(&self.0);
         let item = queue.items.pop_front();

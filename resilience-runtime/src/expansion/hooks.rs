@@ -19,18 +19,18 @@ impl<T> Candidate<T> {
     }
 }
 
-type Judged<T> = (T, Result<(), String>);
+type Validated<T> = (T, Result<(), String>);
 type Unused<In, Out> = Option<fn(In) -> Ready<Out>>;
 
-pub fn validator<T, F>(_: Tag<T>, judge: impl Fn(Candidate<T>) -> F) -> Option<impl FnMut(T) -> F>
+pub fn validator<T, F>(_: Tag<T>, validate: impl Fn(Candidate<T>) -> F) -> Option<impl FnMut(T) -> F>
 where
-    F: Future<Output = Judged<T>>,
+    F: Future<Output = Validated<T>>,
 {
-    Some(move |value| judge(Candidate(value)))
+    Some(move |value| validate(Candidate(value)))
 }
 
 #[must_use]
-pub fn no_validator<T>(_: Tag<T>) -> Unused<T, Judged<T>> {
+pub fn no_validator<T>(_: Tag<T>) -> Unused<T, Validated<T>> {
     None
 }
 

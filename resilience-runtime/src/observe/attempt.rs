@@ -19,7 +19,7 @@ pub(crate) struct Tracked {
 pub(super) type Ended<'a> = Option<&'a Result<Reply, Failure>>;
 
 impl Observed<'_> {
-    /// `corrections` follow the work's own messages in a re-ask.
+    /// `corrections` follow the request's own messages in a re-ask.
     #[inline]
     pub(crate) fn attempt(
         self,

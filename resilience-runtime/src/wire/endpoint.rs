@@ -118,7 +118,7 @@ impl Endpoint {
         self.way(model_request).0
     }
 
-    /// The request's body, or why this model cannot take the work.
+    /// The request's body, or why this model cannot take the request.
     pub(crate) fn encode(&self, model_request: &ModelRequest<'_>) -> Result<RequestBody, Failure> {
         self.way(model_request).1.encode(model_request)
     }

@@ -47,7 +47,7 @@ impl Marked {
     pub(super) fn is_plain(&self) -> bool {
         match self {
             Self::Text(tag) => tag.is_none(),
-            Self::Call(note) => *note == CallMetadata::default(),
+            Self::Call(metadata) => *metadata == CallMetadata::default(),
             Self::Item(_) => false,
         }
     }

@@ -208,7 +208,7 @@ impl Breaker {
             open.early_trials_running = open.early_trials_running.saturating_sub(1);
             open.early_trial_failed_at = failure.map(|_| now).or(open.early_trial_failed_at);
         }
-        let broke_with_others = failure.is_some_and(|failure| self.note(ticket.number, failure, progress, now));
+        let broke_with_others = failure.is_some_and(|failure| self.on_failure(ticket.number, failure, progress, now));
         let change = match (self.open, failure) {
             (Some(open), Some(failure)) => {
                 self.fail_while_open(open, ticket.number, failure, ends_trial.then_some(settings.cooldown), now)
@@ -261,7 +261,7 @@ impl Breaker {
     }
 
     /// Keeps the symptom up to date, and says whether the failure's connection broke together with an earlier one.
-    fn note(&mut self, number: u64, failure: Evidence, progress: &ProgressLog, now: Instant) -> bool {
+    fn on_failure(&mut self, number: u64, failure: Evidence, progress: &ProgressLog, now: Instant) -> bool {
         self.failed_at = Some(now);
         if number > self.latest_failure.0 {
             self.latest_failure = (number, Symptom::of(failure));

@@ -92,7 +92,7 @@ impl Chain<'_> {
             return false;
         };
         let refusals = &mut adapting.get_or_insert_default().refusals;
-        // Judged against the request that was sent, since other calls may have taught the same lesson by now.
+        // Compared with the request that was sent, since other calls may have taught the same lesson by now.
         let lessons = endpoint.diagnose(failure, body, &self.model_request);
         if lessons.is_empty() || refusals.len() == MOST_ADAPTATIONS {
             // A change that met the same words again was a wrong guess, which other calls must not inherit.

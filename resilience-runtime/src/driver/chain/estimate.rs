@@ -17,7 +17,7 @@ pub(super) struct Estimate {
 }
 
 impl Estimate {
-    /// `corrections` follow the work's own messages in a re-ask.
+    /// `corrections` follow the request's own messages in a re-ask.
     pub(super) fn of(model_request: ModelRequest<'_>, corrections: &[Message], job: &Job) -> Self {
         let (bytes, output) = match model_request {
             ModelRequest::Embed { texts, .. } => (texts.iter().map(String::len).sum(), 0),

@@ -45,7 +45,7 @@ pub(super) struct Chain<'a> {
     has_hedged: bool,
     /// Set once the step has turned to its last resorts.
     last_resort_wait: Option<LastResortWait>,
-    /// Where in the report the latest reply's attempt stands.
+    /// The index in the report of the attempt that gave the latest reply.
     replied: usize,
     /// The credentials of that attempt.
     secrets: Secrets<'a>,
@@ -204,7 +204,7 @@ impl<'a> Chain<'a> {
         true
     }
 
-    /// Notes that an attempt was not sent, and gives the reason unless it is one that can never stop the call.
+    /// Records that an attempt was not sent. Returns the failure, if it is of a sort that may stop the call.
     fn report_refusal(&mut self, id: TargetId, refusal: Refusal, call_state: &mut CallState) -> Option<Failure> {
         let target = &mut self.selector[id];
         match refusal {
@@ -272,7 +272,7 @@ impl<'a> Chain<'a> {
         self.selector.later_turns().next().is_some()
     }
 
-    /// From here on, the time belongs to the later models.
+    /// The moment from which the rest of the deadline is reserved for the later models.
     fn reserve_begins(&self) -> Bound {
         reserve::begins(self.selector.later_turns().map(|target| &target.link.clocks), &self.job.deadline)
     }

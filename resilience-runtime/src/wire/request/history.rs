@@ -71,7 +71,7 @@ impl<'a> History<'a> {
             }
             match mark.what {
                 Marked::Text(next) => tag = next,
-                Marked::Call(note) => pieces.extend(calls.next().map(|call| self.call(call, is_own, note))),
+                Marked::Call(metadata) => pieces.extend(calls.next().map(|call| self.call(call, is_own, metadata))),
                 Marked::Item(json) if is_object(&json) => pieces.push(Piece::Item(json)),
                 Marked::Item(_) => {}
             }
@@ -82,13 +82,13 @@ impl<'a> History<'a> {
         Turn { pieces, is_own, binding }
     }
 
-    fn call(&mut self, call: &'a ToolCall, is_own: bool, note: CallMetadata) -> Piece<'a> {
-        let id = (!note.anonymous).then(|| {
+    fn call(&mut self, call: &'a ToolCall, is_own: bool, metadata: CallMetadata) -> Piece<'a> {
+        let id = (!metadata.anonymous).then(|| {
             if is_own && self.used_ids.insert(call.id.clone()) { call.id.clone() } else { fresh_id(&mut self.used_ids) }
         });
         self.awaited.push((&call.id, id.clone()));
         let (name, arguments) = (legal_name(&call.name), legal_arguments(&call.arguments));
-        Piece::Call(Call { id, name, arguments, signature: note.signature })
+        Piece::Call(Call { id, name, arguments, signature: metadata.signature })
     }
 
     pub(super) fn results(&mut self, message: &'a Message) -> impl Iterator<Item = CallResult<'a>> {

@@ -57,7 +57,7 @@ impl InFlight<'_> {
         {
             state.route.health.hold(hint.min(state.link.breaker.cooldown));
         }
-        // A trial without a verdict starts no cooldown, so nothing would pace its retry if that were free.
+        // A retry that a cooldown paces may go uncounted. A trial without a verdict starts no cooldown.
         let started_cooldown = recorded.ends_trial && matches!(verdict, Some(Verdict::Failure(_)));
         Err(Box::new(Failed { failure, started_cooldown, broke_with_others: recorded.broke_with_others }))
     }

@@ -42,11 +42,11 @@ struct State<'a> {
     /// Set for `check_at`, and moved only when that comes, rather than for each token.
     timer: Pin<Box<Sleep>>,
     check_at: Instant,
-    /// After a pause of the process: no timeout is judged before this.
+    /// After the process was paused, no timeout fires before this.
     catching_up_until: Option<Instant>,
-    /// For a trial whose status was a success: when that counts as progress.
+    /// When a breaker's trial that got a successful status starts to count as progress.
     accepted_from: Option<Instant>,
-    /// The ticks of the answer so far, and the earliest time for the next.
+    /// How many tokens have come at least `TICK` apart, and the earliest time for the next. The breaker counts these.
     ticks: (u32, Instant),
     trailer: Trailer,
     ending: Option<Ending>,
@@ -61,7 +61,7 @@ struct State<'a> {
 #[derive(Clone, Copy, PartialEq)]
 enum Trailer {
     NotYet,
-    /// The outcome is known. Whatever has not come by this time is done without.
+    /// The outcome is known. The usage or the error's body is waited for until this time.
     Until(Instant),
     /// Tokens followed the finish reason, so only the end of the stream will tell.
     Unreliable,

@@ -15,7 +15,8 @@ use crate::wire::{DecodeProgress, Phase, Reply, Stop};
 
 /// How long to wait for the usage after a finish reason, or for the body after an error's status.
 const TRAILER: Duration = Duration::from_secs(1);
-/// How long a trial's status must stand before it counts. Gateways answer 200 and then stream the error at once.
+/// How long a trial must go without an error before its status counts.
+/// Gateways answer 200 and then stream the error at once.
 const STATUS_STANDS: Duration = Duration::from_millis(200);
 /// How often a trial is checked for having outlasted the failures.
 const TRIAL_CHECK: Duration = Duration::from_millis(250);
@@ -73,7 +74,7 @@ impl State<'_> {
             }
             _ => {}
         }
-        // A flood never leaves the timer a chance to be polled.
+        // While pieces arrive without a pause, the timer is never polled.
         if now >= self.check_at {
             self.check_timers(now);
         }
@@ -135,7 +136,7 @@ impl State<'_> {
     }
 
     /// Until when to go on reading, if the process was not running when the timeout fell. The reply may be waiting in
-    /// a socket. It gets the lost time back, up to the length of the timeout, and once for each silence.
+    /// a socket. So the attempt gets the lost time back, up to the length of the timeout, once between two tokens.
     fn catch_up(&mut self, due: Instant, now: Instant) -> Option<Instant> {
         if self.catching_up_until.is_none() && now > due + ON_TIME {
             let lost = ((now - due) * 2).min(due - self.timers.last_token);
