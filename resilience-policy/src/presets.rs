@@ -54,6 +54,8 @@ pub struct Preset {
     pub local: bool,
     /// Pairs of a header and the variable that fills it, if set.
     pub optional_headers: &'static [(&'static str, &'static str)],
+    /// The variable in which its SDK takes further headers, as lines of `Name: value`.
+    pub headers_env: Option<&'static str>,
     pub structured: Structured,
     /// The server turns a schema into a grammar, and does not show it to the model.
     pub grammar: bool,
@@ -117,6 +119,7 @@ const HOSTED: Preset = Preset {
     needs_key: true,
     local: false,
     optional_headers: &[],
+    headers_env: None,
     structured: Structured::Schema,
     grammar: false,
     any_schema: false,
@@ -171,6 +174,7 @@ const PRESETS: &[Preset] = &[
         key_env: &["OPENAI_API_KEY"],
         domains: &["openai.com"],
         optional_headers: &[("openai-organization", "OPENAI_ORG_ID"), ("openai-project", "OPENAI_PROJECT_ID")],
+        headers_env: Some("OPENAI_CUSTOM_HEADERS"),
         ..GPT
     },
     Preset {
@@ -189,6 +193,7 @@ const PRESETS: &[Preset] = &[
         key_env: &["ANTHROPIC_API_KEY"],
         domains: &["anthropic.com"],
         token_env: Some("ANTHROPIC_AUTH_TOKEN"),
+        headers_env: Some("ANTHROPIC_CUSTOM_HEADERS"),
         embeddings: None,
         ..FIRST_PARTY
     },

@@ -1,10 +1,12 @@
 //! Calls to a real model behind an OpenAI-compatible server that needs no key, such as llama.cpp's.
 //!
 //! ```sh
-//! RESILIENCE_TEST_URL=http://127.0.0.1:8080/v1 cargo test --workspace --test e2e live:: -- --ignored
+//! RESILIENCE_TEST_URL=http://127.0.0.1:8080/v1 cargo test --workspace --test e2e live:: -- --ignored --skip servers::
 //! ```
 //!
 //! `RESILIENCE_TEST_MODEL` names the model, `smollm2` by default. It must serve both chat and embeddings.
+
+mod servers;
 
 use std::env;
 use std::time::Duration;

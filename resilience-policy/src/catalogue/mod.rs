@@ -128,13 +128,15 @@ impl ModelSpec {
     }
 
     /// Whether its family thinks, at the written effort, with nothing on the wire to show it.
-    pub(crate) fn thinks_unseen(&self) -> bool {
+    #[must_use]
+    pub fn thinks_unseen_on(&self, api: Option<Api>) -> bool {
         let facts = self.facts();
         let effort = self.effort().and_then(|written| facts.effort_for(written));
         let is_known = facts.thinks || facts.efforts != Efforts::ALL;
         is_known
+            && self.thinks != Some(false)
             && facts.thinks_at(effort)
-            && match self.likely_api() {
+            && match api {
                 Some(Api::Chat) => !facts.shows_thinking,
                 // A written effort asks for the thoughts too.
                 Some(Api::Gemini) => effort.is_none(),

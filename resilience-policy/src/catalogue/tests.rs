@@ -90,7 +90,7 @@ fn only_thinking_that_does_not_show_starts_silent() {
         ("deepseek", "deepseek-flash", "", false),
     ] {
         let spec = model(&format!("provider = '{provider}'\nname = '{name}'\n{more}"));
-        assert_eq!(spec.thinks_unseen(), is_unseen, "{provider}/{name} {more}");
+        assert_eq!(spec.thinks_unseen_on(spec.likely_api()), is_unseen, "{provider}/{name} {more}");
     }
 }
 

@@ -48,25 +48,46 @@ pub(super) fn of_model(keys: &Keys, mode: Mode, spec: Option<&ModelSpec>, deadli
     let starts_silent = written.is_none() && spec.is_some_and(|spec| starts_silent(spec, mode));
     let usual = if mode == Mode::Embed { EMBED_ATTEMPT } else { FIRST_TOKEN };
     let least = before_first_token(keys) * 2;
-    let built_in = if starts_silent { thinking.max(least.min(most)) } else { usual.max(least).min(most) };
+    let if_silent = thinking.max(least.min(most));
+    let built_in = if starts_silent { if_silent } else { usual.max(least).min(most) };
     let first_token = at_least(written.unwrap_or(built_in), |spec| spec.timeout_first_token);
     let connect = keys.timeout_connect.unwrap_or(CONNECT.min(most).min(first_token));
     if mode == Mode::Embed {
         let (idle, attempt) = (first_token, Some(first_token));
         let batch_limit = written.is_none().then_some(most_at_work);
-        return Clocks { connect, first_token, idle, thinking, attempt, starts_silent, batch_limit };
+        return Clocks {
+            connect,
+            first_token,
+            idle,
+            thinking,
+            attempt,
+            starts_silent,
+            first_token_if_silent: None,
+            batch_limit,
+        };
     }
     let idle = at_least(keys.timeout_idle.unwrap_or(IDLE.min(most)), |spec| spec.timeout_idle);
     // Saying that it is at work must not leave a model less time than saying nothing.
     let is_built_in = keys.timeout_thinking.or(spec.and_then(|spec| spec.timeout_thinking)).is_none();
     let thinking = if is_built_in { thinking.max(first_token).max(idle) } else { thinking };
-    Clocks { connect, first_token, idle, thinking, attempt: keys.timeout_attempt, starts_silent, batch_limit: None }
+    let first_token_if_silent = (written.is_none() && !starts_silent).then(|| if_silent.max(first_token));
+    Clocks {
+        connect,
+        first_token,
+        idle,
+        thinking,
+        attempt: keys.timeout_attempt,
+        starts_silent,
+        first_token_if_silent,
+        batch_limit: None,
+    }
 }
 
 /// Whether the model may be at work for minutes before anything shows: thinking, loading, or writing a whole reply.
 fn starts_silent(spec: &ModelSpec, mode: Mode) -> bool {
     let is_local = preset(&spec.provider).is_some_and(|preset| preset.local);
-    let answers_late = || spec.thinks == Some(true) || spec.stream == Some(false) || spec.thinks_unseen();
+    let answers_late =
+        || spec.thinks == Some(true) || spec.stream == Some(false) || spec.thinks_unseen_on(spec.likely_api());
     is_local || (mode != Mode::Embed && answers_late())
 }
 

@@ -49,7 +49,9 @@ impl Capabilities {
         let Settings { spec, preset, base, .. } = *settings;
         let is_vendors = preset.domains.iter().any(|domain| base.is_within(domain));
         let mut this = Self {
-            structured: spec.structured.unwrap_or(preset.structured),
+            structured: spec
+                .structured
+                .unwrap_or(facts.schema_dialect.map_or(preset.structured, |_| Structured::Schema)),
             dialect: match (api, facts.schema_dialect) {
                 (Api::Anthropic, _) => Dialect::Anthropic,
                 (Api::Gemini, _) | (_, Some(SchemaDialect::Gemini)) => Dialect::Gemini,

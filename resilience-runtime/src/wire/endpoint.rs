@@ -25,6 +25,8 @@ pub(crate) struct Endpoint {
     for_tools: Option<Box<(Url, Model)>>,
     deployment: Option<String>,
     adapts: bool,
+    /// It thinks with no sign on the wire, in the protocol that its address turned out to have.
+    pub(crate) thinks_unseen: bool,
     pub(crate) notices: Notices,
 }
 
@@ -66,8 +68,9 @@ impl Endpoint {
         Ok(Self {
             model: model_on(api)?,
             for_tools,
-            deployment: deployment(&settings, &urls),
+            deployment: deployment(&settings, &urls, &credentials),
             adapts: spec.adapt != Some(false),
+            thinks_unseen: spec.thinks_unseen_on(Some(api)),
             notices: Notices::new(facts.retires),
             base,
             urls,
@@ -218,7 +221,7 @@ fn tools_need_responses(spec: &ModelSpec, facts: &Facts) -> bool {
 }
 
 /// See [`Endpoint::deployment`]. It is a digest because a query or a header may hold a secret.
-fn deployment(settings: &Settings<'_>, urls: &Urls) -> Option<String> {
+fn deployment(settings: &Settings<'_>, urls: &Urls, credentials: &Credentials) -> Option<String> {
     let Settings { spec, preset, base, env } = *settings;
     let mut facts: Vec<(String, String)> = Vec::new();
     let mut add = |name: &str, value: &str| facts.push((name.to_ascii_lowercase(), value.trim().to_owned()));
@@ -233,6 +236,7 @@ fn deployment(settings: &Settings<'_>, urls: &Urls) -> Option<String> {
     spec.api_version.as_deref().or(in_url.as_deref()).iter().for_each(|version| add("api version", version));
     spec.headers.iter().filter(|(name, _)| !names_a_secret(name)).for_each(|(name, value)| add(name, value));
     spec.headers_env.iter().for_each(|(name, source)| add(name, &host::variable(env, source).unwrap_or_default()));
+    credentials.variable_headers.iter().for_each(|(name, value)| add(name, value));
     facts.sort();
     let digest = facts.iter().fold(Digest::new("deployment 1"), |digest, (name, value)| digest.part(name).part(value));
     (!facts.is_empty()).then(|| digest.finish())

@@ -1,6 +1,7 @@
 //! Each model is asked as it wants to be: by the catalogue, and by what its refusals teach.
 
 mod catalogue;
+mod checkup;
 mod local;
 mod refusals;
 mod wordings;

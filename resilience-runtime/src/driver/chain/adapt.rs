@@ -3,6 +3,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use resilience_policy::Clocks;
 use tokio::time::Instant;
 
 use super::Chain;
@@ -29,6 +30,17 @@ pub(super) struct Adapting {
 }
 
 impl Target<'_> {
+    /// The policy cannot see an address in a variable, which may mean a protocol that does not show thinking.
+    #[inline]
+    pub(super) fn clocks_for_a_turn(&self) -> Clocks {
+        let clocks = self.link.clocks;
+        let is_unseen = self.route.is_ok_and(|route| route.backend.endpoint().is_some_and(|it| it.thinks_unseen));
+        match clocks.first_token_if_silent.filter(|_| is_unseen) {
+            Some(first_token) => Clocks { first_token, starts_silent: true, ..clocks },
+            None => clocks,
+        }
+    }
+
     /// Whether it has refused the request, and has yet to be sent the adapted one.
     pub(super) fn awaits_adapted_request(&self) -> bool {
         let was_refused = self.adapting.as_ref().is_some_and(|adapting| !adapting.refusals.is_empty());

@@ -24,7 +24,8 @@ const SPECIFIC_CODES: &Table = &[
     (ModelNotFound, "model_not_found|deploymentnotfound|model_decommissioned|model_deprecated|invalid_model"),
     (ModelNotFound, "unknown_model|model_not_available|model_not_supported|1500"),
     (Auth, "invalid_api_key|api_key_invalid|api_key_expired|organization_on_hold|account_deactivated"),
-    (Auth, "unsupported_country_region_territory"),
+    // The last is what LiteLLM says of a wrong key when it has no database to look it up in.
+    (Auth, "unsupported_country_region_territory|no_db_connection"),
     (Overloaded, "server_is_overloaded|overloaded_error|provider_overloaded|capacity_exceeded|resource_unavailable"),
     (Overloaded, "service_tier_capacity_exceeded|engine_overloaded|modelnotreadyexception|3505"),
     // The model wrote something unusable, and another sample may be good.
@@ -65,6 +66,9 @@ const STATUS_NAMES: &Table = &[
     (Server, "server_error|api_error|server|internal"),
     (InvalidRequest, "invalid_request_error|invalid_request|invalid_argument|badrequesterror|validationexception"),
     (InvalidRequest, "invalid_image|invalid_image_format|invalid_base64_image|unsupported_parameter"),
+    (InvalidRequest, "invalid_image_url|invalid_image_mode|image_too_large|image_too_small|image_parse_error"),
+    (InvalidRequest, "image_file_too_large|unsupported_image_media_type|empty_image_file|image_file_not_found"),
+    (InvalidRequest, "failed_to_download_image|data_residency_mismatch"),
 ];
 
 /// `status` is the response's, or else the one that an error inside a success gives.

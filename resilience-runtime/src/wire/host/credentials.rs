@@ -9,6 +9,8 @@ use resilience_policy::Api;
 use super::{Env, Host, Settings, variable};
 use crate::types::{Failure, Secret, excerpt};
 
+const ANTHROPIC_OAUTH_BETA: &str = "oauth-2025-04-20";
+
 pub(in crate::wire) struct Credentials {
     headers: HeaderMap,
     secrets: Vec<Secret>,
@@ -18,6 +20,8 @@ pub(in crate::wire) struct Credentials {
     needs_key: bool,
     /// The value of the preset's variable for bearer tokens.
     token: Option<Secret>,
+    /// The headers that came from the preset's variable for them.
+    pub(in crate::wire) variable_headers: Vec<(String, String)>,
     /// What to tell the user if the server wants the key that was kept from it.
     pub(in crate::wire) withheld_advice: Option<Arc<str>>,
 }
@@ -33,6 +37,7 @@ impl Credentials {
             usual_variables: preset.key_env.iter().copied().chain(preset.token_env).collect(),
             needs_key: preset.needs_key && !base.is_loopback(),
             token: preset.token_env.and_then(|name| variable(env, name)).map(|token| Secret::new(&token)),
+            variable_headers: Vec::new(),
             withheld_advice: None,
         };
         let is_providers_own = base.is_providers_own(preset, env);
@@ -45,6 +50,12 @@ impl Credentials {
             if let Some(value) = variable(env, source) {
                 this.add(name, &value, false)?;
             }
+        }
+        let lines =
+            preset.headers_env.filter(|_| is_providers_own || names_usual_key).and_then(|name| variable(env, name));
+        for (name, value) in lines.iter().flat_map(|lines| lines.lines()).filter_map(|line| line.split_once(':')) {
+            this.add(name.trim(), value.trim(), true)?;
+            this.variable_headers.push((name.trim().to_owned(), value.trim().to_owned()));
         }
         for (name, value) in &spec.headers {
             this.add(name, value.trim(), resilience_policy::names_a_secret(name))?;
@@ -116,6 +127,9 @@ impl Credentials {
         }
         // Tokens from a callback are told by their form: a JWT, or Anthropic's OAuth prefix.
         let is_token = self.token.as_ref() == Some(key) || text.starts_with("eyJ") || text.starts_with("sk-ant-oat");
+        if text.starts_with("sk-ant-oat") {
+            headers.append("anthropic-beta", HeaderValue::from_static(ANTHROPIC_OAUTH_BETA));
+        }
         let (name, value) = if is_token || self.key_header == AUTHORIZATION {
             (AUTHORIZATION, HeaderValue::try_from(format!("Bearer {text}")))
         } else {

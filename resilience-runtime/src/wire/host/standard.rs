@@ -7,6 +7,9 @@ use super::{Host, Settings, Urls, below, name_in_path};
 use crate::types::Failure;
 use crate::wire::request::gemini_resource;
 
+const TOGETHER_CHAT: &str = "api-inference.together.ai";
+const TOGETHER_EMBEDDINGS: &str = "api.together.ai";
+
 pub(super) struct Standard;
 
 impl Host for Standard {
@@ -15,6 +18,12 @@ impl Host for Standard {
         Ok(match api {
             Api::Gemini => gemini(&base.versioned("/v1beta"), settings)?,
             Api::Anthropic => under(&base.versioned("/v1"), api),
+            Api::Chat if base.is_within(TOGETHER_CHAT) => {
+                let mut urls = under(&base.versioned(settings.preset.version_path), api);
+                // A fixed, legal host name.
+                _ = urls.embed.set_host(Some(TOGETHER_EMBEDDINGS));
+                urls
+            }
             Api::Chat | Api::Responses => under(&base.versioned(settings.preset.version_path), api),
         })
     }

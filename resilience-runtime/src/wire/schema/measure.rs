@@ -19,6 +19,10 @@ pub(super) struct Measure {
     pub(super) values: usize,
     /// In the names of properties and the values of enums.
     pub(super) characters: usize,
+    /// An enum has over 250 values and 15,000 characters.
+    pub(super) has_long_enum: bool,
+    /// The sum of every `maxItems`.
+    pub(super) items: u64,
     pub(super) recursive: bool,
 }
 
@@ -41,6 +45,8 @@ impl Measure {
         self.unions = self.unions.saturating_add(other.unions);
         self.values = self.values.saturating_add(other.values);
         self.characters = self.characters.saturating_add(other.characters);
+        self.has_long_enum |= other.has_long_enum;
+        self.items = self.items.saturating_add(other.items);
         self.recursive |= other.recursive;
     }
 }
@@ -62,8 +68,10 @@ impl<'a> Survey<'a> {
             unions: usize::from(node.contains_key("anyOf") || schema["type"].is_array()),
             values: list("enum").count(),
             characters: list("enum").filter_map(Value::as_str).map(str::len).sum(),
+            items: schema["maxItems"].as_u64().unwrap_or_default(),
             ..Measure::default()
         };
+        measure.has_long_enum = measure.values > 250 && measure.characters > 15_000;
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
             let optional = usize::from(!is_required(node, name));
             measure.add(Measure { properties: 1, optional, characters: name.len(), ..Measure::default() });

@@ -17,6 +17,9 @@ type Node = Map<String, Value>;
 /// The most optional properties, unions and tools that Anthropic compiles for one request.
 const ANTHROPIC: Allowance = Allowance { optional: 24, unions: 16, tools: 20 };
 
+/// Gemini refuses a schema, without saying why, once its `maxItems` sum to about 960.
+const GEMINI_ITEMS: u64 = 900;
+
 /// A schema that schemars made. Each form of it is worked out on first use, and kept.
 #[derive(Debug)]
 pub(crate) struct Shape {
@@ -102,12 +105,16 @@ impl Translation {
     fn new(original: &Value, dialect: Dialect) -> Option<Self> {
         let mut schema = translate::translate(&plain::rooted(original), dialect)?;
         let measure = Measure::of(&schema, dialect == Dialect::Gemini);
+        if dialect == Dialect::Gemini && Measure::of(&schema, false).items > GEMINI_ITEMS {
+            translate::describe_item_counts(&mut schema);
+        }
         let fits = match dialect {
             Dialect::OpenAi | Dialect::OpenAiFineTuned | Dialect::Grammar => {
                 measure.depth <= 10
                     && measure.properties <= 5000
                     && measure.values <= 1000
                     && measure.characters <= 120_000
+                    && !measure.has_long_enum
             }
             Dialect::Anthropic => {
                 !measure.recursive && measure.optional <= ANTHROPIC.optional && measure.unions <= ANTHROPIC.unions

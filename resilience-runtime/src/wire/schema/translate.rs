@@ -28,6 +28,22 @@ pub(super) fn translate(schema: &Value, dialect: Dialect) -> Option<Value> {
     Some(root)
 }
 
+/// Moves every `maxItems` of a translated schema into its description.
+pub(super) fn describe_item_counts(schema: &mut Value) {
+    super::plain::visit(schema, &mut |node| {
+        let note = node.shift_remove("maxItems").map(|most| format!("maxItems: {most}"));
+        describe(node, note.as_slice());
+    });
+}
+
+fn describe(node: &mut Node, notes: &[String]) {
+    if !notes.is_empty() {
+        let written = node.get("description").and_then(Value::as_str).unwrap_or_default();
+        let description = format!("{written} ({})", notes.join(", "));
+        node.insert("description".to_owned(), description.trim_start().into());
+    }
+}
+
 struct Translator<'a> {
     dialect: Dialect,
     definitions: &'a Node,
@@ -92,11 +108,7 @@ impl Translator<'_> {
                     .push(format!("{keyword}: {}", value.as_str().map_or_else(|| value.to_string(), str::to_owned))),
             }
         }
-        if !notes.is_empty() {
-            let written = kept.get("description").and_then(Value::as_str).unwrap_or_default();
-            let description = format!("{written} ({})", notes.join(", "));
-            kept.insert("description".to_owned(), description.trim_start().into());
-        }
+        describe(&mut kept, &notes);
         kept
     }
 

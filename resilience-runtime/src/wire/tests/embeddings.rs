@@ -16,7 +16,7 @@ fn vectors(body: &Value) -> Result<Vec<Vec<f32>>, Failure> {
 
 #[test]
 fn a_batch_takes_each_providers_translation() {
-    let openai = json!({ "model": "m", "input": ["a", "b"], "encoding_format": "float", "dimensions": 2 });
+    let openai = json!({ "model": "m", "input": ["a", "b"], "encoding_format": "base64", "dimensions": 2 });
     assert_eq!(encode(&spec("openai"), ["a", "b"]), Ok(openai));
     assert_eq!(encode(&spec("mistral"), ["a", "b"]).unwrap()["output_dimension"], 2);
     let gemini = ModelSpec { body: vec![("taskType".into(), "\"CLUSTERING\"".into())], ..spec("gemini") };
@@ -37,7 +37,11 @@ fn an_empty_text_and_a_provider_without_embeddings_are_refused() {
 fn vectors_come_in_the_order_of_their_texts() {
     let openai = json!({ "data": [{ "index": 1, "embedding": [3, 4] }, { "index": 0, "embedding": [1.0, 2.0] }] });
     let gemini = json!({ "embeddings": [{ "values": [1, 2] }, { "values": [3, 4] }] });
-    for body in [openai, gemini] {
+    let base64 = json!({ "data": [{ "embedding": "AACAPwAAAEA=" }, { "embedding": "AABAQAAAgEA=" }] });
+    for broken in ["AACAPwAAAEAA", "not base64", "AADAfwAAAEA="] {
+        assert!(vectors(&json!({ "data": [{ "embedding": broken }, { "embedding": [3, 4] }] })).is_err(), "{broken}");
+    }
+    for body in [openai, gemini, base64] {
         assert_eq!(vectors(&body).unwrap(), [[1.0, 2.0], [3.0, 4.0]]);
     }
 }

@@ -113,6 +113,28 @@ fn each_key_goes_in_its_providers_header() {
 }
 
 #[test]
+fn the_sdks_variable_for_headers_goes_where_its_key_does() {
+    let env = env(&[("ANTHROPIC_CUSTOM_HEADERS", "X-Team: search\r\nx-gate : a:b\n\nno colon")]);
+    let headers = |spec| Endpoint::new(&spec, &env).unwrap().headers(Some(&Secret::new("sk-ant-oat01-x"))).unwrap();
+    let sent = headers(spec("anthropic"));
+    assert!(sent["x-team"] == "search" && sent["x-gate"] == "a:b" && sent["anthropic-beta"] == "oauth-2025-04-20");
+    assert!(!headers(at("anthropic", "https://relay.example")).contains_key("x-gate"));
+}
+
+#[test]
+fn together_has_another_host_for_embeddings() {
+    let embed = ModelRequest::Embed { texts: &[], dimensions: None };
+    assert_eq!(endpoint(&spec("together")).url(&embed).as_str(), "https://api.together.ai/v1/embeddings");
+}
+
+#[test]
+fn an_address_in_a_variable_can_hide_a_models_thinking() {
+    let luna = ModelSpec { name: "gpt-6-luna".into(), ..spec("openai") };
+    let behind_relay = Endpoint::new(&luna, &env(&[("OPENAI_BASE_URL", "https://relay.example/v1")])).unwrap();
+    assert!(behind_relay.thinks_unseen && !endpoint(&luna).thinks_unseen);
+}
+
+#[test]
 fn a_header_from_the_environment_is_a_secret_and_can_replace_the_key() {
     let spec = ModelSpec { headers_env: vec![("Authorization".into(), "GATE".into())], ..spec("openai") };
     assert!(config_error(Endpoint::new(&spec, &|_| None)).contains("GATE"));

@@ -11,7 +11,7 @@ fn a_conversation_takes_each_protocols_translation() {
     let messages = [Message::user("a\"\n"), Message::assistant("b"), Message::user("c")];
     let ask = ChatRequest {
         system: Some("s"),
-        parameters: &Parameters { temperature: Some(0.5), max_tokens: Some(9) },
+        parameters: &Parameters { temperature: Some(0.5), max_tokens: Some(90) },
         ..ask(&messages)
     };
     let said = |role, content: Value| json!({ "role": role, "content": content });
@@ -19,14 +19,14 @@ fn a_conversation_takes_each_protocols_translation() {
     let parts = |role, text| json!({ "role": role, "parts": [{ "text": text }] });
     let expected = [
         json!({ "model": "m", "messages": [said("system", json!("s")), a, said("assistant", json!("b")), c],
-            "temperature": 0.5, "max_completion_tokens": 9, "stream": true, "stream_options": { "include_usage": true } }),
+            "temperature": 0.5, "max_completion_tokens": 90, "stream": true, "stream_options": { "include_usage": true } }),
         json!({ "model": "m", "instructions": "s", "input": [a, { "type": "message", "role": "assistant", "content": "b" }, c],
-            "temperature": 0.5, "max_output_tokens": 9, "stream": true, "store": false }),
+            "temperature": 0.5, "max_output_tokens": 90, "stream": true, "store": false }),
         json!({ "model": "m", "system": "s", "messages": [a, said("assistant", json!([{ "type": "text", "text": "b" }])), c],
-            "temperature": 0.5, "max_tokens": 9, "stream": true }),
+            "temperature": 0.5, "max_tokens": 90, "stream": true }),
         json!({ "systemInstruction": { "parts": [{ "text": "s" }] },
             "contents": [parts("user", "a\"\n"), parts("model", "b"), parts("user", "c")],
-            "generationConfig": { "temperature": 0.5, "maxOutputTokens": 9 } }),
+            "generationConfig": { "temperature": 0.5, "maxOutputTokens": 90 } }),
     ];
     assert_eq!(APIS.map(|api| body(&spec_of(api), ask)), expected);
 }

@@ -146,3 +146,13 @@ fn a_schema_that_includes_itself_is_given_up_on() {
     let endless = Shape::new(json!({ "type": "object", "properties": {}, "$ref": "#" }));
     assert!(DIALECTS.iter().all(|(dialect, _)| endless.translation(*dialect).is_none()));
 }
+
+#[test]
+fn long_lists_are_described_to_gemini_and_a_long_enum_is_not_strict_at_openai() {
+    let of = |field: Value| Shape::new(json!({ "type": "object", "properties": { "a": field }, "required": ["a"] }));
+    let list = |most: u32| of(json!({ "type": "array", "items": { "type": "string" }, "maxItems": most }));
+    assert!(list(900).translation(Dialect::Gemini).unwrap().json.contains(r#""maxItems":900"#));
+    assert!(list(1000).translation(Dialect::Gemini).unwrap().json.contains("(maxItems: 1000)"));
+    let choice = |count: usize| of(json!({ "enum": Vec::from_iter((0..count).map(|at| format!("{at:080}"))) }));
+    assert!(choice(250).translation(Dialect::OpenAi).is_some() && choice(251).translation(Dialect::OpenAi).is_none());
+}
