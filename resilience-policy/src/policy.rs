@@ -95,6 +95,8 @@ pub struct Clocks {
     pub attempt: Option<Duration>,
     /// The model works with no sign on the wire, so the wait for its first token counts as thinking.
     pub starts_silent: bool,
+    /// What `first_token` becomes if only the model's address shows that it starts silent.
+    pub first_token_if_silent: Option<Duration>,
     /// For embeddings with no written timeout: the most that a large batch may raise it to.
     pub batch_limit: Option<Duration>,
 }

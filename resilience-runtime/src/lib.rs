@@ -69,7 +69,7 @@ mod transport;
 mod types;
 mod wire;
 
-pub use api::{Call, DynamicTool, Embed, Event, Streamed, Tool, Toolset};
+pub use api::{Call, Checkup, CheckupReport, DynamicTool, Embed, Event, ModelCheckup, Streamed, Tool, Toolset};
 pub use backend::ApiKey;
 pub use client::{
     Breaker, Budget, Client, ClientBuilder, Model, Policy, Price, Rules, Spending, StructuredMode, Unfinished,

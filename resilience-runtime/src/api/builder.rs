@@ -60,7 +60,7 @@ impl Client {
 /// A call that is built in code: see [`Client::call`]. Each method is the key of `#[llm_call]` with the same name.
 #[must_use = "a call does nothing until it is sent"]
 pub struct Call<'a, T> {
-    invocation: Invocation,
+    pub(super) invocation: Invocation,
     prompt: Prompt,
     codec: Codec<T>,
     validate: Option<Validate<'a, T>>,
@@ -170,7 +170,7 @@ impl<T: Send + 'static> Call<'static, T> {
 /// A call for embeddings that is built in code: see [`Client::embed`].
 #[must_use = "a call does nothing until it is sent"]
 pub struct Embed<'a> {
-    invocation: Invocation,
+    pub(super) invocation: Invocation,
     texts: Vec<String>,
     degrade: Option<Degrade<'a, Vec<Vec<f32>>>>,
 }

@@ -41,6 +41,7 @@ pub struct Invocation {
     output_schema: Option<Arc<CompiledSchema>>,
     sink: Option<Sink>,
     refusal: Option<Error>,
+    is_checkup: bool,
 }
 
 impl Invocation {
@@ -62,12 +63,17 @@ impl Invocation {
             output_schema: None,
             sink: None,
             refusal: None,
+            is_checkup: false,
         }
     }
 
     /// A builder's call can be made in one scope and sent in another, which is then the one that counts.
     pub(super) fn refresh_scope(&mut self) {
         self.inherited.refresh();
+    }
+
+    pub(super) fn checkup(&mut self) {
+        self.is_checkup = true;
     }
 
     /// The `client` key.
@@ -201,7 +207,7 @@ impl Invocation {
         validator: Option<Validator>,
         degrade: bool,
     ) -> Result<Job, Error> {
-        let Self { site, keys, client, inherited, key, tools, output_schema, sink, refusal } = self;
+        let Self { is_checkup, site, keys, client, inherited, key, tools, output_schema, sink, refusal } = self;
         let is_scoped = inherited.client.is_some();
         let (named, scope) = if client.is_some() { (client, inherited.client) } else { (inherited.client, None) };
         let client_was_named = named.is_some();
@@ -241,7 +247,10 @@ impl Invocation {
             (site, Some(keys)) => client.plan(keys, site, traits),
             (None, None) => client.plan(&Keys::default(), None, traits),
         };
-        let plan = plan.map_err(refuse)?;
+        let mut plan = plan.map_err(refuse)?;
+        if is_checkup {
+            client.isolate_for_checkup(&mut plan);
+        }
         client.check_own_keys(&plan.policy.chain).map_err(refuse)?;
         if !is_scoped && (key.is_some() || plan.policy.cache.or(plan.policy.stale_if_error).is_some()) {
             client.check_unscoped_use_of_store().map_err(refuse)?;

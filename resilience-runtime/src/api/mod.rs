@@ -1,6 +1,7 @@
 //! The typed side of a call, which annotated functions and the builders share.
 
 mod builder;
+mod checkup;
 mod codec;
 mod invocation;
 mod streamed;
@@ -8,6 +9,7 @@ mod tool;
 mod toolset;
 
 pub use builder::{Call, Embed};
+pub use checkup::{Checkup, CheckupReport, ModelCheckup};
 pub use codec::Codec;
 pub use invocation::Invocation;
 pub use streamed::{Event, PendingStream, Streamed};

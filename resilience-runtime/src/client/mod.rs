@@ -1,6 +1,7 @@
 //! The client, which holds all state, and how a call finds its client and its plan.
 
 mod builder;
+mod checkup;
 mod labels;
 mod lookup;
 mod observing;
@@ -111,17 +112,7 @@ impl Client {
     pub async fn check(&self) -> Result<(), Error> {
         let settings = self.settings();
         let config = &settings.config;
-        let chains = config.policies.values().chain([&config.defaults]);
-        let named = chains.flat_map(|keys| keys.model.iter().chain(keys.fallback.iter().flatten()));
-        let default = config.default.as_ref().or(settings.env_model.as_ref());
-        let labels: std::collections::BTreeSet<_> = config
-            .models
-            .keys()
-            .chain(config.pools.keys())
-            .chain(default)
-            .chain(named)
-            .flat_map(|label| config.members_of(label))
-            .collect();
+        let labels = settings.model_labels();
         let problem = |label: &String| {
             let route = spec_of(config, label).and_then(|spec| Route::new(self, &settings, label, &spec));
             route.err().map(|failure| format!("model `{label}`: {}", failure.message))

@@ -13,6 +13,7 @@ mod money;
 mod prompt;
 mod report;
 mod secret;
+mod table;
 mod tool;
 pub(crate) mod wrapping;
 
@@ -29,10 +30,11 @@ pub(crate) use money::Money;
 pub use prompt::Prompt;
 #[cfg(feature = "testing")]
 pub(crate) use report::millis;
-pub(crate) use report::optional_millis;
 pub use report::{Attempt, Effect, EffectState, Outcome, Repair, Report, Source, Usage, Wait, WaitCause};
+pub(crate) use report::{kind_name, optional_millis};
 pub(crate) use resilience_policy::excerpt;
 pub(crate) use secret::Secret;
+pub(crate) use table::write_table;
 pub use tool::{IdempotencyKey, ToolError, ToolOutcome, ToolOutput};
 
 /// Locks a mutex whose data stays sound if a holder panicked, which is true of all of ours.
