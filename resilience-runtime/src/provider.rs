@@ -38,7 +38,8 @@ use crate::{Error, ErrorKind, Message, ToolCall, Usage};
 /// Makes one request to a model.
 ///
 /// The kind of an [`Error`] decides what happens next, just as a built-in provider's status does, and
-/// [`Error::with_retry_after`] passes on a retry hint. Keep credentials out of the message.
+/// [`Error::with_retry_after`] passes on a retry hint. [`Error::with_status`] and [`Error::with_request_id`] fill in
+/// the report. Keep credentials out of the message.
 pub trait Provider: Send + Sync + 'static {
     /// Asks for the model's next turn.
     fn generate(&self, request: Request) -> impl Future<Output = Result<Reply, Error>> + Send;
@@ -76,6 +77,18 @@ pub struct Request {
     pub body: Map<String, Value>,
     /// The same on each retry of this request, and different for any other.
     pub idempotency_key: String,
+    /// The headers that interceptors have added, with their names in lower case.
+    pub headers: Vec<(String, String)>,
+    /// Tells this model's signatures from any other's.
+    pub(crate) origin: String,
+}
+
+impl Request {
+    /// The [`Piece::Signature`] that this model gave with one of the `messages`.
+    #[must_use]
+    pub fn signature<'a>(&self, message: &'a Message) -> Option<&'a Value> {
+        message.native.as_deref().filter(|native| native.origin == self.origin).map(|native| &native.data)
+    }
 }
 
 /// A tool, as the model should see it.
@@ -100,6 +113,8 @@ pub struct EmbedRequest {
     pub texts: Vec<String>,
     /// The policy's `dimensions`.
     pub dimensions: Option<u32>,
+    /// The headers that interceptors have added, with their names in lower case.
+    pub headers: Vec<(String, String)>,
     /// The model's `body`, for any other setting.
     pub body: Map<String, Value>,
 }
@@ -156,9 +171,15 @@ pub enum Piece {
     Text(String),
     /// More of the model's reasoning.
     Reasoning(String),
+    /// The model has begun to think. It counts as a token, and until the next text or tool call, `timeout_thinking`
+    /// bounds silence in place of `timeout_idle`.
+    Thinking,
+    /// What the provider wants back with this turn, such as signed reasoning: see [`Request::signature`]. It is kept in
+    /// the journal and in `Answer::messages`.
+    Signature(Value),
     /// One whole call of a tool. An id that is empty, or repeats one of this turn, is replaced.
     ToolCall(ToolCall),
-    /// The tokens used so far, in place of any earlier count.
+    /// The tokens used so far, in place of any earlier count. Set cached and reasoning tokens in its fields.
     Usage(Usage),
     /// The provider's name for the request.
     RequestId(String),

@@ -7,7 +7,7 @@ use super::body::Body;
 use super::check::Checked;
 use super::keys::Written;
 use super::returns::Returns;
-use super::{Attribute, hooks, tools};
+use super::{Attribute, hooks, register, tools};
 use crate::file::Files;
 use crate::literal;
 use crate::tokens::{blaming, borrowed, local};
@@ -76,6 +76,7 @@ impl Call<'_> {
         });
         let exemptions = written.keys.exempt.iter().map(|(rule, reason)| quote!((#rule, #reason)));
         let files = self.files.embed(private);
+        let registration = register::function(self.attribute, written, self.returns, private);
         quote! {{
             fn path() -> &'static ::core::primitive::str {
                 ::core::any::type_name_of_val(&path)
@@ -84,6 +85,7 @@ impl Call<'_> {
                 #private::keys(&[#(#values),*], &[#(#exemptions),*])
             }
             static SITE: #private::Site = #private::Site { path, keys, files: #files };
+            #registration
             &SITE
         }}
     }

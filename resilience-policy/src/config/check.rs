@@ -59,6 +59,9 @@ impl Config {
         for (name, keys) in &self.policies {
             root.child("policies").child(name).keys(keys, self);
         }
+        for (name, keys) in &self.functions {
+            root.child("functions").child(name).keys(keys, self);
+        }
         for (name, bulkhead) in &self.bulkheads {
             let mut bulkheads = root.child("bulkheads");
             let mut table = bulkheads.child(name);
@@ -211,6 +214,7 @@ impl Table<'_> {
         } else {
             self.variable("url_env", store.url_env.as_deref(), "REDIS_URL");
         }
+        self.within("memory_bytes", Some(store.memory_bytes as u64), &(1..=1 << 40));
         self.not_blank("prefix", Some(&store.prefix));
         self.duration("lease", Some(store.lease), LONGEST_CLOCK);
         self.duration("retention", Some(store.retention), LONGEST);

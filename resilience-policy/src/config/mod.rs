@@ -29,6 +29,8 @@ pub struct Config {
     pub currency: Option<String>,
     pub defaults: Keys,
     pub policies: BTreeMap<String, Keys>,
+    /// The operator's keys for one function, by its name. They override its attribute.
+    pub functions: BTreeMap<String, Keys>,
     pub bulkheads: BTreeMap<String, BulkheadSpec>,
     pub breaker: BreakerKeys,
     /// `None` if nobody wrote one.

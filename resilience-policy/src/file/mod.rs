@@ -4,6 +4,7 @@ mod budget;
 mod json;
 mod model;
 mod pool;
+mod profiles;
 pub(crate) mod reader;
 mod tables;
 
@@ -39,22 +40,39 @@ impl Config {
     /// Every mistake in the order of the file, each starting with `file_name` and its line. Text that is not TOML
     /// gives its first syntax error.
     pub fn parse(text: &str, file_name: &str) -> Result<Self, Vec<String>> {
+        Self::parse_profile(text, file_name, None)
+    }
+
+    /// As [`Self::parse`], with `[profiles.NAME]` laid over the rest. Every profile is checked, whichever is chosen.
+    ///
+    /// # Errors
+    /// Also if the file has profiles and `profile` is none of them.
+    pub fn parse_profile(text: &str, file_name: &str, profile: Option<&str>) -> Result<Self, Vec<String>> {
         if text.len() > LARGEST_FILE {
             return Err(vec![format!("{file_name}:1: the file has {} bytes, over the limit of 1 MiB", text.len())]);
         }
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
         let root =
             DeTable::parse(text).map_err(|error| with_lines(vec![syntax(&error, text)], text, file_name))?.into_inner();
-        let mut reader = Reader::default();
-        let config = tables::config(&mut reader, &Entry::all(&root, &[]));
-        let mut faults = config.faults();
-        faults.retain(|fault| !reader.explains(fault));
-        faults.extend(reader.into_faults());
-        if faults.is_empty() {
-            return Ok(Self { rules: config.rules.written_in(file_name), ..config });
-        }
-        Err(with_lines(faults.iter().map(|fault| (offset(&root, fault), fault.text())).collect(), text, file_name))
+        let chosen = read(&root).and_then(|base| profiles::choose(&root, base, profile));
+        let config = chosen.map_err(|mistakes| with_lines(mistakes, text, file_name))?;
+        Ok(Self { rules: config.rules.written_in(file_name), ..config })
     }
+}
+
+/// A mistake, after its offset in the file.
+type Located = (usize, String);
+
+fn read(root: &DeTable<'_>) -> Result<Config, Vec<Located>> {
+    let mut reader = Reader::default();
+    let config = tables::config(&mut reader, &Entry::all(root, &[]));
+    let mut faults = config.faults();
+    faults.retain(|fault| !reader.explains(fault));
+    faults.extend(reader.into_faults());
+    if faults.is_empty() {
+        return Ok(config);
+    }
+    Err(faults.iter().map(|fault| (offset(root, fault), fault.text())).collect())
 }
 
 /// A syntax error with its offset.

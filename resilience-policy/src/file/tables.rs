@@ -32,6 +32,9 @@ pub(super) fn config(reader: &mut Reader, entries: &[Entry<'_>]) -> Config {
         "currency" => config.currency = reader.read(entry, Value::name),
         "defaults" => config.defaults = keys(reader, entry),
         "policies" => config.policies = named(reader, entry, keys),
+        "functions" => config.functions = named(reader, entry, keys),
+        // Each profile is read laid over the rest of the file.
+        "profiles" => reader.table(entry).iter().for_each(|profile| drop(reader.table(profile))),
         "bulkheads" => config.bulkheads = named(reader, entry, bulkhead),
         "breaker" => config.breaker = breaker(reader, entry),
         "retry_budget" => config.retry_budget = Some(retry_budget(reader, entry)),
@@ -123,6 +126,7 @@ fn store(reader: &mut Reader, table: &Entry<'_>) -> StoreSpec {
         "prefix" => set(&mut store.prefix, reader.read(entry, Value::name)),
         "lease" => set(&mut store.lease, reader.read(entry, Value::duration)),
         "retention" => set(&mut store.retention, reader.read(entry, Value::duration)),
+        "memory_bytes" => set(&mut store.memory_bytes, reader.read(entry, Value::size)),
         "allow_volatile" => set(&mut store.allow_volatile, reader.read(entry, Value::flag)),
     });
     store

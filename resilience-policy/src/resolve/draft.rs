@@ -15,6 +15,8 @@ pub(super) enum Layer {
     Policy,
     /// The attribute or the builder.
     Own,
+    /// The operator's `[functions."NAME"]`.
+    Function,
 }
 
 #[derive(Default)]
@@ -43,6 +45,7 @@ impl Draft {
             None => draft.named_policy(name, context),
         });
         let layers = [
+            (Layer::Function, own.name.as_ref().and_then(|name| context.config?.functions.get(name))),
             (Layer::Own, Some(own)),
             (Layer::Policy, named),
             (Layer::Dependency, suggested),
@@ -125,6 +128,7 @@ impl Draft {
                 format!(" (from the dependency's [policies.{}], which yours overrides)", policy())
             }
             Some(Layer::Policy) => format!(" (from [policies.{}])", policy()),
+            Some(Layer::Function) => " (from its table under [functions])".to_owned(),
             Some(Layer::Own) | None => String::new(),
         }
     }
@@ -159,7 +163,7 @@ fn passes_down(key: &str, layer: Layer, mode: Mode) -> bool {
     match layer {
         Layer::Own => true,
         _ if UNSHARED_KEYS.contains(&key) => false,
-        Layer::Policy => true,
+        Layer::Policy | Layer::Function => true,
         // What it says of vector spaces is true only of its own models.
         Layer::Dependency => !names_models && key != "same_vector_space",
         // The default models are chat models.

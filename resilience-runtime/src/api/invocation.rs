@@ -11,7 +11,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::Instant;
 
 use super::{Codec, PendingStream};
-use crate::client::{Client, Inherited, Site, unnamed_client, within_call};
+use crate::client::{Client, Inherited, Site, is_within_call, unnamed_client, within_call};
 use crate::decide::deadline::Deadline;
 use crate::driver::{
     self, BoundTool, Candidate, CompiledSchema, Completed, Job, NeedsApproval, Sink, Stopped, ValidationRequest,
@@ -243,6 +243,7 @@ impl Invocation {
             idempotency_key: key.is_some(),
         };
         let plan = match (site, &keys) {
+            (Some(site), None) if client.has_own_models() => client.plan(&(site.keys)(), Some(site), traits),
             (Some(site), None) => client.fixed_plan(site, traits),
             (site, Some(keys)) => client.plan(keys, site, traits),
             (None, None) => client.plan(&Keys::default(), None, traits),
@@ -269,6 +270,7 @@ impl Invocation {
         let deadline = Deadline::start(plan.policy.deadline, inherited.deadline, started);
         let job = Job {
             payer: client.payer(&plan, inherited.cost_cap),
+            is_nested: client.has_limits() && (inherited.deadline.is_some() || is_within_call()),
             client,
             client_was_named,
             plan,

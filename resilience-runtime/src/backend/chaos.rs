@@ -19,7 +19,7 @@ use crate::types::{Failure, excerpt};
 const VARIABLE: &str = "RESILIENCE_CHAOS";
 
 /// What is done to each model, by its alias or its `"provider/name"`.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Chaos(BTreeMap<String, InjectedFault>);
 
 #[derive(Clone, Copy)]

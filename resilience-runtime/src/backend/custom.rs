@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::ReplyMetadata;
 use crate::provider::{EmbedRequest, Embeddings, Piece, Provider, Request, ToolDefinition};
-use crate::types::{Digest, Failure, Origin, Part, ToolCall, excerpt, unique_id};
+use crate::types::{Digest, Failure, Native, Origin, Part, ToolCall, excerpt, unique_id};
 use crate::wire::{BatchLimits, ChatRequest, DecodeProgress, ModelRequest, Phase, Reply, Stop};
 use crate::{Error, ErrorKind};
 
@@ -61,13 +61,15 @@ impl Encoded {
                     prompt_caching,
                     body,
                     idempotency_key: _,
+                    headers: _,
+                    origin: _,
                 } = request;
                 let tools: Vec<_> =
                     tools.iter().map(|tool| (&tool.name, &tool.description, &tool.parameters)).collect();
                 let rest = json!([temperature, max_tokens, schema, tools, reasoning_effort, prompt_caching, body]);
                 digest.part(model).optional(system.as_ref()).messages(messages).part(rest.to_string())
             }
-            Self::Embed(EmbedRequest { model, texts, dimensions, body }) => {
+            Self::Embed(EmbedRequest { model, texts, dimensions, body, headers: _ }) => {
                 texts.iter().fold(digest.part(model).part(json!([dimensions, body]).to_string()), Digest::part)
             }
         }
@@ -82,7 +84,13 @@ impl Custom {
         let chat = match *model_request {
             ModelRequest::Chat(chat) => chat,
             ModelRequest::Embed { texts, dimensions } => {
-                return Ok(Encoded::Embed(EmbedRequest { model, texts: texts.to_vec(), dimensions, body }));
+                return Ok(Encoded::Embed(EmbedRequest {
+                    model,
+                    texts: texts.to_vec(),
+                    dimensions,
+                    body,
+                    headers: Vec::new(),
+                }));
             }
         };
         self.check_attachments(&chat)?;
@@ -103,7 +111,14 @@ impl Custom {
             prompt_caching: self.spec.prompt_caching.unwrap_or_default(),
             body,
             idempotency_key: String::new(),
+            headers: Vec::new(),
+            origin: self.origin(),
         }))
+    }
+
+    /// Stored in journals, with each signature.
+    fn origin(&self) -> String {
+        format!("{}/{}", self.spec.provider, self.spec.name)
     }
 
     fn check_attachments(&self, chat: &ChatRequest<'_>) -> Result<(), Failure> {
@@ -124,17 +139,29 @@ impl Custom {
         BatchLimits { texts: self.spec.batch_size.map_or(100, |size| size as usize), bytes: usize::MAX }
     }
 
-    pub(super) fn send(&self, request: &Encoded, idempotency_key: &str, limit: usize) -> Incoming {
-        let provider = Arc::clone(&self.provider);
+    pub(super) fn send(
+        &self,
+        request: &Encoded,
+        idempotency_key: &str,
+        headers: &[(String, String)],
+        limit: usize,
+    ) -> Incoming {
+        let (provider, headers) = (Arc::clone(&self.provider), headers.to_vec());
         let source = match request {
-            Encoded::Generate(request) => Source::Pieces(
-                provider.pieces(Request { idempotency_key: idempotency_key.to_owned(), ..request.clone() }),
-            ),
-            Encoded::Embed(request) => Source::Vectors(provider.vectors(request.clone()), request.texts.len()),
+            Encoded::Generate(request) => Source::Pieces(provider.pieces(Request {
+                idempotency_key: idempotency_key.to_owned(),
+                headers,
+                ..request.clone()
+            })),
+            Encoded::Embed(request) => {
+                Source::Vectors(provider.vectors(EmbedRequest { headers, ..request.clone() }), request.texts.len())
+            }
         };
         Incoming {
             source,
             reply: Reply::default(),
+            origin: self.origin(),
+            is_thinking: false,
             ended: false,
             ids: HashSet::new(),
             bytes: 0,
@@ -153,6 +180,8 @@ enum Source {
 pub(crate) struct Incoming {
     source: Source,
     reply: Reply,
+    origin: String,
+    is_thinking: bool,
     ended: bool,
     ids: HashSet<String>,
     bytes: usize,
@@ -166,11 +195,13 @@ impl Incoming {
         let budget = ready!(tokio::task::coop::poll_proceed(cx));
         let token = match &mut self.source {
             Source::Pieces(pieces) => match ready!(pieces.poll_next_unpin(cx)) {
-                Some(piece) => self.take(piece.map_err(into_failure)?)?,
+                Some(Ok(piece)) => self.take(piece)?,
+                Some(Err(error)) => return Poll::Ready(Err(into_failure(error, &mut self.metadata))),
                 None => return Poll::Ready(Ok(None)),
             },
             Source::Vectors(vectors, count) => {
-                let Embeddings { vectors, usage, request_id } = ready!(vectors.poll_unpin(cx)).map_err(into_failure)?;
+                let Embeddings { vectors, usage, request_id } =
+                    ready!(vectors.poll_unpin(cx)).map_err(|error| into_failure(error, &mut self.metadata))?;
                 (self.metadata.usage, self.metadata.request_id) = (usage, request_id.map(|id| excerpt(&id, 200)));
                 self.reply.vectors = checked(vectors, *count)?;
                 self.ended = true;
@@ -180,7 +211,7 @@ impl Incoming {
         budget.made_progress();
         Poll::Ready(Ok(Some(DecodeProgress {
             token,
-            thinking: false,
+            thinking: self.is_thinking,
             phase: if self.ended { Phase::Ended } else { Phase::Open },
         })))
     }
@@ -190,9 +221,16 @@ impl Incoming {
         let is_token = match &piece {
             Piece::Text(text) | Piece::Reasoning(text) => !text.trim_ascii().is_empty(),
             Piece::ToolCall(_) => true,
-            Piece::Usage(_) | Piece::RequestId(_) | Piece::End | Piece::Truncated => false,
+            Piece::Thinking => !self.is_thinking,
+            Piece::Signature(_) | Piece::Usage(_) | Piece::RequestId(_) | Piece::End | Piece::Truncated => false,
         };
+        self.is_thinking &= !(is_token && matches!(piece, Piece::Text(_) | Piece::ToolCall(_)));
         match piece {
+            Piece::Thinking => self.is_thinking = true,
+            Piece::Signature(data) => {
+                self.bytes += data.to_string().len();
+                self.reply.native = Some(Box::new(Native { origin: self.origin.clone(), data }));
+            }
             Piece::Text(text) => {
                 self.bytes += text.len();
                 self.reply.text += &text;
@@ -234,7 +272,10 @@ impl Incoming {
     }
 }
 
-fn into_failure(error: Error) -> Failure {
+fn into_failure(error: Error, metadata: &mut ReplyMetadata) -> Failure {
+    let (status, request_id) = error.reply();
+    metadata.status = status;
+    metadata.request_id = request_id.map(|id| excerpt(id, 200)).or(metadata.request_id.take());
     let failure = error.into_failure();
     // The kind that a provider of the user's gives stands for its reply's code.
     let is_conclusive = matches!(failure.kind, ErrorKind::Quota | ErrorKind::ModelNotFound);

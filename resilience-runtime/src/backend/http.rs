@@ -26,11 +26,18 @@ pub(crate) struct HttpBackend {
 }
 
 impl HttpBackend {
-    pub(super) fn send<'a>(&'a self, body: &Bytes, idempotency_key: &str, dispatch: Dispatch<'a>) -> Incoming<'a> {
+    pub(super) fn send<'a>(
+        &'a self,
+        body: &Bytes,
+        idempotency_key: &str,
+        added_headers: &[(String, String)],
+        dispatch: Dispatch<'a>,
+    ) -> Incoming<'a> {
         let mut incoming = Incoming {
             backend: self,
             dispatch,
             request: Some((body.clone(), HeaderValue::from_str(idempotency_key).ok())),
+            added_headers: (!added_headers.is_empty()).then(|| added_headers.into()),
             fetched_key: None,
             sent: None,
             stage: Stage::Over,
@@ -50,6 +57,8 @@ pub(crate) struct Incoming<'a> {
     dispatch: Dispatch<'a>,
     /// The body and its idempotency key, until they are sent.
     request: Option<(Bytes, Option<HeaderValue>)>,
+    /// From interceptors.
+    added_headers: Option<Box<[(String, String)]>>,
     fetched_key: Option<Secret>,
     sent: Option<Instant>,
     stage: Stage,
@@ -69,6 +78,13 @@ impl<'a> Incoming<'a> {
         let Some((body, idempotency_key)) = self.request.take() else { return Stage::Over };
         if let Some(key) = idempotency_key {
             headers.insert(IDEMPOTENCY_KEY, key);
+        }
+        if let Some(added) = self.added_headers.take() {
+            for (name, value) in added {
+                if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) {
+                    headers.entry(name).or_insert(value);
+                }
+            }
         }
         let url = self.backend.endpoint.url(&self.dispatch.model_request).clone();
         let request = Request { url, headers, body, connect_timeout: self.dispatch.connect_timeout };

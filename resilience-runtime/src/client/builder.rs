@@ -13,6 +13,7 @@ use super::snapshot::{Additions, Snapshot};
 use super::{Breaker, Client, Embedded, EmbeddedFile, Model, Policy, Rules, State, check_label, env, site};
 use crate::backend::ApiKey;
 use crate::guard::Guards;
+use crate::interceptor::Interceptor;
 use crate::observe::{Listeners, Observer};
 use crate::provider::Provider;
 use crate::store::Store;
@@ -59,7 +60,8 @@ impl ClientBuilder {
             return Err(Error::new(ErrorKind::Config, message));
         }
         let workspace_rules = files.for_rules()?.map(|config| config.rules.clone());
-        Ok(Self { workspace_rules, ..Self::from_environment(files.for_client())? })
+        let additions = Additions { loaded_in: Some(files), ..Additions::default() };
+        Ok(Self { workspace_rules, additions, ..Self::from_environment(files.for_client())? })
     }
 
     pub(super) fn from_environment(embedded: Option<EmbeddedFile>) -> Result<Self, Error> {
@@ -107,6 +109,18 @@ impl ClientBuilder {
     /// Registers a provider of your own, for models whose provider is `custom:NAME`.
     pub fn provider(mut self, name: &str, provider: impl Provider) -> Self {
         self.additions.providers.insert(format!("custom:{name}").to_lowercase(), Arc::new(provider));
+        self
+    }
+
+    /// Adds an [`Interceptor`]. They see each request in the order in which they were added.
+    pub fn interceptor(mut self, interceptor: impl Interceptor) -> Self {
+        self.additions.interceptors.push(Arc::new(interceptor));
+        self
+    }
+
+    /// Keys that override those of the function with this name: `[functions."NAME"]`.
+    pub fn function(mut self, name: impl Into<String>, policy: Policy) -> Self {
+        self.config.functions.entry(name.into()).or_default().override_with(&policy.keys);
         self
     }
 
@@ -173,6 +187,12 @@ impl ClientBuilder {
     /// How long a journal is kept after its last write. The default is 7 days.
     pub fn store_retention(mut self, retention: Duration) -> Self {
         self.config.store.retention = retention;
+        self
+    }
+
+    /// The size at which the `memory` store refuses new keys. The default is 256 MiB.
+    pub fn store_memory_bytes(mut self, limit: usize) -> Self {
+        self.config.store.memory_bytes = limit;
         self
     }
 

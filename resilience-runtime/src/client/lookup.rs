@@ -120,6 +120,10 @@ impl Client {
         INSTALLED.set(self.clone()).map_err(taken)
     }
 
+    pub(super) fn is_installed(&self) -> bool {
+        INSTALLED.get().is_some_and(|installed| std::sync::Arc::ptr_eq(&installed.state, &self.state))
+    }
+
     /// From now on, a call with neither a `client` key nor a scope fails with `config`, in the whole process.
     ///
     /// Entering a tenant's [scope](Client::scope) does the same.

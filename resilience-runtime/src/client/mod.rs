@@ -2,6 +2,8 @@
 
 mod builder;
 mod checkup;
+mod functions;
+mod health;
 mod labels;
 mod lookup;
 mod observing;
@@ -18,6 +20,8 @@ mod site;
 mod snapshot;
 mod spending;
 mod tenant;
+mod tenant_limits;
+mod tenant_models;
 
 use std::fmt;
 use std::sync::Arc;
@@ -28,6 +32,7 @@ use resilience_policy::{Config, ModelSpec};
 use tokio_util::task::TaskTracker;
 
 pub use builder::ClientBuilder;
+pub use functions::{Annotated, AnnotatedTools};
 pub(crate) use lookup::{Inherited, unnamed_client};
 pub(crate) use plan::Plan;
 #[cfg(feature = "testing")]
@@ -37,9 +42,10 @@ pub(crate) use route::Route;
 pub(crate) use running::Running;
 pub use settings::{Breaker, Budget, Model, Policy, Price, Rules, StructuredMode};
 pub use shutdown::Unfinished;
-pub(crate) use shutdown::within_call;
+pub(crate) use shutdown::{is_within_call, within_call};
 pub use site::{Embedded, EmbeddedFile, Site};
 pub use spending::Spending;
+pub use tenant_limits::TenantLimits;
 
 use self::snapshot::Snapshot;
 use crate::guard::Guards;
@@ -104,7 +110,12 @@ impl Client {
     /// Checks at start-up that every configured model has its key and its provider, that the defaults keep the rules,
     /// and that the store answers. On Redis it also learns which breakers are open.
     ///
-    /// It sends nothing to any model, and does not know of a `"provider/name"` that stands only in an attribute.
+    /// It also checks the application's annotated functions that have no `client` key: their aliases, their policies
+    /// under these settings, and that keyed side effects have a store that lasts. A function may be meant for another
+    /// client's scope, so its problems are errors only if this client came from `load_config!()`, is installed, or names
+    /// it under `[functions]`, or if an alias is a slip for one of this client's. Other problems are logged.
+    ///
+    /// It sends nothing to any model, and does not look for the key of a `"provider/name"` in an attribute.
     ///
     /// # Errors
     ///
@@ -117,18 +128,27 @@ impl Client {
             let route = spec_of(config, label).and_then(|spec| Route::new(self, &settings, label, &spec));
             route.err().map(|failure| format!("model `{label}`: {}", failure.message))
         };
-        let problems: Vec<String> = labels.into_iter().filter_map(problem).chain(settings.check_defaults()).collect();
+        let mut problems: Vec<String> =
+            labels.into_iter().filter_map(problem).chain(settings.check_defaults()).collect();
+        let has_keyed_effects = self.check_functions(&settings, &mut problems);
         if !problems.is_empty() {
             return Err(Error::new(ErrorKind::Config, problems.join("; ")));
         }
         self.state.store.journals.ping().await?;
+        if has_keyed_effects {
+            self.state.store.journals.check_durability().await?;
+        }
         self.state.guards.sync_with_fleet().await;
         Ok(())
     }
 
     /// The settings as they are now.
     fn settings(&self) -> Arc<Snapshot> {
-        self.state.settings.load_full()
+        let settings = self.state.settings.load_full();
+        match &self.tenant {
+            Some(tenant) => tenant.models.over(settings),
+            None => settings,
+        }
     }
 
     pub(crate) fn config(&self) -> Arc<Config> {

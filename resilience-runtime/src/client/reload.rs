@@ -64,6 +64,10 @@ impl ClientBuilder {
         for (name, provider) in &given.providers {
             new.providers.entry(name.clone()).or_insert_with(|| Arc::clone(provider));
         }
+        if new.interceptors.is_empty() {
+            new.interceptors.clone_from(&given.interceptors);
+        }
+        new.loaded_in = new.loaded_in.or(given.loaded_in);
         if let (None, Some(rules)) = (&new.rules, &given.rules) {
             config.rules.tighten(rules);
             new.rules = Some(rules.clone());

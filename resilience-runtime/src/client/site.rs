@@ -9,6 +9,7 @@ use crate::types::{Failure, lock};
 
 pub(super) const FILE_NAME: &str = "resilience.toml";
 pub(super) const CONFIG_VARIABLE: &str = "RESILIENCE_CONFIG";
+const PROFILE_VARIABLE: &str = "RESILIENCE_PROFILE";
 pub(super) const MODEL_VARIABLE: &str = "RESILIENCE_MODEL";
 
 /// One annotated function.
@@ -79,19 +80,24 @@ impl EmbeddedFile {
         if let Some(config) = parsed.get(&self) {
             return Ok(Arc::clone(config));
         }
-        let config = Arc::new(parse(self.text, self.name)?);
+        let config = Arc::new(Config::parse(self.text, self.name).map_err(refused)?);
         parsed.insert(self, Arc::clone(&config));
         Ok(config)
     }
 }
 
+/// A client's file, under the profile that the environment names.
 pub(super) fn parse(text: &str, file_name: &str) -> Result<Config, Failure> {
-    Config::parse(text, file_name).map_err(|problems| Failure::config(problems.join("; ")))
+    Config::parse_profile(text, file_name, super::env(PROFILE_VARIABLE).as_deref()).map_err(refused)
+}
+
+fn refused(problems: Vec<String>) -> Failure {
+    Failure::config(problems.join("; "))
 }
 
 /// Cached answers are stored under this name, so it leaves out what compilers print differently: closures and generic
 /// arguments.
-fn function_path(nested_item: &str) -> String {
+pub(super) fn function_path(nested_item: &str) -> String {
     let mut plain = String::new();
     // For each open bracket, whether it holds generic arguments rather than `Type as Trait` or `impl Type`.
     let mut brackets: Vec<bool> = Vec::new();

@@ -8,7 +8,8 @@ use resilience_policy::{Link, ModelSpec, preset};
 
 use super::reload::same_destination;
 use super::route::check_key;
-use super::{Client, Route, spec_of};
+use super::tenant_models::OwnModels;
+use super::{Client, Route, TenantLimits, spec_of};
 use crate::Error;
 use crate::backend::{ApiKey, Credential};
 use crate::observe::{Labels, OPERATOR_KEY_WITHHELD};
@@ -25,9 +26,19 @@ const LONGEST_ID: usize = 1024;
 pub(super) struct Tenant {
     id: Option<String>,
     /// By the label that each was given for.
-    keys: BTreeMap<String, (ModelSpec, ApiKey)>,
+    pub(super) keys: BTreeMap<String, (ModelSpec, ApiKey)>,
+    pub(super) models: OwnModels,
+    /// Its own and those of the tenants above it, outermost first, each with its owner's id.
+    pub(super) limits: Vec<(String, TenantLimits)>,
     allow_operator_keys: bool,
     pub(super) labels: Labels,
+}
+
+impl Tenant {
+    fn is_bound_like(&self, other: &Self) -> bool {
+        self.models.covers(&other.models)
+            && other.limits.iter().all(|(owner, _)| self.limits.iter().any(|(own, _)| own == owner))
+    }
 }
 
 impl Client {
@@ -60,7 +71,7 @@ impl Client {
     /// `config`, if there is no such alias or provider: a slip here must not bill the wrong account. Also if the key
     /// is over 16 KiB.
     pub fn with_api_key(mut self, model: &str, key: impl Into<ApiKey>) -> Result<Self, Error> {
-        let (spec, key) = (spec_of(&self.config(), model)?, key.into());
+        let (spec, key) = (spec_of(&self.settings().config, model)?, key.into());
         check_key(&key)?;
         Arc::make_mut(self.tenant.get_or_insert_default()).keys.insert(model.to_owned(), (spec, key));
         Ok(self)
@@ -92,12 +103,13 @@ impl Client {
         Ok(())
     }
 
-    /// Whether this client has the state, the identity and a key for each of the models that `ancestor` has.
+    /// Whether this client has the state, the identity, the keys, the models and the limits that `ancestor` has.
     fn derives_from(&self, ancestor: &Self) -> bool {
         let has_key = |label| self.tenant.as_ref().is_some_and(|tenant| tenant.keys.contains_key(label));
         Arc::ptr_eq(&self.state, &ancestor.state)
             && ancestor.oversees(self.tenant_id())
             && ancestor.tenant.iter().flat_map(|tenant| tenant.keys.keys()).all(has_key)
+            && ancestor.tenant.iter().all(|theirs| self.tenant.as_ref().is_some_and(|own| own.is_bound_like(theirs)))
     }
 
     /// If the tenant has its own key for the first model, closes each later route that the operator would pay for.
@@ -158,7 +170,7 @@ impl Client {
         };
         chain.iter().find(has_moved).map_or(Ok(()), |link| {
             Err(Failure::config(format!(
-                "a reload has moved `{}` to another provider or address since `with_api_key` gave it a key; give it \
+                "`{}` has moved to another provider or address since the tenant gave it a key; give it \
                  one for the new address",
                 link.label
             )))

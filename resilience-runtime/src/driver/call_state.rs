@@ -35,6 +35,8 @@ pub(super) struct CallState {
     pub(super) effects_unknown: bool,
     /// The report has not been made, and no shared request has taken it over.
     pub(super) owes_report: bool,
+    /// An interceptor has stopped the call, so no further request may be sent.
+    pub(super) veto: Option<Box<Failure>>,
 }
 
 impl CallState {
@@ -51,6 +53,7 @@ impl CallState {
             stale: None,
             effects_unknown: false,
             owes_report: true,
+            veto: None,
         }
     }
 
@@ -162,6 +165,8 @@ impl CallState {
             (report.tenant, report.labels) = (job.client.tenant_id().map(str::to_owned), labels.clone());
         }
         report.attempts.iter().for_each(|attempt| report.usage += attempt.usage);
+        // The tenant's limit on tokens is settled after the report has gone.
+        self.report.usage = report.usage;
         report.cost = report.attempts.iter().try_fold(0.0, |sum, attempt| Some(sum + attempt.cost?));
         Report { function: job.plan.name.clone(), model, truncated, duration: self.started.elapsed(), ..report }
     }

@@ -12,6 +12,12 @@ use crate::wire::{BatchLimits, ModelRequest};
 
 pub(crate) async fn embed(job: &Job, texts: &[String]) -> Result<(Vec<Vec<f32>>, Report), Stopped> {
     let mut record = Record::new(job, CallState::new(job));
+    if job.client.has_limits()
+        && let Err(failure) = Box::pin(record.enter_tenant_limits()).await
+    {
+        let may_degrade = may_substitute(failure.kind, job.policy());
+        return Err(record.call_state.stop(job, failure, may_degrade, Vec::new()));
+    }
     let call_state = &mut record.call_state;
     match embed_all(job, texts, call_state).await {
         Ok((vectors, model)) => Ok((vectors, call_state.finish(job, model, false))),

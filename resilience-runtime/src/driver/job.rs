@@ -17,6 +17,8 @@ pub(crate) struct Job {
     pub(crate) client: Client,
     /// Whether a `client` key or a scope chose the client, so that calls inside tools should use it too.
     pub(crate) client_was_named: bool,
+    /// Another call is waiting for this one. It is set only for a tenant with limits.
+    pub(crate) is_nested: bool,
     pub(crate) plan: Arc<Plan>,
     pub(crate) started: Instant,
     pub(crate) deadline: Deadline,

@@ -18,6 +18,7 @@ mod record;
 mod rehearsal;
 mod schema;
 mod sink;
+mod tenant;
 mod tools;
 mod turn;
 mod validator;
@@ -47,6 +48,13 @@ pub(crate) async fn call(job: &Job, mut prompt: Prompt) -> Result<Completed, Sto
         *own = format!("{of_policy}\n\n{own}");
     }
     let mut record = Record::new(job, CallState::new(job));
+    if job.client.has_limits()
+        && let Err(failure) = Box::pin(record.enter_tenant_limits()).await
+    {
+        // Its journal has not been read, so a keyed call may have had effects that a substitute would hide.
+        let may_degrade = job.key.is_none() && may_substitute(failure.kind, job.policy());
+        return Err(record.call_state.stop(job, failure, may_degrade, prompt.messages));
+    }
     let call_state = &mut record.call_state;
     // The rarer paths are boxed here and below, so that a plain call's future stays small.
     let mut outcome = match &job.key {

@@ -3,8 +3,9 @@
 use std::borrow::Borrow;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use super::tenant::TenantPermits;
 use super::{CallState, Job};
-use crate::types::{Attempt, Report};
+use crate::types::{Attempt, Failure, Report};
 
 /// Holds a call's state, and reports the call as dropped unless something else has taken over its report.
 ///
@@ -14,11 +15,18 @@ pub(super) struct Record<J: Borrow<Job>> {
     pub(super) call_state: CallState,
     /// A copy of the state has gone back to the caller.
     is_claimed: AtomicBool,
+    permits: Option<Box<TenantPermits>>,
 }
 
 impl<J: Borrow<Job>> Record<J> {
     pub(super) fn new(job: J, call_state: CallState) -> Self {
-        Self { job, call_state, is_claimed: AtomicBool::new(false) }
+        Self { job, call_state, is_claimed: AtomicBool::new(false), permits: None }
+    }
+
+    /// Takes the call's share of its tenant's limits, and keeps it until the call's usage is known.
+    pub(super) async fn enter_tenant_limits(&mut self) -> Result<(), Failure> {
+        self.permits = Some(TenantPermits::acquire(self.job.borrow(), &mut self.call_state).await?);
+        Ok(())
     }
 
     /// The state, for a caller who will see to the report.
@@ -44,6 +52,9 @@ impl<J: Borrow<Job>> Drop for Record<J> {
     fn drop(&mut self) {
         if self.call_state.owes_report && !*self.is_claimed.get_mut() {
             self.report_dropped();
+        }
+        if let Some(permits) = &mut self.permits {
+            permits.settle(self.call_state.report.usage);
         }
     }
 }

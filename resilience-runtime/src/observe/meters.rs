@@ -96,6 +96,11 @@ impl Observer {
         });
     }
 
+    /// Names an alias's meter after the operator's model, before a tenant's model of that alias can.
+    pub(crate) fn register_alias(&self, alias: &str, spec: &ModelSpec) {
+        self.model_meter(alias, spec, true);
+    }
+
     pub(super) fn other_models(&self) -> Arc<ModelMeter> {
         self.models.get_always(OTHER, || ModelMeter::new(ModelSeries::new(OTHER, OTHER, OTHER)))
     }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use crate::ErrorKind;
 use crate::types::{Usage, optional_millis};
 
 /// A client's figures at one moment.
@@ -118,6 +119,25 @@ pub struct ModelStats {
     pub total: Percentiles,
     /// Timeouts that suit these times.
     pub timeouts: Timeouts,
+}
+
+/// Whether one function can be served now: see [`Client::health`](crate::Client::health).
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Health {
+    /// Nothing stands in the way of a call, or only open breakers do and the function has a `degrade`.
+    pub ready: bool,
+    /// Why no model would answer: `shutdown`, `config` (an unknown function too), `store` or `breaker_open`.
+    #[serde(serialize_with = "kind_name")]
+    pub reason: Option<ErrorKind>,
+    /// The breaker of each model of its chain. `None` if the model is not set up.
+    pub models: BTreeMap<String, Option<BreakerState>>,
+    /// Whether the store answered. `None` if the function needs none.
+    pub store: Option<bool>,
+}
+
+fn kind_name<S: serde::Serializer>(kind: &Option<ErrorKind>, serializer: S) -> Result<S::Ok, S::Error> {
+    kind.map(ErrorKind::as_str).serialize(serializer)
 }
 
 /// The state of a circuit breaker.

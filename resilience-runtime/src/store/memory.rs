@@ -1,4 +1,4 @@
-//! Journals that last as long as the process.
+//! Journals that last as long as the process. At its limit it refuses new keys, and forgets no journal.
 
 use std::collections::HashMap;
 use std::future::ready;
@@ -9,6 +9,11 @@ use tokio::time::Instant;
 use super::rules::{Head, Ledger, Table, Terms, millis};
 use super::{Claim, Claimant, Doubt, Fut, Journals, Label, Status};
 use crate::types::{Failure, lock};
+
+/// What a journal takes beyond its texts: its head, and its place in the map.
+const JOURNAL_OVERHEAD: usize = 512;
+/// How often a full store looks for expired journals, so that a flood of new keys does not scan it for each.
+const SWEEP_WHEN_FULL_MILLIS: i64 = 1000;
 
 pub(super) struct Memory {
     terms: Terms,
@@ -22,17 +27,21 @@ struct Map {
     journals: HashMap<String, Journal>,
     /// Twice the size that the last sweep left, so that each new journal pays for a constant share of the next.
     sweep_at: usize,
+    swept: Option<i64>,
+    bytes: usize,
+    limit: usize,
 }
 
 struct Journal {
     head: Head,
     label: Label,
     entries: Vec<String>,
+    bytes: usize,
 }
 
 impl Memory {
-    pub(super) fn new(terms: Terms) -> Self {
-        Self { terms, epoch: OnceLock::new(), map: Mutex::default() }
+    pub(super) fn new(terms: Terms, limit: usize) -> Self {
+        Self { terms, epoch: OnceLock::new(), map: Mutex::new(Map { limit, ..Map::default() }) }
     }
 
     fn with<'a, T>(&'a self, work: impl FnOnce(Ledger<'_, Map>) -> Result<T, Failure> + Send + 'a) -> Fut<'a, T> {
@@ -121,12 +130,25 @@ impl Table for Map {
     }
 
     fn create(&mut self, id: &str, label: &Label, head: &Head, now: i64) -> Result<(), Failure> {
-        if self.journals.len() >= self.sweep_at {
+        let is_due = self.bytes >= self.limit && self.swept.is_none_or(|swept| now - swept >= SWEEP_WHEN_FULL_MILLIS);
+        if self.journals.len() >= self.sweep_at || is_due {
             self.journals.retain(|_, journal| !journal.head.is_expired(now));
+            (self.bytes, self.swept) = (self.journals.values().map(|journal| journal.bytes).sum(), Some(now));
             self.sweep_at = (2 * self.journals.len()).max(64);
             self.journals.shrink_to(self.sweep_at);
         }
-        self.journals.insert(id.to_owned(), Journal { head: head.clone(), label: label.clone(), entries: Vec::new() });
+        if self.bytes >= self.limit {
+            return Err(Failure::store(format!(
+                "the `memory` store holds its limit of {} bytes, and takes no new key until journals expire; raise \
+                 `memory_bytes` or shorten `retention` under `[store]`, or use SQLite or Redis",
+                self.limit
+            )));
+        }
+        let named = label.function.len() + label.key.len() + label.tenant.as_ref().map_or(0, String::len);
+        let bytes = JOURNAL_OVERHEAD + named;
+        let journal = Journal { head: head.clone(), label: label.clone(), entries: Vec::new(), bytes };
+        self.bytes += bytes;
+        self.bytes -= self.journals.insert(id.to_owned(), journal).map_or(0, |expired| expired.bytes);
         Ok(())
     }
 
@@ -134,6 +156,10 @@ impl Table for Map {
         if let Some(journal) = self.journals.get_mut(id) {
             journal.head.clone_from(head);
             journal.entries.extend_from_slice(added);
+            // A journal that has begun may always go on, since it may hold a side effect.
+            let bytes: usize = added.iter().map(|entry| size_of::<String>() + entry.len()).sum();
+            journal.bytes += bytes;
+            self.bytes += bytes;
         }
         Ok(())
     }

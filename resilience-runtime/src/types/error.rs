@@ -20,6 +20,9 @@ struct Inner {
     output: Option<String>,
     /// The call had no idempotency key and started a side effect, which another call would repeat.
     has_unkeyed_effects: bool,
+    /// What a provider of the user's says of the reply that it failed on.
+    status: Option<u16>,
+    request_id: Option<String>,
 }
 
 impl Error {
@@ -30,7 +33,7 @@ impl Error {
 
     pub(crate) fn of_call(failure: Failure, report: Report, output: Option<String>) -> Self {
         let report = Report { error: Some(failure.kind), ..report };
-        Self(Box::new(Inner { failure, report, output, has_unkeyed_effects: false }))
+        Self(Box::new(Inner { failure, report, output, has_unkeyed_effects: false, status: None, request_id: None }))
     }
 
     pub(crate) fn with_unkeyed_effects(mut self, has_them: bool) -> Self {
@@ -43,6 +46,25 @@ impl Error {
     pub fn with_retry_after(mut self, wait: Duration) -> Self {
         self.0.failure.hint = Some(wait.min(LONGEST_HINT));
         self
+    }
+
+    /// For a provider of your own: the HTTP status of the reply, for the attempt's report. A request that was turned away
+    /// with one is known to cost nothing.
+    #[must_use]
+    pub fn with_status(mut self, status: u16) -> Self {
+        self.0.status = Some(status);
+        self
+    }
+
+    /// For a provider of your own: its name for the request that failed, for the attempt's report.
+    #[must_use]
+    pub fn with_request_id(mut self, id: impl Into<String>) -> Self {
+        self.0.request_id = Some(id.into());
+        self
+    }
+
+    pub(crate) fn reply(&self) -> (Option<u16>, Option<&str>) {
+        (self.0.status, self.0.request_id.as_deref())
     }
 
     /// What stopped the call, or else how the last real attempt failed.

@@ -1,9 +1,14 @@
 //! What a long-running service needs of its client.
 
 mod errors;
+mod health;
+mod interceptors;
+mod providers;
 mod reload;
 mod reports;
+mod settings;
 mod shutdown;
+mod tenants;
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};

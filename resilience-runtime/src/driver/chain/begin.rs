@@ -1,4 +1,4 @@
-//! The phases that start an attempt, in order: encode, admit, send.
+//! The phases that start an attempt, in order: intercept, encode, admit, send.
 
 use tokio::time::Instant;
 
@@ -16,6 +16,9 @@ use crate::wire::{ChatRequest, ModelRequest};
 impl<'a> Chain<'a> {
     /// Sends the model its next request, once that is admitted.
     pub(super) async fn begin(&mut self, id: TargetId, call_state: &mut CallState) -> Result<InFlight<'a>, Refusal> {
+        if self.needs_intercepting(id) {
+            Box::pin(self.intercept(id, call_state)).await?;
+        }
         let route = self.encode(id)?;
         let permits = match self.admit_at_once(id, route) {
             Some(permits) => permits,
@@ -32,6 +35,9 @@ impl<'a> Chain<'a> {
             return Ok(route);
         }
         let encoded = match self.model_request {
+            original if let Some(intercepted) = &target.intercepted => {
+                route.backend.encode(&intercepted.edited(original))
+            }
             ModelRequest::Chat(chat) if !target.corrections.is_empty() => {
                 let messages = [chat.messages, &target.corrections].concat();
                 route.backend.encode(&ModelRequest::Chat(ChatRequest { messages: &messages, ..chat }))
@@ -70,7 +76,7 @@ impl<'a> Chain<'a> {
         };
         let reserve = keeps_out_of_reserve.then(|| self.reserve_begins());
         let timers = Timers::start(clocks, reserve, self.job.deadline.bound(), now);
-        InFlight::start(self.job, target, route, self.model_request, permits, timers, call_state)
+        InFlight::start(self.job, &mut self.selector[id], route, self.model_request, permits, timers, call_state)
             .map_err(Refusal::Unavailable)
     }
 }

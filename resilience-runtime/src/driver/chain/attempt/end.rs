@@ -1,5 +1,5 @@
 //! The one end of an attempt. However it goes, and also when it is dropped, one outcome reaches the breaker, the rate
-//! limit and telemetry.
+//! limit, telemetry and the interceptors.
 
 use resilience_policy::is_transient;
 use tokio::time::Instant;
@@ -12,6 +12,7 @@ use crate::decide::progress::Progress;
 use crate::decide::timers::Alarm;
 use crate::driver::CallState;
 use crate::driver::chain::target::Failed;
+use crate::interceptor::Response;
 use crate::types::{Attempt, Clock, Failure, Outcome, Usage};
 use crate::wire::{Reply, Stop};
 
@@ -111,7 +112,29 @@ impl State<'_> {
         attempt.cost = cost::of_request(link, attempt, result.map(|it| it.as_ref().map(drop)));
         permits.charge(link, attempt, result);
         job.observed().attempt_ended(tracked, attempt, timers, result, |text| incoming.secrets().redact(text));
-        permits.breaker.record(verdict, now)
+        let recorded = permits.breaker.record(verdict, now);
+        if let Some(mut intercepted) = self.intercepted.take() {
+            intercepted.response = self.response(attempt, result);
+        }
+        recorded
+    }
+
+    #[cold]
+    fn response(&self, attempt: &Attempt, result: Option<&Result<Reply, Failure>>) -> Response {
+        let (mut text, tool_calls, failure) = match result {
+            Some(Ok(reply)) => (reply.text.clone(), reply.calls.clone(), self.why_unusable(reply)),
+            Some(Err(failure)) => (self.incoming.written().0.to_owned(), Vec::new(), Some(failure.clone())),
+            None => (self.incoming.written().0.to_owned(), Vec::new(), None),
+        };
+        let start = self.timers.started - self.job.started;
+        let mut attempt = Attempt { model: self.link.label.clone(), start, ..attempt.clone() };
+        if let Some(Failure { kind, message, code, .. }) = failure {
+            (attempt.outcome, attempt.error) = (Outcome::Failed, Some(kind));
+            (attempt.message, attempt.code) = (Some(message), code.map(Into::into));
+        }
+        let secrets = self.incoming.secrets();
+        attempt.message.iter_mut().chain(&mut attempt.code).chain([&mut text]).for_each(|said| secrets.redact(said));
+        Response { attempt, text, tool_calls }
     }
 
     fn verdict(&self, failure: &Failure, alarm: Option<Alarm>, now: Instant) -> Verdict {

@@ -11,6 +11,7 @@ use resilience_policy::Link;
 use tokio::time::{Instant, Sleep, sleep_until};
 
 use super::admit::Permits;
+use super::intercepted::Intercepted;
 use super::target::{Target, TargetId};
 use crate::backend::{Dispatch, Incoming, Secrets};
 use crate::client::Route;
@@ -55,6 +56,7 @@ struct State<'a> {
     /// How much of the text and of the reasoning a stream's reader has been given.
     shown: (usize, usize),
     tracked: Tracked,
+    intercepted: Option<Box<Intercepted>>,
 }
 
 /// What may follow a finish reason or an error's status.
@@ -85,7 +87,7 @@ impl Ending {
 impl<'a> InFlight<'a> {
     pub(super) fn start(
         job: &'a Job,
-        target: &Target<'a>,
+        target: &mut Target<'a>,
         route: &'a Route,
         model_request: ModelRequest<'a>,
         mut permits: Permits,
@@ -101,7 +103,13 @@ impl<'a> InFlight<'a> {
             reads_allowances: permits.pace.is_some(),
             reply_bytes,
         };
-        let incoming = route.backend.send(request, key, dispatch)?;
+        let intercepted = target.intercepted.take();
+        let (as_sent, corrections, headers) = match &intercepted {
+            Some(intercepted) => (intercepted.edited(model_request), &[][..], intercepted.request.headers()),
+            None if job.plan.interceptors.is_empty() => (model_request, &target.corrections[..], &[][..]),
+            None => return Err(Failure::config("the request was not shown to the interceptors")),
+        };
+        let incoming = route.backend.send(request, key, headers, dispatch)?;
         if let Some(reservation) = &mut permits.rate {
             reservation.sent();
         }
@@ -124,7 +132,8 @@ impl<'a> InFlight<'a> {
             has_ended: false,
             slot,
             shown: (0, 0),
-            tracked: job.observed().attempt(target.id.0, route.backend.address(), &model_request, &target.corrections),
+            tracked: job.observed().attempt(target.id.0, route.backend.address(), &as_sent, corrections),
+            intercepted,
         });
         state.schedule_check(now);
         Ok(Self { target: target.id, slot, state })
