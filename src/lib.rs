@@ -13,6 +13,7 @@ compile_pages! {
     clients = "../docs/clients.md",
     libraries = "../docs/libraries.md",
     load = "../docs/load.md",
+    service = "../docs/service.md",
     streaming = "../docs/streaming.md",
     tools = "../docs/tools.md",
 }

@@ -27,6 +27,8 @@
 //! | make tools at run time | [`DynamicTool`], [`Toolset`] |
 //! | get embeddings | [`#[llm_embed]`](llm_embed) |
 //! | configure models in code, serve tenants, or do without macros | [`Client`], [`load_config!`] |
+//! | redact, veto or audit requests | [`interceptor`] |
+//! | run inside a service | [`Client::reload`], [`Client::shutdown`], [`Client::health`] |
 //! | add a provider | [`provider`] |
 //!
 //! | Cargo feature | Adds |
@@ -52,6 +54,7 @@ mod driver;
 #[doc(hidden)]
 pub mod fuzzing;
 mod guard;
+pub mod interceptor;
 mod macros;
 #[cfg(feature = "mcp")]
 pub mod mcp;
@@ -72,7 +75,8 @@ mod wire;
 pub use api::{Call, Checkup, CheckupReport, DynamicTool, Embed, Event, ModelCheckup, Streamed, Tool, Toolset};
 pub use backend::ApiKey;
 pub use client::{
-    Breaker, Budget, Client, ClientBuilder, Model, Policy, Price, Rules, Spending, StructuredMode, Unfinished,
+    Breaker, Budget, Client, ClientBuilder, Model, Policy, Price, Rules, Spending, StructuredMode, TenantLimits,
+    Unfinished,
 };
 pub use driver::journal::{Approval, Decision, InDoubt, Settlement};
 pub use macros::{llm_call, llm_embed, tool};

@@ -5,6 +5,7 @@ mod check;
 mod expand;
 mod hooks;
 mod keys;
+mod register;
 mod returns;
 mod system;
 mod tools;

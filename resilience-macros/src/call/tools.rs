@@ -56,11 +56,13 @@ pub(super) fn bind(tools: &[Path], context: Option<&Expr>, checked: &Checked, pr
         let blamed = blaming(tool, quote!(#private::Tag::<#alias>::NEW));
         quote!(#private::bind(#blamed, &#shared))
     });
+    let registration = super::register::tools(private);
     let context = context.map_or_else(|| quote!(#private::NoContext), ToTokens::to_token_stream);
     quote! {{
         #(type #aliases = #tools;)*
         const __TOOLS: &[#private::ToolInfo] = &[#(<#aliases as #private::Declared>::INFO),*];
         #(#checks)*
+        #registration
         let #shared = #private::share(#context);
         #call.tools(::std::vec![#(#bound),*]);
     }}

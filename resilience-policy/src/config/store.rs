@@ -12,6 +12,8 @@ pub struct StoreSpec {
     pub retention: Duration,
     /// Side effects may run on a Redis that can lose its data.
     pub allow_volatile: bool,
+    /// The size at which the `memory` store refuses new keys.
+    pub memory_bytes: usize,
 }
 
 impl Default for StoreSpec {
@@ -23,6 +25,7 @@ impl Default for StoreSpec {
             lease: Duration::from_secs(10),
             retention: Duration::from_secs(7 * 24 * 60 * 60),
             allow_volatile: false,
+            memory_bytes: 256 << 20,
         }
     }
 }

@@ -109,14 +109,15 @@ impl Backend {
         self: &'a Arc<Self>,
         request: &Encoded,
         idempotency_key: &str,
+        headers: &[(String, String)],
         dispatch: Dispatch<'a>,
     ) -> Result<Incoming<'a>, Failure> {
         match (&**self, request) {
             (Self::Http(http), Encoded::Http(body)) => {
-                Ok(Incoming::Http(http.send(&body.bytes, idempotency_key, dispatch)))
+                Ok(Incoming::Http(http.send(&body.bytes, idempotency_key, headers, dispatch)))
             }
             (Self::Custom(custom), Encoded::Custom(request)) => {
-                Ok(Incoming::Custom(Box::new(custom.send(request, idempotency_key, dispatch.reply_bytes))))
+                Ok(Incoming::Custom(Box::new(custom.send(request, idempotency_key, headers, dispatch.reply_bytes))))
             }
             _ => Err(Failure::config("the request was encoded for another kind of provider")),
         }

@@ -13,7 +13,7 @@ impl Snapshot {
     /// Every model that the settings name: aliases, members of pools, the default and those of shared policies.
     pub(super) fn model_labels(&self) -> BTreeSet<&String> {
         let config = &self.config;
-        let chains = config.policies.values().chain([&config.defaults]);
+        let chains = config.policies.values().chain(config.functions.values()).chain([&config.defaults]);
         let named = chains.flat_map(|keys| keys.model.iter().chain(keys.fallback.iter().flatten()));
         let default = config.default.as_ref().or(self.env_model.as_ref());
         let labels = config.models.keys().chain(config.pools.keys()).chain(default).chain(named);

@@ -29,6 +29,7 @@ pub(crate) struct Plan {
     pub(crate) routes: Vec<Result<Route, Failure>>,
     pub(crate) bulkhead: Option<Arc<Bulkhead>>,
     pub(crate) meters: Meters,
+    pub(crate) interceptors: crate::interceptor::Interceptors,
 }
 
 impl Client {
@@ -77,6 +78,7 @@ impl Client {
             Some(site) => (site.files.for_rules()?, site.files.of_dependency()?),
             None => (None, None),
         };
+        let keys = &*settings.named_for_operator(keys, site);
         let context = settings.context(workspace.as_ref().map(|config| &config.rules));
         let fallback_name = || site.map_or_else(|| UNNAMED.to_owned(), Site::name);
         let refuse = |problems: Vec<String>| {
@@ -104,7 +106,15 @@ impl Client {
         self.withhold_operator_keys(&policy.chain, &mut routes);
         let bulkhead = policy.bulkhead.as_ref().map(|spec| self.state.guards.bulkhead(&name, spec));
         let meters = self.state.observer.meters(&name, &policy, &settings.config);
-        Arc::new(Plan { name, policy, config: Arc::clone(&settings.config), routes, bulkhead, meters })
+        Arc::new(Plan {
+            interceptors: settings.additions.interceptors.clone(),
+            name,
+            policy,
+            config: Arc::clone(&settings.config),
+            routes,
+            bulkhead,
+            meters,
+        })
     }
 
     /// The error of a call that gets no plan. It is observed like any other.

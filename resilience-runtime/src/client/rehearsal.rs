@@ -109,7 +109,15 @@ impl Rehearsal {
         (policy.chain, routes) = chain.into_iter().unzip();
         let (name, bulkhead) = (plan.name.clone(), plan.bulkhead.clone());
         let meters = stand_in.observer.meters(&name, &policy, &plan.config);
-        let plan = Plan { name, policy: Arc::new(policy), config: Arc::clone(&plan.config), routes, bulkhead, meters };
+        let plan = Plan {
+            interceptors: plan.interceptors.clone(),
+            name,
+            policy: Arc::new(policy),
+            config: Arc::clone(&plan.config),
+            routes,
+            bulkhead,
+            meters,
+        };
         (Client { state: stand_in, tenant: client.tenant.clone() }, Arc::new(plan))
     }
 

@@ -99,7 +99,7 @@ impl Snapshot {
             Some(transport) => fake_backend(spec, Arc::clone(transport))?,
             None if spec.provider.starts_with("custom:") => self.custom_backend(spec)?,
             None => {
-                let endpoint = Endpoint::new(spec, &env)?;
+                let endpoint = Endpoint::new(spec, &|name| self.variable_for(&label, name))?;
                 let transport = network.transport(endpoint.is_loopback(), endpoint.base_url().starts_with("https"))?;
                 Backend::Http(Box::new(HttpBackend { endpoint, transport }))
             }

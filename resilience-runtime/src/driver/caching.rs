@@ -104,7 +104,8 @@ pub(super) async fn stale(job: &Job, call_state: &mut CallState) -> Option<Accep
 
 /// Whether a failure may be down to its own caller's deadline, labels or `validate`, so that another could do better.
 fn is_personal(failure: &Failure, call_state: &CallState) -> bool {
-    matches!(failure.kind, ErrorKind::Deadline | ErrorKind::OverBudget | ErrorKind::Interceptor) || call_state.caller_objected
+    matches!(failure.kind, ErrorKind::Deadline | ErrorKind::OverBudget | ErrorKind::Interceptor)
+        || call_state.caller_objected
 }
 
 /// Callers share a request only if they would have made it with the same credentials.

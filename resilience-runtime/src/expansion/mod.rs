@@ -22,10 +22,10 @@ pub use shape::{CallError, Returns, Tag, absent, returning};
 pub use tools::{
     Declared, Lends, NoContext, Outcome, ToolReply, Tools, bind, repeats_a_name, set_toolset, share, tool_reply,
 };
-pub use {schemars, serde};
+pub use {inventory, schemars, serde};
 
 pub use crate::api::{Invocation, Tool};
-pub use crate::client::{Embedded, EmbeddedFile, Site};
+pub use crate::client::{Annotated, AnnotatedTools, Embedded, EmbeddedFile, Site};
 pub use crate::driver::{BoundTool, NeedsApproval, ToolInfo};
 use crate::{ClientBuilder, Error};
 
@@ -50,6 +50,16 @@ pub const fn may_need_approval(tool: &ToolInfo) -> bool {
 #[must_use]
 pub const fn can_act_unapproved(tool: &ToolInfo) -> bool {
     tool.side_effect && !matches!(tool.needs_approval, NeedsApproval::Always)
+}
+
+/// Whether any of the tools has a side effect.
+#[must_use]
+pub const fn has_side_effects(tools: &[ToolInfo]) -> bool {
+    let mut at = 0;
+    while at < tools.len() && !tools[at].side_effect {
+        at += 1;
+    }
+    at < tools.len()
 }
 
 /// What `load_config!()` gives.

@@ -72,7 +72,11 @@ impl Store {
     }
 
     pub(crate) fn memory(spec: &StoreSpec) -> Self {
-        Self::new(Arc::new(memory::Memory::new(spec.into())), Arc::new(spending::MemorySpending::default()), None)
+        Self::new(
+            Arc::new(memory::Memory::new(spec.into(), spec.memory_bytes)),
+            Arc::new(spending::MemorySpending::default()),
+            None,
+        )
     }
 
     fn new(journals: Arc<dyn Journals>, spending: Arc<dyn SpendingStore>, fleet: Option<Arc<dyn Fleet>>) -> Self {

@@ -32,6 +32,7 @@ pub(super) enum Refusal {
     Unavailable(Failure),
     /// The model can never take this request, which never stops the call.
     Unsupported(Failure),
+    /// The deadline has passed, or an interceptor has ended the call.
     OutOfTime(Failure),
     /// Another member of its pool can start sooner.
     SiblingIsReady,

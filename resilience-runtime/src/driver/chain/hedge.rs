@@ -29,7 +29,7 @@ impl<'a> Chain<'a> {
             }
             return Some(first);
         }
-        let Some(mut second) = self.begin_hedge(call_state).await else { return Some(first) };
+        let Some(mut second) = self.begin_hedge(call_state).await else { return self.unless_vetoed(first, call_state) };
         self.has_hedged = true;
         let (is_first, has_token) = tokio::select! {
             biased;

@@ -56,6 +56,9 @@ impl<'a> Chain<'a> {
         alternatives: Alternatives,
         call_state: &mut CallState,
     ) -> Result<Result<InFlight<'a>, (Instant, WaitCause)>, Refusal> {
+        if self.needs_intercepting(id) {
+            Box::pin(self.intercept(id, call_state)).await?;
+        }
         let route = self.encode(id)?;
         match self.try_admit(id, route, alternatives).await? {
             Admission::WaitUntil(until, cause) => Ok(Err((until, cause))),

@@ -7,6 +7,8 @@ mod begin;
 mod budget;
 mod estimate;
 mod hedge;
+mod intercept;
+mod intercepted;
 mod last_resort;
 mod permits;
 mod pool;

@@ -23,6 +23,8 @@ pub(super) struct Target<'a> {
     pub(super) encoded: Option<(Encoded, String)>,
     /// The model's invalid answers, each followed by what was wrong with it.
     pub(super) corrections: Vec<Message>,
+    /// The next request as the interceptors have left it, until it is sent.
+    pub(super) intercepted: Option<Box<super::intercepted::Intercepted>>,
     pub(super) used: Used,
     pub(super) adapting: Option<Box<Adapting>>,
     /// A failure that the chain has not yet acted on.
@@ -80,6 +82,7 @@ impl<'a> Target<'a> {
             route,
             encoded: None,
             corrections: Vec::new(),
+            intercepted: None,
             used: Used::default(),
             adapting: None,
             failed: None,
