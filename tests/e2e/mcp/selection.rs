@@ -1,6 +1,6 @@
 //! Filters, names and marks.
 
-use resilience_runtime::DynamicTool;
+use resilience_runtime::{Decision, DynamicTool};
 
 use super::*;
 
@@ -103,4 +103,26 @@ async fn an_optional_argument_stays_optional_for_a_model_with_strict_tools() {
     assert_eq!(function["description"], "Does look.");
     assert_eq!(function["parameters"]["properties"]["count"]["type"], "integer");
     assert_eq!((function["parameters"].get("required"), function.get("strict")), (None, None));
+}
+
+#[tokio::test]
+async fn a_marked_tool_reaches_the_server_only_after_approval_and_then_once() {
+    let (scripted, server) = serving("pay look").await;
+    let tools = || server.tools().prefix("my_").read_only(["look"]);
+    let conditional = tools().needs_approval_if("pay", |arguments| arguments["count"].as_i64() > Some(100));
+    let calls = [("my_look", json!({})), ("my_pay", json!({"count": 500}))];
+    for selection in [tools().needs_approval(["pay"]), tools().side_effects_need_approval(), conditional.clone()] {
+        let (agent, tools) = (Agent::new(), selection.list().await.unwrap());
+        scripted.set("log", "");
+        assert_eq!(agent.steps(&tools, "order 1", &calls).await.unwrap_err().kind(), ErrorKind::AwaitingApproval);
+        assert_eq!(scripted.runs(), ["look"]);
+        let pending = agent.client.approvals().await.unwrap().remove(0);
+        agent.client.decide(&pending.id, Decision::approve("ada")).await.unwrap();
+        for _ in 0..2 {
+            assert_eq!(agent.steps(&tools, "order 1", &calls).await.unwrap(), r#"pay got {"count":500}"#);
+        }
+        assert_eq!(scripted.runs(), ["look", "pay"]);
+    }
+    let small = Agent::new().run(&conditional.list().await.unwrap(), "my_pay", json!({"count": 5})).await;
+    assert_eq!(small.unwrap(), r#"pay got {"count":5}"#);
 }

@@ -1,7 +1,6 @@
 //! The script, served by a child process and on a loopback port.
 
 use std::collections::BTreeMap;
-use std::io::Write as _;
 use std::net::SocketAddr;
 
 use resilience_runtime::mcp;
@@ -82,7 +81,7 @@ fn serve_stdio(script: &Script) {
         }
         is_frozen = request["params"]["name"] == "freeze";
         match script.answer(&request) {
-            Action::Send(reply) => writeln!(std::io::stdout(), "{reply}").unwrap(),
+            Action::Send(reply) => println!("{reply}"),
             Action::Nothing => {}
             Action::Die => std::process::exit(1),
         }
