@@ -85,7 +85,7 @@ impl Reader {
         })
     }
 
-    /// Without `local_repair`, whatever would have been repaired is a complaint.
+    /// Without `local_repair`, whatever would have been repaired is a validation error.
     pub(crate) fn read(&self, text: &str, local_repair: bool) -> Result<Reading, ValidationError> {
         if text.chars().all(syntax::is_blank) {
             return Err(ValidationError::new("the answer is empty"));

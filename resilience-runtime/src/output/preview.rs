@@ -60,7 +60,7 @@ impl Preview<'_> {
             Node::Object(members) if members.len() == 0 && self.reader.wrapped => None,
             Node::Object(members) => match only(members) {
                 Some((key, inner))
-                    if inner.is_container() && !self.takes_any_key() && self.reader.is_wrapper_key(key) =>
+                    if inner.is_container() && !self.takes_any_key() && self.reader.is_wrapper_key(key, inner) =>
                 {
                     self.root(inner)
                 }

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::ops::Range;
 
+use super::echo::repeats_annotations;
 use super::{Coercer, Mode, is_echo, messages, step_into};
 use crate::output::shape::{Branch, Kinds, OtherKeys, Property, ShapeId};
 use crate::output::syntax::{self, Items, Members, Node, write_key, write_separator};
@@ -70,7 +71,7 @@ impl<'s> Coercer<'s> {
         }
         // Ignoring keys must not make a value out of an object that was never meant as one.
         let all_optional = || !branch.properties.is_empty() && branch.properties.iter().all(|known| !known.required);
-        if unknown > 0 && is_echo(members, branch) {
+        if (unknown > 0 && is_echo(members, branch)) || repeats_annotations(members, branch) {
             self.error(|| "this repeats the schema; write a value that fits it instead".to_owned());
         } else if unknown > 0 && unknown == members.len() && branch.other_keys == OtherKeys::Ignored && all_optional() {
             self.needs_aliases |= may_be_aliases;

@@ -62,7 +62,7 @@ pub(super) fn explain(
 enum Mode {
     /// Write the value. Limits are left to the full schema.
     Build,
-    /// Only count how well a union's form would do.
+    /// Only count how well a union's branch would do.
     Trial,
     /// Write a message for every error.
     Explain { strict: bool },
@@ -110,7 +110,7 @@ struct Coercer<'s> {
     invalid: ValidationError,
     /// How many nodes have been visited.
     steps: usize,
-    /// Settled unions by the address of the node, so that nested ones are not tried again for every outer form.
+    /// Settled unions by the address of the node, so that nested ones are not tried again for every outer branch.
     choices: HashMap<(usize, ShapeId), unions::Choice<'s>>,
 }
 

@@ -8,7 +8,7 @@ use crate::output::syntax::number::Decimal;
 use crate::output::syntax::{Node, is_blank, literal};
 use crate::types::Repair;
 
-/// What a node is in some form. Only a number can need text of its own.
+/// What a node is under one branch. Only a number can need text of its own.
 enum Scalar<'n> {
     Number(Cow<'n, str>),
     Other(Node<'n>),
@@ -54,14 +54,14 @@ impl Coercer<'_> {
     }
 }
 
-/// Whether the string is a valid value of the form as it stands.
+/// Whether the string is a valid value of the branch as it stands.
 pub(super) fn takes_text(branch: &Branch, text: &str) -> bool {
     branch.takes(Kinds::STRING)
         && branch.constants.as_ref().is_none_or(|constants| constants.label(text).is_some())
         && branch.limits.iter().all(|limits| limits.violation(Node::Text(text)).is_none())
 }
 
-/// The value that the node is in this form, and the repair that it took.
+/// The value that the node is under this branch, and the repair that it took.
 fn convert<'n>(node: Node<'n>, branch: &'n Branch) -> Converted<'n> {
     let as_written = |kinds| branch.takes(kinds).then_some((Scalar::Other(node), None));
     match node {

@@ -87,7 +87,7 @@ impl Search<'_> {
             }
             (Node::Object(members), Some(deeper))
                 if let Some((key, content)) = only(members)
-                    && self.reader.is_wrapper_key(key)
+                    && self.reader.is_wrapper_key(key, content)
                     && !is_keyword((key, content)) =>
             {
                 step_into(&mut inner_path, key);

@@ -2,6 +2,7 @@
 
 use crate::output::Reader;
 use crate::output::shape::{Kinds, OtherKeys, fold};
+use crate::output::syntax::Node;
 
 const NEUTRAL: [&str; 14] = [
     "answer",
@@ -20,6 +21,11 @@ const NEUTRAL: [&str; 14] = [
     "parameters",
 ];
 const DENYING: [&str; 9] = ["error", "errors", "not", "no", "never", "invalid", "wrong", "example", "refusal"];
+/// A key with one of these in it holds something other than the answer.
+const FAILING: [&str; 8] = ["error", "warning", "exception", "fail", "refus", "reject", "invalid", "wrong"];
+/// Keys of a status report or of a schema. They hold a string, number or `bool` that would pass for any such answer.
+const REPORTING: [&str; 11] =
+    ["status", "statuscode", "code", "success", "ok", "message", "detail", "reason", "note", "title", "description"];
 
 impl Reader {
     /// `answer`, `the final answer`, `result` and the like, or the name of the type.
@@ -31,7 +37,7 @@ impl Reader {
 
     /// Whether the only key of an object is packaging. A field of the type is not; nor, where keys name variants
     /// or entries, is any key that could be one.
-    pub(in crate::output) fn is_wrapper_key(&self, key: &str) -> bool {
+    pub(in crate::output) fn is_wrapper_key(&self, key: &str, content: Node<'_>) -> bool {
         let mut objects = self.shapes.root_branches().iter().filter(|branch| branch.takes(Kinds::OBJECT));
         let keys_are_data = objects.clone().count() > 1
             || objects.clone().any(|branch| match branch.other_keys {
@@ -40,7 +46,16 @@ impl Reader {
                 OtherKeys::Ignored => false,
             });
         objects.all(|branch| branch.property(key).is_none())
-            && if keys_are_data { self.is_neutral_label(key) } else { !is_denial(key) }
+            && (self.is_neutral_label(key) || !(keys_are_data || self.may_be_no_answer(key, content)))
+    }
+
+    fn may_be_no_answer(&self, key: &str, content: Node<'_>) -> bool {
+        let folded = fold(key);
+        let is_enum = self.shapes.root_branches().iter().any(|branch| branch.constants.is_some());
+        is_denial(key)
+            || FAILING.iter().any(|word| folded.contains(word))
+            || (REPORTING.contains(&&*folded) && !content.is_container() && !is_enum)
+            || matches!(content, Node::Object(members) if members.len() == 0)
     }
 }
 

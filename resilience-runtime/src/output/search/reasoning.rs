@@ -123,8 +123,13 @@ impl<'a> Marker<'a> {
     }
 }
 
-/// For a Harmony reply without its special tokens, the text of its final channel; `Some(None)` if it has none.
-pub(super) fn stripped_harmony(text: &str) -> Option<Option<&str>> {
+/// For a reply whose reasoning is marked by plain words, the text after it; `Some(None)` if it never ends. Granite
+/// writes such words, and Harmony's markers become them when a server drops special tokens.
+pub(super) fn after_worded_reasoning(text: &str) -> Option<Option<&str>> {
+    if let Some(reasoning) = text.trim_start().strip_prefix("Here is my thought process:") {
+        // Any other model may say this too, and then go on to answer.
+        return reasoning.split_once("Here is my response:").map(|(_, answer)| Some(answer));
+    }
     let reasoning = text.trim_start().strip_prefix("analysis")?;
     let answer = reasoning.split_once(STRIPPED_FINAL).map(|(_, answer)| answer);
     (answer.is_some() || reasoning.starts_with(char::is_uppercase)).then_some(answer)

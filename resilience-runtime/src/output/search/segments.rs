@@ -71,7 +71,7 @@ impl<'a> Iterator for Segments<'a> {
 
 impl<'a> Segments<'a> {
     pub(in crate::output) fn new(text: &'a str, shapes: &'a Shapes, fuel: &'a Fuel) -> Self {
-        let after_prose = reasoning::stripped_harmony(text).map(|answer| match answer {
+        let after_prose = reasoning::after_worded_reasoning(text).map(|answer| match answer {
             Some(answer) => (Segment::Reasoning(Reasoning::Block), text.len() - answer.len()),
             None => (Segment::Reasoning(Reasoning::Unclosed), text.len()),
         });

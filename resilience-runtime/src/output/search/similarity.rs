@@ -90,8 +90,12 @@ fn is_data_for(shapes: &Shapes, node: Node<'_>, shape: ShapeId) -> bool {
 
 /// Whether the only member of an object is a piece of a schema, such as `"required": ["name"]`, and so no wrapper.
 pub(super) fn is_keyword((key, value): Member<'_>) -> bool {
-    let never_wraps = ["required", "enum", "default", "examples", "minimum", "maximum", "pattern", "anyOf", "oneOf"];
-    key.starts_with('$') || never_wraps.contains(&key) || (key == "type" && is_placeholder(value))
+    let never_wraps = "required enum const default examples minimum maximum minLength maxLength minItems maxItems \
+        uniqueItems multipleOf pattern format anyOf oneOf additionalProperties nullable strict";
+    key.starts_with('$')
+        || never_wraps.split(' ').any(|keyword| keyword == key)
+        || (key == "type" && is_placeholder(value))
+        || (key == "properties" && matches!(value, Node::Object(fields) if fields.len() == 0))
 }
 
 /// `"..."`, `<title>`, `int`, `"easy|hard"`, or a list or object that starts with one.

@@ -42,7 +42,7 @@ fn is_url(text: &str) -> bool {
     !text.contains(char::is_whitespace) && url::Url::parse(text).is_ok()
 }
 
-/// ISO 8601, as jiff writes it. JSON Schema's own branch has no sign or fraction, and cannot skip a unit.
+/// ISO 8601, as jiff writes it. JSON Schema's own format has no sign or fraction, and cannot skip a unit.
 fn is_duration(text: &str) -> bool {
     let has_units = |mut text: &str, units: &str| {
         for unit in units.chars() {
@@ -65,7 +65,7 @@ fn is_duration(text: &str) -> bool {
 pub(in crate::output) struct Limits {
     schema: Value,
     origin: Origin,
-    /// Only unions and complaints need it.
+    /// Only unions and error messages need it.
     validator: OnceLock<Option<Validator>>,
 }
 

@@ -4,12 +4,14 @@ use std::borrow::Cow;
 
 use super::strings::Quote;
 
-/// LaTeX commands that start like `\n`, `\r` or `\t`, and whose other letters make no word.
-const COMMANDS: &str = "nabla neq notin newline newcommand nleq ngeq nexists noindent nonumber rho right rightarrow \
-    rightleftharpoons rangle rceil rfloor rbrace rvert times theta tilde tfrac textbf textit textrm texttt textsf \
-    textstyle textcolor textdegree therefore triangle triangleq tanh";
+/// LaTeX commands that start like `\n` or `\t`, and whose other letters make no word.
+const COMMANDS: &str = "nabla neq notin newline newcommand newenvironment newpage nleq ngeq nexists noindent nonumber \
+    notag nolimits ncong nsim nsubseteq nsupseteq nparallel nrightarrow times theta tilde tfrac tbinom textbf textit \
+    textrm texttt textsf textsc textstyle textcolor textdegree textnormal textwidth textless textgreater textsubscript \
+    textsuperscript tableofcontents therefore thickapprox triangle triangleq triangleleft triangleright tanh \
+    twoheadrightarrow";
 /// Those whose other letters could start a line of ordinary text, so they count only in a formula.
-const SHORT_COMMANDS: &str = "ne neg ni nu not nmid rm to top tau tan text tag";
+const SHORT_COMMANDS: &str = "ne neg ni nu not nmid to top tau tan text tag";
 
 /// A string's content, and whether JSON would have refused it. `None` if a backslash could mean two things.
 pub(in crate::output) fn unescape(raw: &str) -> Option<(Cow<'_, str>, bool)> {
@@ -60,7 +62,6 @@ pub(super) fn unescape_prefix(raw: &str) -> Option<Cow<'_, str>> {
 
 /// Whether a valid JSON escape is more likely a backslash that was meant as text, as in `\frac` or `C:\temp`.
 pub(super) fn has_doubtful_escape(raw: &str) -> bool {
-    let is_path = ["C:\\", "D:\\"].iter().any(|drive| raw.starts_with(drive)) && !raw.contains(' ');
     let (mut rest, mut in_formula) = (raw, false);
     let last_dollar = raw.rfind('$').unwrap_or(0);
     let (mut in_brackets, mut is_doubtful) = (false, false);
@@ -69,10 +70,16 @@ pub(super) fn has_doubtful_escape(raw: &str) -> bool {
         let (word, after) = escape.split_at(escape.find(|c: char| !c.is_ascii_lowercase()).unwrap_or(escape.len()));
         let is_in = |commands: &str| commands.split(' ').any(|command| command == word);
         let is_math = in_brackets || (in_formula && raw.len() - after.len() <= last_dollar) || after.starts_with('{');
+        // A formula does not start with a line break or a tab, and a tab seldom follows a space.
+        let opens_formula = is_math && (plain.ends_with(" $") || (plain == "$" && rest.len() == raw.len()));
+        let is_odd_tab = word.starts_with('t') && (plain.ends_with(' ') || after.starts_with('('));
         is_doubtful |= match word.as_bytes() {
-            [b'b' | b'f' | b'n' | b'r' | b't', ..] if is_path => true,
-            [b'b' | b'f', _, _, ..] | b"bf" | b"bm" => true,
-            [b'n' | b'r' | b't', _, ..] => is_in(COMMANDS) || (is_math && is_in(SHORT_COMMANDS)),
+            [b'b' | b'f', _, _, ..] | b"bf" | b"bm" | [b'r', _, ..] => true,
+            [b'b' | b'f' | b'n' | b'r' | b't', ..] if starts_path(raw, raw.len() - escape.len() - 1, word) => true,
+            b"r" => opens_formula,
+            [b'n' | b't', _, ..] => {
+                opens_formula || is_in(COMMANDS) || ((is_math || is_odd_tab) && is_in(SHORT_COMMANDS))
+            }
             _ => false,
         };
         if let Some(bracket @ (b'(' | b'[' | b')' | b']')) = escape.strip_prefix('\\').and_then(|it| it.bytes().next())
@@ -82,6 +89,19 @@ pub(super) fn has_doubtful_escape(raw: &str) -> bool {
         rest = escape.strip_prefix('\\').unwrap_or(escape);
     }
     is_doubtful
+}
+
+/// Whether the backslash at `at`, before `word`, follows the letter of a Windows drive.
+fn starts_path(raw: &str, at: usize, word: &str) -> bool {
+    let is_drive = |c: char| matches!(c, 'C'..='H' | 'c' | 'd');
+    match raw[..at].strip_suffix(':').and_then(|before| before.strip_suffix(is_drive)) {
+        Some("") if !raw.contains(' ') => true,
+        // `vitamin C:` may well end a line.
+        Some(before) if before.is_empty() || before.ends_with([' ', '\'', '"', '`', '(']) => {
+            word == "new" || (word.len() > 2 && !word.starts_with('n'))
+        }
+        _ => false,
+    }
 }
 
 fn utf16(rest: &mut &str) -> Option<char> {

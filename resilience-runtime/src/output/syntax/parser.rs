@@ -56,7 +56,7 @@ pub(in crate::output) fn parse_whole<'a>(text: &'a str, fuel: &'a Fuel) -> Optio
     parse(Cursor { rest, fuel }).ok().filter(|parsed| parsed.rest.is_empty())
 }
 
-/// After a error, the tree holds as much of the value as was read.
+/// After an error, the tree holds as much of the value as was read.
 struct Parser<'a> {
     cursor: Cursor<'a>,
     tree: Tree<'a>,
@@ -175,6 +175,8 @@ impl<'a> Parser<'a> {
         if self.cursor.eat(',') {
             self.skip_gap();
             self.loose |= self.cursor.rest.starts_with(closer);
+        } else if closer == '}' && strings::eat_other_comma(&mut self.cursor) {
+            self.loose = true;
         } else if !self.cursor.rest.starts_with(closer) {
             let (entry_follows, expected) = match closer {
                 '}' => (strings::member_follows(self.cursor, line_break), "`,` or `}`"),
@@ -220,7 +222,7 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// On a error the cursor stays before the string, whose end is not known.
+    /// On an error the cursor stays before the string, whose end is not known.
     fn string(&mut self, place: Place) -> Result<(), SyntaxError> {
         match strings::read(self.cursor, place) {
             Ok(string) => {
@@ -271,6 +273,7 @@ fn word_length(text: &str, place: Place) -> usize {
     let ends_word = |&(at, c): &(usize, char)| match c {
         ',' | '{' | '}' | '[' | ']' | '\n' | '#' | '`' => true,
         ')' => place == Place::InTuple,
+        '，' | ';' => place == Place::InObject,
         '/' => matches!(text.as_bytes().get(at + 1), Some(b'/' | b'*')),
         '<' => text.as_bytes().get(at + 1) == Some(&b'/'),
         _ => Quote::opened_by(c).is_some(),

@@ -91,6 +91,7 @@ pub(super) fn read(mut cursor: Cursor<'_>, place: Place) -> Result<Quoted<'_>, U
             Role::End if in_quotation || (place != Place::Key && comment_may_be_text(cursor, quote)) => break,
             // `""Best""` may be doubled quotes, or a quotation.
             Role::End if raw.starts_with(|c| quote.is(c)) && raw.ends_with(|c| quote.is(c)) => break,
+            Role::End if quote != Quote::Double && place != Place::Alone && spans_two_strings(raw) => break,
             Role::End => return finish(raw, loose, cursor),
             Role::Quotation => in_quotation = !in_quotation,
             Role::Mark => {}
@@ -99,6 +100,15 @@ pub(super) fn read(mut cursor: Cursor<'_>, place: Place) -> Result<Quoted<'_>, U
         loose = true;
     }
     Err(Unreadable::Unclear)
+}
+
+/// Whether the first quote in a string closes it in another style, and a second string follows, as in `“a", "b”`.
+fn spans_two_strings(raw: &str) -> bool {
+    let is_quote = |c: char| Quote::opened_by(c).is_some();
+    raw.split_once(is_quote).is_some_and(|(first, rest)| {
+        first.ends_with(char::is_alphanumeric)
+            && rest.strip_prefix(',').is_some_and(|next| next.trim_start().starts_with(is_quote))
+    })
 }
 
 /// A string as Python writes it, which ends at the next three quotes.
@@ -217,6 +227,20 @@ pub(super) fn other_colon(rest: &str, key_is_quoted: bool) -> Option<usize> {
     (is_clear && (value.starts_with(starts_value) || literal(word).is_some())).then_some(sign.len())
 }
 
+/// Passes a semicolon or a full-width comma that stands between two members, and the gap after it.
+pub(super) fn eat_other_comma(cursor: &mut Cursor<'_>) -> bool {
+    let mut after = *cursor;
+    if !(after.eat('，') || after.eat(';')) {
+        return false;
+    }
+    after.skip_gap();
+    let member_follows = after_key(after, false).is_some_and(|rest| rest.starts_with([':', '：']));
+    if member_follows {
+        *cursor = after;
+    }
+    member_follows
+}
+
 fn structure_follows(mut cursor: Cursor<'_>, place: Place) -> bool {
     let line_break = cursor.skip_gap().line_break;
     match (place, cursor.peek()) {
@@ -238,7 +262,7 @@ fn structure_follows(mut cursor: Cursor<'_>, place: Place) -> bool {
             matches!(cursor.peek(), None | Some('}'))
                 || after_key(cursor, true).is_some_and(|rest| rest.is_empty() || has_value(rest))
         }
-        (Place::InObject, _) => member_follows(cursor, line_break),
+        (Place::InObject, _) => eat_other_comma(&mut cursor) || member_follows(cursor, line_break),
         _ => false,
     }
 }

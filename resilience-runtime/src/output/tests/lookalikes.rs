@@ -33,6 +33,8 @@ fn an_echo_of_the_schema_is_no_answer() {
         &format!("[{schema}]"),
         r#"{"title": "Headline", "type": "object"}"#,
         r#"{"title": "Headline", "additionalProperties": false}"#,
+        r#"{"title": "Headline", "type": "OBJECT"}"#,
+        r#"{"title": "Headline", "description": "A line for the front page."}"#,
         r#"{"title": "Headline", "required": ["title"]}"#,
         r#"{"title": "News", "properties": {"title": {"type": "string"}}}"#,
         r#"{"title": "Headline", "type": "object", "properties": {"title": "Rain at last"}}"#,
@@ -104,6 +106,11 @@ fn a_backslash_of_latex_or_a_path_never_becomes_a_control_character() {
         r"$$a \ne b$$",
         r"\bword\b",
         r"C:\temp\new",
+        r"save it to E:\temp",
+        r"c:\new folder",
+        r"see \ref{a}",
+        r"so $\nvdash$ holds",
+        r"x \to y",
     ];
     for text in doubtful.map(|text| format!("[\"{text}\"]")) {
         assert_refuses::<Vec<String>>(&[&text, &format!("```json\n{text}\n```")]);
@@ -113,7 +120,8 @@ fn a_backslash_of_latex_or_a_path_never_becomes_a_control_character() {
         }
     }
     let clear = [r"$\\frac{1}{2}$", r"one\nuse two\ttons", r"$5\ne.g. tea", r"\b\f\n", r"Q:\nwhy", r"\u000crac"];
-    for text in clear.map(|text| format!("[\"{text}\"]")) {
+    let ordinary = [r"C:\\a\nC:\\b", r"vitamin C:\nit helps", r"a\r\nb", r"$$\nxy = 1\n$$", r"5$\nand 6$", r"{\n\ttop"];
+    for text in clear.iter().chain(&ordinary).map(|text| format!("[\"{text}\"]")) {
         assert_reads::<Vec<String>>(&[(&text, &text), (&text.replace("\"]", "\",]"), &text)]);
     }
 }
@@ -137,6 +145,8 @@ fn items_that_lost_a_comma_or_a_quote_are_never_merged() {
         r#"["a", b", "c"]"#,
         r#"["味噌"，"汁"]"#,
         r#"["味噌""汁"]"#,
+        r#"[“a", "b”]"#,
+        r#"['a", "b']"#,
     ]);
     assert_refuses::<Ingredient>(&[r#"{"name": "B12" grams": 5}"#, r#"{"name": "B12" note: "x"}"#]);
 }
@@ -151,4 +161,42 @@ fn a_missing_colon_or_a_stray_comma_is_repaired_unless_data_may_be_missing() {
     assert_refuses::<Ingredient>(&[r#"{"name", "leek"}"#, r#"{"name" leek}"#, r#"{"name": "leek", "grams":,}"#]);
     assert_refuses::<Vec<u8>>(&["[1,,3]", "[,]"]);
     assert_refuses::<Vec<Option<String>>>(&[r#"["a",, "b"]"#, r#"[, "a"]"#]);
+}
+
+#[test]
+fn a_status_an_error_or_a_keyword_is_no_wrapper() {
+    assert_refuses::<u32>(&[r#"{"errorCode": 404}"#, r#"{"status": 404}"#, r#"{"maxLength": 3}"#]);
+    assert_refuses::<bool>(&[r#"{"success": false}"#, r#"{"refused": true}"#, r#"{"additionalProperties": false}"#]);
+    assert_refuses::<Option<String>>(&[r#"{"message": "I cannot"}"#, r#"{"title": "Nullable_string"}"#]);
+    assert_refuses::<Vec<String>>(&[r#"{"warnings": ["no text"]}"#]);
+    assert_refuses::<Contact>(&[r#"{"properties": {}}"#, r#"{"message": {}}"#]);
+    assert_reads::<Difficulty>(&[(r#"{"status": "easy"}"#, r#""easy""#)]);
+    assert_reads::<u32>(&[(r#"{"minutes": 4}"#, "4")]);
+}
+
+#[test]
+fn a_variant_of_optional_fields_does_not_take_another_variants_object() {
+    #[derive(Debug, PartialEq, Deserialize, JsonSchema)]
+    #[serde(untagged)]
+    enum Found {
+        Contact { email: Option<String> },
+        Ingredient(Ingredient),
+    }
+    let leek = Ingredient { name: "leek".into(), grams: None };
+    assert_eq!(super::read(r#"{"name": "leek"}"#), Some(Found::Ingredient(leek)));
+    assert_eq!(super::read("{}"), Some(Found::Contact { email: None }));
+}
+
+#[test]
+fn granites_thought_process_holds_no_answer() {
+    let thought = format!("Here is my thought process: {} Here is my response: ", TOAST.replace("15", "20"));
+    assert_reads::<Recipe>(&[(&format!("{thought}{TOAST}"), TOAST)]);
+    assert_refuses::<Recipe>(&[&format!("{thought}Nothing is safe.")]);
+}
+
+#[test]
+fn a_semicolon_or_a_full_width_comma_may_part_members() {
+    let texts = [r#"{"name": "leek"; "grams": 5}"#, "{“name”：“leek”，“grams”：5}", r#"{"grams": 5，"name": "leek"}"#];
+    assert_reads::<Ingredient>(&texts.map(|text| (text, r#"{"name": "leek", "grams": 5}"#)));
+    assert_refuses::<Ingredient>(&[r#"{"name": "leek", "grams": 1，500}"#]);
 }

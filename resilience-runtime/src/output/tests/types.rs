@@ -130,7 +130,8 @@ fn references_are_followed_when_escaped_or_circular() {
 #[test]
 fn a_schema_that_does_not_compile_is_a_config_failure() {
     for schema in [json!({"title": "Code", "pattern": "("}), json!({"title": "Code", "$ref": "#/$defs/gone"})] {
-        let failure = Reader::new(&schema).err().unwrap();
+        assert_eq!(Reader::new(&schema).err().unwrap().kind, ErrorKind::Config);
+        let failure = Reader::of_type::<String>(&schema).err().unwrap();
         assert_eq!(failure.kind, ErrorKind::Config);
         assert!(failure.message.starts_with("the schema of Code does not compile"), "{}", failure.message);
     }

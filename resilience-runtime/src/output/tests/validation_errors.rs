@@ -63,7 +63,7 @@ fn trouble_with_the_whole_answer_is_named() {
 }
 
 #[test]
-fn without_local_repair_what_serde_would_lose_or_reject_is_a_complaint() {
+fn without_local_repair_what_serde_would_lose_or_reject_is_an_error() {
     let with = |member: &str| summary::<Recipe>(&TOAST.replace("\"minutes\":15", member), false);
     assert_eq!(with(r#""minutes":15,"Note":"Hot""#), "$.Note: this key must be written as \"note\"");
     assert_eq!(with(r#""minutes":15.0"#), "$.minutes: must be written as 15");
@@ -79,7 +79,7 @@ fn keywords_that_guide_no_repair_are_still_enforced_and_explained() {
 }
 
 #[test]
-fn complaints_are_bounded_however_large_the_answer() {
+fn errors_are_bounded_however_large_the_answer() {
     let invalid = reader::<Vec<u8>>().read(&json!(vec!["x".repeat(1000); 500]).to_string(), true).unwrap_err();
     assert!(invalid.summary().ends_with("(and 499 more)"));
     assert!(invalid.for_tool().contains("- and 490 more\n") && invalid.for_tool().len() < 1500);

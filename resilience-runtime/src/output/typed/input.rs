@@ -5,11 +5,12 @@
 //! serde reads an untagged enum by copying the value and trying each variant in turn. A variant that fails only
 //! after it has read a recursive field doubles the work at every level. So scalars go first, where a mismatch shows
 //! at once, and a variant that lacks a required field is given that field twice, which serde refuses on sight and the
-//! right variant ignores. What is still too costly is refused here.
+//! right variant ignores. What is still too costly is refused here. A variant whose fields are all optional would take
+//! any object, and is turned away in the same way from one that has none of them.
 
 use crate::output::ValidationError;
 use crate::output::coerce::Variants;
-use crate::output::shape::{Branch, Kinds, OtherKeys, ShapeId, Shapes};
+use crate::output::shape::{Branch, Kinds, OtherKeys, Property, ShapeId, Shapes};
 use crate::output::syntax::{self, Fuel, Items, Members, Node, write_key, write_separator};
 
 /// How many times serde may visit each node, and how many copies of it serde may hold at once.
@@ -20,7 +21,15 @@ const SPARE_NODES: u64 = 1 << 19;
 
 pub(in crate::output) fn needs_preparing(shapes: &Shapes) -> bool {
     let recurses = |branch: &Branch| branch.parts().any(|part| shapes.is_recursive(part));
-    shapes.all_branches().any(|branch| branch.is_decimal || (branch.is_untagged && recurses(branch)))
+    shapes
+        .all_branches()
+        .any(|branch| branch.is_decimal || (branch.is_untagged && (recurses(branch) || takes_any_object(branch))))
+}
+
+fn takes_any_object(branch: &Branch) -> bool {
+    branch.other_keys == OtherKeys::Ignored
+        && !branch.properties.is_empty()
+        && branch.properties.iter().all(|property| !property.required)
 }
 
 pub(in crate::output) fn for_serde(shapes: &Shapes, json: &str) -> Result<String, ValidationError> {
@@ -118,14 +127,17 @@ impl<'s> Writer<'s> {
             !early.any(|((key, value), _)| self.refuses(other, key, value))
         });
         self.out.push('{');
+        let is_unrelated = |other: &&Branch| {
+            takes_any_object(other) && members.len() > 0 && { members }.all(|(key, _)| other.property(key).is_none())
+        };
+        for other in tried.iter().filter(is_unrelated).filter(|_| branch.other_keys == OtherKeys::Ignored) {
+            self.write_decoy(other.properties.iter().find(|it| branch.property(&it.name).is_none()));
+        }
         slow.retain(|other| {
             let mut missing = other.properties.iter().filter(|it| it.required && members.get(&it.name).is_none());
             let decoy =
                 missing.find(|it| branch.other_keys == OtherKeys::Ignored && branch.property(&it.name).is_none());
-            for property in decoy.into_iter().chain(decoy) {
-                write_key(&mut self.out, &property.name);
-                self.out.push_str("null");
-            }
+            self.write_decoy(decoy);
             decoy.is_none()
         });
         let mut cost = Cost::ONE;
@@ -138,6 +150,14 @@ impl<'s> Writer<'s> {
         }
         self.out.push('}');
         cost
+    }
+
+    /// Writes a field twice, so that serde refuses any variant that has it.
+    fn write_decoy(&mut self, decoy: Option<&Property>) {
+        for property in decoy.into_iter().chain(decoy) {
+            write_key(&mut self.out, &property.name);
+            self.out.push_str("null");
+        }
     }
 
     /// Whether serde may go deep into the node when it tries this shape.
