@@ -9,13 +9,11 @@ use super::draft::{self, Draft, is_visible};
 use super::error::DecodeError;
 use super::fields::{self, Count, List, Loose, Raw, Text, optional};
 use super::fragments::{Calls, Details, Fragment};
-use super::order::{self, Id};
+use super::order::{Id, SHORTEST_REPEAT};
 use super::preamble::Preamble;
 use super::{finish, openai_usage};
+use crate::wire::Phase;
 use crate::wire::native::Marked;
-
-/// A last delta of this many bytes that equals all the text before it is a summary, not a model repeating itself.
-const SHORTEST_SUMMARY: usize = 8;
 
 // These are parsed and moved for every token, so whatever is rare in them stays `Raw` or boxed.
 #[derive(Deserialize)]
@@ -97,8 +95,6 @@ pub(super) struct Reader {
     /// The id among the fields of the preamble.
     preamble_id: Id,
     had_role: bool,
-    /// The length of the text when the role was given anew, as it is at a restart, and also in some keep-alives.
-    role_again_at: Option<usize>,
     calls: Calls,
     details: Option<Box<Details>>,
     /// The reasoning came as `reasoning_content`, which such servers want back.
@@ -128,16 +124,33 @@ impl Reader {
         match (&choice.delta, &choice.message) {
             (Some(delta), _) if choice.finish_reason.is_some() && delta.only_repeats(&draft.text) => {}
             (Some(delta), _) => {
-                if delta.role.is_some() && !self.had_role && !draft.text.is_empty() {
-                    self.role_again_at.get_or_insert(draft.text.len());
+                if delta.role.is_some() && !self.had_role && draft.order.size > 0 {
+                    self.role_again(delta, draft);
                 }
                 self.had_role = delta.role.is_some();
                 self.delta(delta, false, draft)?;
             }
             (None, Some(message)) if draft.size() == 0 => self.delta(message, true, draft)?,
+            // Some servers stream the text, and give the calls only in a last, whole message.
+            (None, Some(message)) if choice.finish_reason.is_some() && self.calls.is_empty() => {
+                self.tool_calls(message, true, draft)?;
+            }
             _ => {}
         }
         choice.read_ending(json, draft)
+    }
+
+    /// The role is given anew at a restart, and also in some keep-alives.
+    #[cold]
+    fn role_again(&mut self, delta: &Delta<'_>, draft: &mut Draft) {
+        draft.order.suspect_restart(&draft.text);
+        // Some servers give the role at the start of each call.
+        if delta.tool_calls.is_none() {
+            self.calls.suspect_restart();
+            if draft.phase != Phase::Open {
+                draft.order.end_generation();
+            }
+        }
     }
 
     pub(super) fn whole(&mut self, json: &str, draft: &mut Draft) -> Result<(), DecodeError> {
@@ -168,6 +181,14 @@ impl Reader {
                 draft.close(draft::Block::UNMARKED_REASONING);
             }
         }
+        if delta.tool_calls.or(delta.function_call).is_some() {
+            self.tool_calls(delta, is_whole, draft)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn tool_calls(&mut self, delta: &Delta<'_>, is_whole: bool, draft: &mut Draft) -> Result<(), DecodeError> {
         if let Some(calls) = delta.tool_calls {
             for call in serde_json::from_str::<List<Call<'_>>>(calls.get())?.iter() {
                 self.call(call, is_whole, draft)?;
@@ -209,9 +230,6 @@ impl Reader {
     }
 
     pub(super) fn close(&mut self, draft: &mut Draft) -> Result<(), DecodeError> {
-        if self.role_again_at.is_some_and(|at| order::starts_over(&draft.text, at)) {
-            draft.order.report_splice();
-        }
         self.calls.close(draft)?;
         if self.returns_reasoning && !draft.calls.is_empty() {
             draft.mark(Marked::Item(json!({ "reasoning_content": draft.reasoning }).to_string()));
@@ -269,7 +287,7 @@ impl Delta<'_> {
     /// Some relays end a stream with all of its text.
     fn only_repeats(&self, text: &str) -> bool {
         let is_all = matches!(&self.content, Loose::Text(content) if **content == *text);
-        is_all && text.len() >= SHORTEST_SUMMARY && self.tool_calls.is_none()
+        is_all && text.len() >= SHORTEST_REPEAT && self.tool_calls.is_none()
     }
 }
 

@@ -116,7 +116,7 @@ impl Draft {
         self.text.len() + self.reasoning.len() + self.refusal.len() + self.held
     }
 
-    /// Notes something to send back, at the present end of the text. Its bytes must have been counted.
+    /// Records something to send back, at the present end of the text. Its bytes must have been counted.
     pub(super) fn mark(&mut self, what: Marked) {
         // Providers refuse a history that holds one item twice.
         let is_same = |mark: &Mark| matches!((&mark.what, &what), (Marked::Item(a), Marked::Item(b)) if a == b);
@@ -126,15 +126,27 @@ impl Draft {
         }
     }
 
-    pub(super) fn call(&mut self, call: Call, note: CallMetadata) -> Result<(), DecodeError> {
+    pub(super) fn call(&mut self, call: Call, metadata: CallMetadata) -> Result<(), DecodeError> {
         if self.calls.len() == MAX_CALLS {
             return Err(DecodeError::too_many_calls());
         }
-        let signature = note.signature.as_ref().map_or(0, String::len);
+        let signature = metadata.signature.as_ref().map_or(0, String::len);
         self.count_bytes(OVERHEAD + call.id.len() + call.name.len() + call.arguments.as_str().len() + signature);
-        self.mark(Marked::Call(note));
+        self.mark(Marked::Call(metadata));
         self.calls.push(call);
         Ok(())
+    }
+
+    /// Whether a call without an id is an earlier one again. A model may make the same call twice, but not under one
+    /// signature, nor after its finish reason.
+    pub(super) fn repeats_a_call(&self, call: &Call, signature: Option<&str>) -> bool {
+        let has_it =
+            |mark: &Mark| matches!(&mark.what, Marked::Call(earlier) if earlier.signature.as_deref() == signature);
+        let is_equal =
+            |earlier: &Call| earlier.name == call.name && earlier.arguments.as_str() == call.arguments.as_str();
+        call.id.is_empty()
+            && (self.phase != Phase::Open || (signature.is_some() && self.marks.iter().any(has_it)))
+            && self.calls.iter().any(is_equal)
     }
 
     pub(super) fn extend_arguments(&mut self, call: usize, fragment: &str) {
@@ -161,6 +173,7 @@ impl Draft {
         }
         if self.phase == Phase::Open {
             self.phase = Phase::Complete;
+            self.order.suspect_restart(&self.text);
         }
     }
 

@@ -7,12 +7,13 @@ use crate::types::Failure;
 use crate::wire::Stop;
 
 /// Parts of words, separated by `|`. The first list that matches decides.
-const FILTER: &str = "filter|safe|recitation|block|blacklist|prohibit|spii|guardrail|moderat|policy|refus|sensitive|\
-    censor|armor|toxic|copyright|violat|flagged|inspection|escalation|language";
+const FILTER: &str = "filter|safe|recitation|block|blacklist|prohibit|pii|guard|moderat|policy|refus|sensitive|\
+    censor|armor|toxic|copyright|violat|flagged|inspection|escalation|language|harm|nsfw|jailbreak|abuse|\
+    inappropriate|banned|denied|reject|risk|security|compliance|firewall|shield";
 const ERROR: &str = "error|fail|abort|cancel|malformed|invalid|unexpected|too_many_tool|insufficient|exception|\
-    interrupt|disconnect|timeout|timed_out|overload|unavailable|throttl|rate_limit";
+    interrupt|disconnect|timeout|timed_out|overload|unavailable|throttl|rate_limit|crash|killed|internal";
 const LENGTH: &str = "length|max_|maxtoken|limit|context_window|truncat|incomplete|continuation|pause";
-const TOOLS: &str = "tool_call|tool-call|toolcall|tool_use|function_call";
+const TOOLS: &str = "tool|function";
 
 /// Ends the turn for this reason, unless it is a placeholder. `detail` is the provider's explanation.
 pub(super) fn read(reason: &str, detail: &str, draft: &mut Draft) -> Result<(), DecodeError> {

@@ -37,9 +37,22 @@ struct Call {
 
 /// Servers interleave calls, give them all one index or none, and repeat, vary or omit their ids.
 #[derive(Default)]
-pub(super) struct Calls(Vec<Call>);
+pub(super) struct Calls {
+    calls: Vec<Call>,
+    /// How many calls there were at the last sign of a restart.
+    before_restart: usize,
+}
 
 impl Calls {
+    pub(super) fn is_empty(&self) -> bool {
+        self.calls.is_empty()
+    }
+
+    /// It was a restart if a call with a new id then takes the index of an earlier one.
+    pub(super) fn suspect_restart(&mut self) {
+        self.before_restart = self.calls.len();
+    }
+
     /// With `is_whole`, the fragment is a call by itself.
     pub(super) fn add(
         &mut self,
@@ -51,7 +64,7 @@ impl Calls {
         if id.is_empty() && name.is_empty() && arguments.is_empty() && extra.is_none() {
             return Ok(());
         }
-        let known = self.latest_match(fragment).filter(|_| !is_whole).and_then(|position| self.0.get_mut(position));
+        let known = self.latest_match(fragment).filter(|_| !is_whole).and_then(|position| self.calls.get_mut(position));
         let inherited;
         if let Some(call) = known {
             if !call.is_followed_by(fragment) {
@@ -63,15 +76,19 @@ impl Calls {
                 (id, name) = (if id.is_empty() { &inherited.0 } else { id }, &inherited.1);
             }
         }
-        if self.0.len() == MAX_CALLS {
+        if self.calls.len() == MAX_CALLS {
             return Err(DecodeError::too_many_calls());
         }
-        let mut call = Call { position: self.0.len() as u64, index, is_whole, ..Call::default() };
+        let is_replaced = |earlier: &Call| index.is_some() && earlier.index == index && earlier.id != id;
+        if self.calls.iter().take(self.before_restart).any(is_replaced) {
+            draft.order.report_splice();
+        }
+        let mut call = Call { position: self.calls.len() as u64, index, is_whole, ..Call::default() };
         // An earlier call that never gets arguments is not waited for any longer.
         draft.close_all();
         call.extend(&Fragment { id, name, ..*fragment }, draft);
         draft.count_bytes(OVERHEAD);
-        self.0.push(call);
+        self.calls.push(call);
         Ok(())
     }
 
@@ -79,14 +96,14 @@ impl Calls {
     fn latest_match(&self, fragment: &Fragment<'_>) -> Option<usize> {
         let same_id = |call: &Call| !fragment.id.is_empty() && call.id == fragment.id;
         let same_index = |call: &Call| fragment.index.is_none() || call.index == fragment.index;
-        let calls = || self.0.iter();
+        let calls = || self.calls.iter();
         (calls().rposition(|call| same_id(call) && same_index(call)))
             .or_else(|| calls().rposition(same_index))
             .or_else(|| calls().rposition(same_id).filter(|_| fragment.name.is_empty()))
     }
 
     pub(super) fn close(&mut self, draft: &mut Draft) -> Result<(), DecodeError> {
-        for call in self.0.drain(..).filter(|call| !call.name.is_empty() || !call.arguments.as_str().is_empty()) {
+        for call in self.calls.drain(..).filter(|call| !call.name.is_empty() || !call.arguments.as_str().is_empty()) {
             let Call { index, is_whole, id, name, arguments, extra, .. } = call;
             let place = (!is_whole).then(|| index.unwrap_or(0));
             draft.call(

@@ -132,11 +132,12 @@ fn response(json: &str, draft: &mut Draft) -> Result<bool, DecodeError> {
 fn read_part(part: &Part<'_>, draft: &mut Draft) -> Result<(), DecodeError> {
     let signature = part.thought_signature.non_empty();
     if let Some(call) = &part.function_call {
-        let note = CallMetadata { signature: signature.map(str::to_owned), anonymous: call.id.is_empty() };
+        let metadata = CallMetadata { signature: signature.map(str::to_owned), anonymous: call.id.is_empty() };
         draft.close_all();
         // Parts have no index, so a call's id is its place.
         let place = Id::of(&call.id).get();
-        return draft.call(calls::Call::new(place, &call.id, &call.name, &fields::arguments(call.args)?), note);
+        let call = calls::Call::new(place, &call.id, &call.name, &fields::arguments(call.args)?);
+        return if draft.repeats_a_call(&call, signature) { Ok(()) } else { draft.call(call, metadata) };
     }
     let is_thought = part.thought == Some(true);
     if let Some(signature) = signature.filter(|_| draft.in_tool_loop && part.inline_data.is_none()) {

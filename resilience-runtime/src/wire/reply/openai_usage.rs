@@ -16,6 +16,13 @@ struct Counts<'a> {
     prompt_cache_hit_tokens: Count,
     cached_tokens: Count,
     num_cached_tokens: Count,
+    cached_prompt_tokens: Count,
+    cached_input_tokens: Count,
+    cached_content_token_count: Count,
+    #[serde(rename = "cacheReadInputTokens")]
+    bedrock_cache_read: Count,
+    #[serde(rename = "cacheWriteInputTokens")]
+    bedrock_cache_write: Count,
     cache_read_tokens: Count,
     cache_read_input_tokens: Count,
     cache_write_tokens: Count,
@@ -24,6 +31,7 @@ struct Counts<'a> {
     cache_creation_input_tokens: Count,
     #[serde(borrow)]
     prompt_tokens_details: Raw<'a>,
+    prompt_token_details: Raw<'a>,
     input_tokens_details: Raw<'a>,
     completion_tokens_details: Raw<'a>,
     output_tokens_details: Raw<'a>,
@@ -44,7 +52,8 @@ struct Details {
 /// Replaces `usage`, unless the report counts nothing.
 pub(super) fn read(raw: Raw<'_>, usage: &mut Usage) {
     let Some(counts) = optional::<Counts<'_>>(raw) else { return };
-    let input: Details = optional(counts.prompt_tokens_details.or(counts.input_tokens_details)).unwrap_or_default();
+    let input = counts.prompt_tokens_details.or(counts.input_tokens_details).or(counts.prompt_token_details);
+    let input: Details = optional(input).unwrap_or_default();
     let output: Details =
         optional(counts.completion_tokens_details.or(counts.output_tokens_details)).unwrap_or_default();
     let mut reported = Usage {
@@ -57,6 +66,10 @@ pub(super) fn read(raw: Raw<'_>, usage: &mut Usage) {
             counts.prompt_cache_hit_tokens,
             counts.cached_tokens,
             counts.num_cached_tokens,
+            counts.cached_prompt_tokens,
+            counts.cached_input_tokens,
+            counts.cached_content_token_count,
+            counts.bedrock_cache_read,
             counts.cache_read_tokens,
             counts.cache_read_input_tokens,
         ]),
@@ -65,6 +78,7 @@ pub(super) fn read(raw: Raw<'_>, usage: &mut Usage) {
             input.cache_creation_tokens,
             input.cache_creation_input_tokens,
             counts.cache_write_tokens,
+            counts.bedrock_cache_write,
             counts.cache_write_input_tokens,
             counts.cache_creation_tokens,
             counts.cache_creation_input_tokens,

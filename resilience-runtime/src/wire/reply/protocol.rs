@@ -120,7 +120,7 @@ impl Protocol {
             Self::Anthropic(reader) => reader.close_thinking(draft),
             Self::Responses(_) | Self::Gemini => {}
         }
-        draft.order.finish()
+        draft.order.finish(&draft.text)
     }
 }
 

@@ -12,7 +12,7 @@ use super::draft::{Block, Draft, is_visible};
 use super::error::DecodeError;
 use super::fields::{self, Count, List, Loose, Raw, Text, optional};
 use super::order::Id;
-use super::order::calls::Call;
+use super::order::calls::{Call, fuller};
 use super::{finish, openai_usage};
 use crate::wire::errors::parse_bounded;
 use crate::wire::native::{CallMetadata, Marked};
@@ -209,7 +209,13 @@ impl Reader {
         draft: &mut Draft,
     ) -> Result<(), DecodeError> {
         let place = Id::of(&item.id).get().or(index.0);
-        draft.call(Call::new(place, item.call_id(), &item.name, arguments), CallMetadata::default())?;
+        let mut call = Call::new(place, item.call_id(), &item.name, arguments);
+        // An item that comes again at its index is the same call, even under a new `call_id`.
+        let mut earlier = draft.calls.iter().zip(&self.calls).filter(|_| index.0.is_some() && !item.id.is_empty());
+        if let Some((earlier, _)) = earlier.find(|(earlier, (at, _))| earlier.place == place && *at == index) {
+            call.id.clone_from(&earlier.id);
+        }
+        draft.call(call, CallMetadata::default())?;
         self.calls.push((index, false));
         Ok(())
     }
@@ -251,9 +257,19 @@ impl Reader {
         if call >= self.calls.len() {
             self.start_call(index, item, &arguments, draft)?;
         }
-        if let Some((_, whole @ false)) = self.calls.get_mut(call) {
-            *whole = true;
+        let (Some((_, is_whole)), Some(known)) = (self.calls.get_mut(call), draft.calls.get(call)) else {
+            return Ok(());
+        };
+        if !std::mem::replace(is_whole, true) {
             draft.replace_arguments(call, &arguments);
+            return Ok(());
+        }
+        // The final response must agree with the finished item.
+        let is_same_tool = item.name.is_empty() || known.name == *item.name;
+        match fuller(known.arguments.as_str(), &arguments).filter(|_| is_same_tool) {
+            Some(fuller) if fuller == known.arguments.as_str() => {}
+            Some(_) => draft.replace_arguments(call, &arguments),
+            None => draft.order.report_splice(),
         }
         Ok(())
     }
@@ -294,7 +310,8 @@ impl Reader {
         }
         // The final response knows only the last generation.
         let streamed = || draft.calls.iter().map(|call| &call.id).collect::<BTreeSet<_>>().len();
-        if calls.start > 0 && streamed() > calls.start {
+        let lacks_a_message = (1..self.messages.finished).contains(&messages.start) && lists_less_text(response, draft);
+        if lacks_a_message || (calls.start > 0 && streamed() > calls.start) {
             draft.order.report_splice();
         }
         let Incomplete { reason } = optional(response.incomplete_details).unwrap_or_default();
@@ -316,7 +333,7 @@ impl Item<'_> {
     }
 }
 
-/// Holds the text that deltas brought, which starts at `from`, against that of their finished item.
+/// Compares the text that deltas brought, which starts at `from`, with that of their finished item.
 fn compare_with_deltas(item: &Item<'_>, from: usize, draft: &mut Draft) {
     let parts: List<Part<'_>> = optional(item.content).unwrap_or_default();
     let mut parts = parts.iter();
@@ -330,7 +347,25 @@ fn compare_with_deltas(item: &Item<'_>, from: usize, draft: &mut Draft) {
     } else if streamed.strip_suffix(&**whole).is_some_and(|extra| is_visible(extra) && !extra.contains("</")) {
         // What came first is another generation's, unless it is reasoning in tags that the server removed afterwards.
         draft.order.report_splice();
+    } else if !streamed.contains(['<', char::REPLACEMENT_CHARACTER]) && !letters(streamed).eq(letters(whole)) {
+        // Deltas were lost or sent twice. Servers do tidy the finished text, but only of tags and broken characters.
+        draft.order.report_splice();
     }
+}
+
+/// Whether the final response has less of an answer than the stream had. Some servers list all messages as one.
+fn lists_less_text(response: &Response<'_>, draft: &Draft) -> bool {
+    let length = |item: &Item<'_>| {
+        let parts: List<Part<'_>> = optional(item.content).unwrap_or_default();
+        parts.iter().map(|part| letters(&part.text).count()).sum::<usize>()
+    };
+    let messages = response.output.iter().flat_map(List::iter).filter(|item| &*item.r#type == "message");
+    let streamed = letters(draft.text.get(draft.answer_from..).unwrap_or_default()).count();
+    draft.calls.is_empty() && (1..streamed).contains(&messages.map(length).sum())
+}
+
+fn letters(text: &str) -> impl Iterator<Item = char> {
+    text.chars().filter(|c| c.is_alphanumeric())
 }
 
 fn read_parts(parts: Raw<'_>, draft: &mut Draft, add: fn(&mut Draft, &str)) -> Result<(), DecodeError> {

@@ -144,10 +144,11 @@ fn compatible_servers_are_read_in_their_own_ways() {
 #[test]
 fn any_vendors_finish_reason_means_the_same_in_every_protocol() {
     for api in APIS {
-        for reason in ["PROHIBITED_CONTENT", "content_filtered", "guardrail_intervened", "ERROR_TOXIC", "SPII"] {
+        for reason in ["PROHIBITED_CONTENT", "content_filtered", "guardrail_intervened", "ERROR_TOXIC", "SPII", "nsfw"]
+        {
             assert!(matches!(decode(api, &whole(api, Some(reason))).unwrap().stop, Stop::Filtered(_)), "{reason}");
         }
-        for reason in ["error_finish", "upstream_failure", "malformed_tool_use", "CANCELLED", "timeout"] {
+        for reason in ["error_finish", "upstream_failure", "malformed_tool_use", "CANCELLED", "timeout", "crashed"] {
             assert_eq!(decode(api, &whole(api, Some(reason))).unwrap_err().kind, ErrorKind::Server, "{reason}");
         }
     }
@@ -157,7 +158,9 @@ fn any_vendors_finish_reason_means_the_same_in_every_protocol() {
 
 #[test]
 fn a_turn_that_ends_for_tools_needs_a_call() {
-    for (api, reason) in [(Api::Chat, "tool_calls"), (Api::Chat, "function_call"), (Api::Anthropic, "tool_use")] {
+    for (api, reason) in
+        [(Api::Chat, "tool_calls"), (Api::Chat, "function_call"), (Api::Chat, "tools"), (Api::Anthropic, "tool_use")]
+    {
         let reply = whole(api, Some(reason));
         assert_eq!(decode(api, &reply).unwrap_err().kind, ErrorKind::Server);
         let typed = ModelRequest::Chat(ChatRequest { output: Some(&shape::<u8>()), ..ChatRequest::default() });
@@ -201,6 +204,8 @@ fn cached_input_is_counted_once_under_any_name() {
         json!({ "prompt_tokens": 100, "cache_read_input_tokens": 30, "cache_creation_input_tokens": 60,
             "prompt_tokens_details": { "cached_tokens": 0, "cache_creation_tokens": 60 } }),
         json!({ "prompt_tokens": 100, "cached_tokens": 30, "cache_write_tokens": 60 }),
+        json!({ "prompt_tokens": 100, "cacheReadInputTokens": 30, "cacheWriteInputTokens": 60 }),
+        json!({ "prompt_tokens": 100, "prompt_token_details": { "cached_tokens": 30, "cache_write_tokens": 60 } }),
         json!({ "prompt_tokens": 10, "cache_read_input_tokens": 30, "cache_creation_input_tokens": 60 }),
         json!({ "prompt_tokens": 40, "prompt_tokens_details": { "cached_tokens": 30 }, "cache_creation_input_tokens": 60 }),
     ] {

@@ -83,6 +83,10 @@ pub(in crate::wire::reply) fn merge(arrived: Vec<Call>) -> Result<Vec<Option<Too
         });
         if let Some((earlier_place, earlier)) = earlier {
             if let Some(arguments) = fuller(&earlier.arguments, &call.arguments) {
+                // In different places, `egg` and `eggplant` may as well be two calls from a server that reuses ids.
+                if !is_in_place(*earlier_place) && has_grown(&earlier.arguments, &call.arguments) {
+                    return Err(ambiguous());
+                }
                 if !is_empty(&call.arguments) {
                     earlier.arguments = arguments.to_owned();
                 }
@@ -94,13 +98,22 @@ pub(in crate::wire::reply) fn merge(arrived: Vec<Call>) -> Result<Vec<Option<Too
                 return Err(ambiguous());
             }
         }
+        // Without ids, nothing tells a snapshot from the next call.
+        if let Some(Some((earlier_place, earlier))) = merged.last()
+            && call.id.is_empty()
+            && is_in_place(*earlier_place)
+            && earlier.name == call.name
+            && has_grown(&earlier.arguments, &call.arguments)
+        {
+            return Err(ambiguous());
+        }
         merged.push(Some((place, call)));
     }
     Ok(merged.into_iter().map(|entry| entry.map(|(_, call)| call)).collect())
 }
 
 /// The arguments of a call that arrived twice, if the later ones repeat or complete the earlier.
-fn fuller<'a>(earlier: &'a str, later: &'a str) -> Option<&'a str> {
+pub(in crate::wire::reply) fn fuller<'a>(earlier: &'a str, later: &'a str) -> Option<&'a str> {
     if is_empty(later) && !is_empty(earlier) {
         return Some(earlier);
     }
@@ -110,6 +123,13 @@ fn fuller<'a>(earlier: &'a str, later: &'a str) -> Option<&'a str> {
             && parse_bounded(earlier).zip(parse_bounded(later)).is_some_and(|(a, b)| grows(&a, &b))
     };
     (is_empty(earlier) || later.starts_with(earlier) || completes()).then_some(later)
+}
+
+/// Whether `earlier` would do for a call by itself, and `later` holds all of it and more.
+fn has_grown(earlier: &str, later: &str) -> bool {
+    !is_empty(earlier)
+        && earlier.len() <= 8 * later.len()
+        && parse_bounded(earlier).zip(parse_bounded(later)).is_some_and(|(a, b)| a != b && grows(&a, &b))
 }
 
 /// Whether `later` is `earlier` with more written at the end of its parts.

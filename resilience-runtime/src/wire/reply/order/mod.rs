@@ -3,6 +3,7 @@
 //! Relays restart a generation inside one stream, send an item twice, and send snapshots where deltas belong.
 //!
 //! - A reply is one generation. A second one that begins after output has arrived fails the reply.
+//! - Without ids, text shows a restart by beginning again with the same words.
 //! - A text with the id or index of an earlier one is that text again. It may repeat or extend it, and nothing else.
 //! - A call with the id and name of an earlier one is that call again: see [`calls`].
 
@@ -16,6 +17,8 @@ use super::error::DecodeError;
 const REMEMBERED_TEXTS: usize = 64;
 /// An id that changes more often than this names an event, not a generation.
 const MOST_RESTARTS: u32 = 2;
+/// A model may well repeat fewer bytes than this by itself.
+pub(super) const SHORTEST_REPEAT: usize = 8;
 
 /// A hash of an id, which can be kept without allocating.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -52,6 +55,12 @@ pub(super) struct Order {
     earlier_texts: Vec<TextItem>,
     repeat: Option<Repeat>,
     last_sequence: u64,
+    /// The length of the text at the first sign of a restart that may also be harmless.
+    possible_restart_at: Option<usize>,
+    /// The size of the output when the reply had ended and another seemed to begin.
+    ended_at: Option<usize>,
+    /// The start of the last piece of text that began with the piece before it, as a snapshot does.
+    snapshot_from: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -73,6 +82,19 @@ impl Order {
     /// The protocol marks the start of a generation.
     pub(super) fn start_generation(&mut self) {
         self.is_spliced |= self.size > 0;
+    }
+
+    /// A finish reason or a role has come after `all`, the text so far. Some servers send these in mid-answer, so it
+    /// was a restart only if the same words follow.
+    pub(super) fn suspect_restart(&mut self, all: &str) {
+        if !all.is_empty() {
+            self.possible_restart_at.get_or_insert(all.len());
+        }
+    }
+
+    /// Any further output belongs to a second generation.
+    pub(super) fn end_generation(&mut self) {
+        self.ended_at = self.ended_at.or(Some(self.size).filter(|size| *size > 0));
     }
 
     /// An event names its generation. Some servers make up an id for each event, so ids count only once they repeat.
@@ -127,7 +149,12 @@ impl Order {
 
     /// The part of `piece` that the reply's text, `all`, does not have yet.
     pub(super) fn new_part<'p>(&mut self, piece: &'p str, all: &str) -> &'p str {
-        let Some(repeat) = &mut self.repeat else { return piece };
+        let Some(repeat) = &mut self.repeat else {
+            if piece.len() + self.snapshot_from > all.len() {
+                self.check_for_snapshot(piece, all);
+            }
+            return piece;
+        };
         let expected = all.get(repeat.expected.clone()).unwrap_or_default();
         if expected.starts_with(piece) {
             repeat.expected.start += piece.len();
@@ -138,6 +165,16 @@ impl Order {
         self.is_spliced |= extension.is_none();
         self.repeat = None;
         extension.unwrap_or_default()
+    }
+
+    /// A piece that holds all the text before it, and then goes on, tells the answer again from its start.
+    fn check_for_snapshot(&mut self, piece: &str, all: &str) {
+        let earlier = all.get(self.snapshot_from..).unwrap_or_default();
+        if let Some(more) = piece.strip_prefix(earlier) {
+            // Text that is one phrase over and over begins with itself wherever it is cut.
+            self.is_spliced |= earlier.trim().len() >= SHORTEST_REPEAT && !piece.starts_with(more);
+            self.snapshot_from = all.len();
+        }
     }
 
     /// Whether a numbered delta is the last one again. A number that goes back belongs to a second generation.
@@ -160,9 +197,11 @@ impl Order {
         Ok(())
     }
 
-    /// Call at the end of the reply.
-    pub(super) fn finish(&mut self) -> Result<(), DecodeError> {
+    /// Call at the end of the reply, with its text.
+    pub(super) fn finish(&mut self, all: &str) -> Result<(), DecodeError> {
         self.end_repeat();
+        self.is_spliced |= self.ended_at.is_some_and(|size| self.size > size)
+            || self.possible_restart_at.is_some_and(|at| starts_over(all, at));
         if self.is_spliced || (self.same_ids > 0 && self.has_output_of_two_ids()) { Err(spliced()) } else { Ok(()) }
     }
 
@@ -176,8 +215,8 @@ impl Order {
     }
 }
 
-/// Whether the text from `at` on begins as the whole does, for a protocol whose sign of a restart has other uses too.
-pub(super) fn starts_over(text: &str, at: usize) -> bool {
+/// Whether the text from `at` on begins as the whole does.
+fn starts_over(text: &str, at: usize) -> bool {
     let (before, after) = text.as_bytes().split_at(at.min(text.len()));
     let length = before.len().min(after.len()).min(16);
     length >= 4 && before[..length] == after[..length]
