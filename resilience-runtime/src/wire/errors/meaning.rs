@@ -14,22 +14,25 @@ const RATE: &str = "rate limit*|ratelimit*|too many requests";
 const PERMISSION: &str = "permission*|scope*|privilege*|role|not authorized|not authorised";
 
 const MONEY: &str = "credit|credits|balance|funds|budget|spend|spending|allowance|wallet|payment|arrears|free trial|\
-    usage limit*|usage cap|billing limit|hard limit|cost limit|insufficient quota";
+    usage limit*|usage cap|billing limit|hard limit|cost limit|insufficient quota|prepaid|invoice*";
 /// Gemini's ordinary rate limit speaks of a quota, so under a 429 these are not enough.
-const ALLOTMENT: &str = "quota|quotas|key limit|key s limit|total limit|account limit|plan limit|subscription limit";
+const ALLOTMENT: &str = "quota|quotas|key limit|key s limit|total limit|account limit|plan limit|subscription limit|\
+    free tier|allotment";
 const LONG_PERIOD: &str =
     "daily|per day|today|weekly|per week|monthly|per month|this month|billing period|billing cycle";
 const SPENT: &str = "exceed*|exhaust*|deplet*|insufficient|out of|run out|ran out|used up|used all|spent|reached|hit|\
     too low|not enough|enough|no more|more credits|no credit*|no remaining|left|negative|empty|zero|expired|ended|\
-    overdue|in arrears|top up|recharge|too many|over budget|over quota|over the|over its|over your";
+    overdue|unpaid|past due|in arrears|top up|recharge|too many|over budget|over quota|over the|over its|over your";
 const OTHER_BUDGETS: &str = "thinking|reasoning|retry|time|budget tokens|context|token budget";
 
 const INPUT: &str = "input|inputs|prompt|prompts|context|conversation|history|message|messages|sequence|text|request|\
     payload|image|n ctx|token limit|token count|total tokens|number of tokens|many tokens|model length";
-const WINDOW: &str = "context window|context length|context size|context limit|prompt length|model len|n ctx";
+const WINDOW: &str =
+    "context window|context length|context size|context limit|prompt length|model len|n ctx|context overflow";
 const SIZE: &str = "token|tokens|length|size|too long|too large|too big|longer|token budget|image exceeds";
 const EXCESS: &str = "exceed*|too long|too large|too big|too many|longer than|larger than|greater than|more than|\
     over the|above the|beyond|overflow*|not fit|t fit|cannot fit|less than|fewer than|at most|reduce|shorten|surpass*|\
+    no longer fit*|\
     is full|maximum context|maximum prompt|maximum input|limited to|only supports|range of input length|<=|>";
 /// Settings, and parts of a request that have small limits of their own.
 const OTHER_LIMITS: &str = "schema|tool|tools|function|name|id|stop|enum|metadata|array|batch|temperature|dimensions|\
@@ -66,7 +69,7 @@ impl Words {
         let says_so = |sentence: &str| {
             let has_subject = (has(sentence, MONEY) && !has(sentence, OTHER_BUDGETS))
                 || (has(sentence, ALLOTMENT) && !may_be_a_rate)
-                || (has(sentence, LONG_PERIOD) && has(sentence, "limit*|quota*|cap|tokens|requests"));
+                || (has(sentence, LONG_PERIOD) && has(sentence, "limit*|quota*|cap|allotment|tokens|requests"));
             has_subject && has(sentence, SPENT) && !has(sentence, PERMISSION)
         };
         // What follows a rate limit is advice, such as to add credits.

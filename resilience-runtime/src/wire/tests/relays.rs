@@ -156,3 +156,81 @@ fn items_that_come_twice_go_back_once() {
     let [once, twice] = [once, twice].map(|stream| decode(Api::Responses, &events(&stream)).unwrap());
     assert_eq!((twice.text, twice.calls, twice.native), (once.text, once.calls, once.native));
 }
+
+#[test]
+fn a_restart_under_the_same_id_shows_in_what_follows_the_role_or_the_finish_reason() {
+    let (role, stop) = ([chunk(json!({ "role": "assistant" }), None)], [ending(Api::Chat)]);
+    let text = |text| [text_event(Api::Chat, text)];
+    assert_eq!(ended(Api::Chat, &[&role, &text("Boil."), &stop, &role, &text("Roast.")]), "server");
+    assert_eq!(ended(Api::Chat, &[&role, &text("Boil."), &stop, &role]), "Boil.");
+    let (first, second) = (call(Api::Chat, "a", &["[1]"]), call(Api::Chat, "b", &["[2]"]));
+    assert_eq!(ended(Api::Chat, &[&role, &first, &role, &second]), "server");
+    assert_eq!(ended(Api::Chat, &[&role, &first, &second]), "f[1]f[2]");
+    for api in [Api::Chat, Api::Gemini] {
+        let around_ending = |a, b| ended(api, &[&[text_event(api, a), ending(api), text_event(api, b)]]);
+        assert_eq!(around_ending("Boil them.", "Boil them."), "server");
+        assert_eq!(around_ending("Boil ", "them."), "Boil them.");
+    }
+}
+
+#[test]
+fn snapshots_of_a_text_are_never_joined() {
+    for api in APIS {
+        let saying = |pieces: &[&str]| ended(api, &[&pieces.iter().map(|it| text_event(api, it)).collect::<Vec<_>>()]);
+        assert_eq!(saying(&["Boil", "Boil the", "Boil the leeks."]), "server");
+        assert_eq!(saying(&["Boil the le", "Boil the leeks."]), "server");
+        assert_eq!(saying(&["very ", "very good"]), "very very good");
+        assert_eq!(saying(&["ha ha ha ", "ha ha ha ha"]), "ha ha ha ha ha ha ha");
+    }
+}
+
+#[test]
+fn arguments_that_may_be_a_snapshot_or_another_call_run_nothing() {
+    let whole = |index: u8, id: &str, item: &str| {
+        let call = json!({ "index": index, "id": id, "function": { "name": "f", "arguments": [item] } });
+        chunk(json!({ "tool_calls": [call] }), None)
+    };
+    assert_eq!(ended(Api::Chat, &[&[whole(0, "", "egg"), whole(0, "", "eggplant")]]), "server");
+    assert_eq!(ended(Api::Chat, &[&[whole(0, "a", "egg"), whole(1, "a", "eggplant")]]), "server");
+    assert_eq!(ended(Api::Chat, &[&[whole(0, "", "egg"), whole(1, "", "eggplant")]]), r#"f["egg"]f["eggplant"]"#);
+}
+
+#[test]
+fn a_call_without_an_id_is_a_repeat_under_its_signature_or_after_the_finish_reason() {
+    let calling = |signature: &str, finish| {
+        candidate(json!([{ "functionCall": { "name": "f", "args": [1] }, "thoughtSignature": signature }]), finish)
+    };
+    assert_eq!(ended(Api::Gemini, &[&[calling("s", None), calling("s", None)]]), "f[1]");
+    assert_eq!(read(Api::Gemini, &[calling("", Some("STOP")), calling("", Some("STOP"))]), "f[1]");
+    assert_eq!(ended(Api::Gemini, &[&[calling("s", None), calling("", None)]]), "f[1]f[1]");
+}
+
+#[test]
+fn calls_that_come_only_in_a_last_message_are_read() {
+    let message = json!({ "content": "Yes.", "tool_calls": [{ "function": { "name": "f", "arguments": "[1]" } }] });
+    let last = json!({ "choices": [{ "message": message, "finish_reason": "stop" }] });
+    assert_eq!(read(Api::Chat, &[text_event(Api::Chat, "Yes."), last]), "Yes.f[1]");
+}
+
+#[test]
+fn the_three_tellings_of_a_response_must_agree() {
+    let api = Api::Responses;
+    let done =
+        |index: u8, item: &Value| json!({ "type": "response.output_item.done", "output_index": index, "item": item });
+    let listing = |item: &Value| json!({ "type": "response.completed", "response": { "output": [item] } });
+    let message = |id, text| json!({ "type": "message", "id": id, "content": [{ "text": text }] });
+    let after = |deltas: &[&str]| {
+        let deltas: Vec<_> = deltas.iter().map(|text| text_event(api, text)).collect();
+        ended(api, &[&deltas, &[done(0, &message("m", "Do not eat."))]])
+    };
+    assert_eq!([after(&["Do ", "eat."]), after(&["Do ", "not ", "not ", "eat."])], ["server"; 2]);
+    assert_eq!(after(&["\n", "Do not eat.", "\n"]), "\nDo not eat.\n");
+    let both = |listed| {
+        read(api, &[done(0, &message("a", "Boil.")), done(1, &message("b", "Eat.")), listing(&message("b", listed))])
+    };
+    assert_eq!([both("Eat."), both("Boil. Eat.")], ["server", "Boil.Eat."]);
+    let call = |id, arguments| json!({ "type": "function_call", "id": "i", "call_id": id, "name": "f", "arguments": arguments });
+    assert_eq!(ended(api, &[&[done(0, &call("a", "[1]")), done(0, &call("b", "[1]"))]]), "f[1]");
+    assert_eq!(read(api, &[done(0, &call("a", "[1]")), listing(&call("b", "[2]"))]), "server");
+    assert_eq!(read(api, &[done(0, &call("a", "[1]")), listing(&call("b", "[ 1 ]"))]), "f[ 1 ]");
+}

@@ -31,7 +31,7 @@ fn fragments_are_joined_however_a_server_labels_them() {
     assert_eq!(joined(&[(0, "a", "f", "["), (0, "b", "", "1"), (0, "c", "", "]")]), "f[1]");
     assert_eq!(joined(&[(0, "a", "f", "["), (0, "", "", "1]"), (0, "a", "f", "[1]")]), "f[1]");
     assert_eq!(joined(&[(0, "a", "f", "[1]"), (1, "a", "f", "[2]")]), "f[1] f[2]");
-    assert_eq!(joined(&[(0, "", "f", "[1]"), (0, "", "f", "[1,2]")]), "f[1] f[1,2]");
+    assert_eq!(joined(&[(0, "", "f", "[1]"), (0, "", "f", "[2,1]")]), "f[1] f[2,1]");
     assert_eq!(joined(&[(0, "", "f", "[1]"), (0, "", "f", ""), (0, "", "", "[2]")]), "f[1] f[2]");
     assert_eq!(joined(&[(0, "a", "f", "{}"), (0, "", "", "{\"a\":1}")]), "f{\"a\":1}");
     assert_eq!(joined(&[(0, "a", "look", ""), (0, "", "up", ""), (1, "b", "g", "null")]), "lookup{} g{}");

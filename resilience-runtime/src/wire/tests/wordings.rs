@@ -28,6 +28,10 @@ fn a_spent_quota_is_recognised_in_any_words() {
             (429, "Too many tokens per day, please wait before trying again."),
             (429, "Monthly request limit reached."),
             (429, "No credits remaining."),
+            (429, "You have exhausted your monthly token allotment"),
+            (403, "Your free tier has been exhausted"),
+            (400, "Your prepaid tokens are used up"),
+            (400, "Account has been suspended due to unpaid invoices"),
             (429, "账户余额不足"),
         ],
     );
@@ -52,6 +56,8 @@ fn an_overlong_prompt_is_recognised_in_any_words() {
             (422, "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 4096."),
             (500, "input is too large to process. increase the physical batch size"),
             (500, "Context size has been exceeded."),
+            (400, "Context overflow"),
+            (400, "The conversation no longer fits"),
         ],
     );
 }
