@@ -1,41 +1,28 @@
-//! The models behind the chat, for each position of the page's switch.
+//! The chat's settings: a file, with simulated models or the one that `RESILIENCE_MODEL` names put under its aliases.
 
 use std::env;
 use std::time::Duration;
 
 use resilience_runtime::testing::{FakeModel, Reply, Request};
-use resilience_runtime::{Breaker, Client, Error, Policy};
+use resilience_runtime::{ClientBuilder, Error, ErrorKind, Model};
 
-/// An application has one client. Two let each request choose whether to meet a fault.
-#[derive(Clone)]
-pub struct Clients {
-    pub healthy: Client,
-    pub broken: Client,
+const SETTINGS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/chat_server/settings.toml");
+
+pub fn real_model() -> Option<String> {
+    env::var("RESILIENCE_MODEL").ok().filter(|model| !model.trim().is_empty())
 }
 
-impl Clients {
-    pub async fn from_env() -> Result<Self, Error> {
-        let dying = FakeModel::from_fn(|request| echo("primary", request).cut());
-        let Some(model) = env::var("RESILIENCE_MODEL").ok().filter(|model| !model.trim().is_empty()) else {
-            println!("The providers are simulated. Set RESILIENCE_MODEL to chat with a real model.");
-            let sound = FakeModel::from_fn(|request| echo("primary", request));
-            return Ok(Self { healthy: chain(&sound, "backup")?, broken: chain(&dying, "backup")? });
-        };
-        let healthy = Client::builder().build()?;
-        healthy.check().await?;
-        Ok(Self { healthy, broken: chain(&dying, model.trim())? })
-    }
-}
-
-fn chain(primary: &FakeModel, fallback: &str) -> Result<Client, Error> {
-    Client::builder()
-        .model("primary", primary)
-        .model("backup", &FakeModel::from_fn(|request| echo("backup", request)))
-        .default_model("primary")
-        .defaults(Policy::new().fallback([fallback]))
-        // A breaker would soon skip the broken primary, and there would be no restart to watch.
-        .breaker(Breaker::new().enabled(false))
-        .build()
+/// In an application, this is only the line that reads the file.
+pub fn settings() -> Result<ClientBuilder, Error> {
+    let builder = ClientBuilder::from_file(env::var_os("CHAT_SETTINGS").unwrap_or_else(|| SETTINGS.into()))?;
+    let builder = builder.fake("broken", &FakeModel::from_fn(|request| echo("primary", request).cut()));
+    let Some(model) = real_model() else {
+        let simulated = |name| FakeModel::from_fn(move |request| echo(name, request));
+        return Ok(builder.fake("primary", &simulated("primary")).fake("backup", &simulated("backup")));
+    };
+    let advice = || Error::new(ErrorKind::Config, "write RESILIENCE_MODEL as \"provider/name\"");
+    let model = model.trim().split_once('/').map(|(provider, name)| Model::new(provider, name)).ok_or_else(advice)?;
+    Ok(builder.model("primary", model.clone()).model("backup", model))
 }
 
 /// A simulated answer, which shows what the model was sent.

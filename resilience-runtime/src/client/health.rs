@@ -20,8 +20,8 @@ static BY_NAME: LazyLock<BTreeMap<String, &Annotated>> =
 impl Client {
     /// Whether the function with this name can be served now, for a readiness probe. It sends nothing to any model.
     ///
-    /// It reads the breakers of this client's keys, and pings the store if the function has an `idempotency_key`. The
-    /// name is the function's `name` or path, or that of a table under `[functions]`.
+    /// It reads the breakers of this client's keys, and pings the store if the function has an `idempotency_key` or a
+    /// budget. The name is the function's `name` or path, or that of a table under `[functions]`.
     pub async fn health(&self, function: &str) -> Health {
         let annotated = BY_NAME.get(function);
         let plan = match annotated {
@@ -40,7 +40,8 @@ impl Client {
             .map(|(link, route)| (link.label.clone(), route.as_ref().ok().map(|route| route.health.breaker_state())))
             .collect();
         let has_first_model = plan.as_ref().is_some_and(|plan| plan.routes.first().is_some_and(Result::is_ok));
-        let store = match annotated.is_some_and(|known| known.has_key) {
+        let has_budget = plan.as_ref().is_some_and(|plan| plan.policy.cost_limits.budget.is_some());
+        let store = match has_budget || annotated.is_some_and(|known| known.has_key) {
             true => Some(matches!(timeout(STORE_TIMEOUT, self.state.store.journals.ping()).await, Ok(Ok(())))),
             false => None,
         };

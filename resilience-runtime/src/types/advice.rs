@@ -52,10 +52,7 @@ impl Advice {
             Kind::InvalidOutput => after(SOON, 502, NO_ANSWER),
             Kind::Truncated | Kind::MaxSteps => never(502, NO_ANSWER),
             Kind::AwaitingApproval => after(AFTER_DECISION, 202, PENDING),
-            Kind::OverBudget => match failure.hint {
-                Some(wait) => after(wait, 429, SPENT),
-                None => never(402, SPENT),
-            },
+            Kind::OverBudget => never(402, SPENT),
             Kind::ContextLength => never(413, TOO_LONG),
             Kind::ContentFilter => never(422, DECLINED),
             Kind::InvalidRequest => never(400, DECLINED),

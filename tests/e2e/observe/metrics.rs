@@ -89,6 +89,16 @@ async fn every_series_has_its_value_though_the_recorder_came_late() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_dropped_call_is_counted_without_its_tenant_or_its_labels() {
+    let (client, recorded) = (models([Reply::hang()], []).build().unwrap(), Recorded::default());
+    let _installed = metrics::set_default_local_recorder(&recorded);
+    tokio::time::timeout(ms(100), ask(&client.tenant("acme").label("user", "ann"), only_a())).await.unwrap_err();
+    let series = recorded.0.lock().unwrap();
+    assert_eq!(series["resilience.calls dinner dropped"], [1.0]);
+    assert!(series.keys().all(|name| !name.contains("acme") && !name.contains("ann")));
+}
+
+#[tokio::test(start_paused = true)]
 async fn names_made_at_run_time_stop_adding_series() {
     let (client, recorded) = (models([], []).build().unwrap(), Recorded::default());
     let _installed = metrics::set_default_local_recorder(&recorded);

@@ -104,6 +104,16 @@ async fn a_call_and_its_attempts_carry_the_conventional_names() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_dropped_calls_span_has_its_labels_and_its_outcome() {
+    let (closed, _installed) = Closed::install();
+    let client = models([Reply::hang()], []).build().unwrap().label("user", "ann");
+    timeout(ms(100), ask(&client, only_a())).await.unwrap_err();
+    let fields = closed.fields("dinner");
+    assert_eq!(fields["resilience.labels"], r#"{"user":"ann"}"#);
+    assert_eq!(fields["resilience.outcome"], "dropped");
+}
+
+#[tokio::test(start_paused = true)]
 async fn both_sides_of_a_streamed_race_are_children_of_the_call() {
     let (closed, _installed) = Closed::install();
     let client = models([Reply::hang()], [Reply::text("soup")]).build().unwrap();

@@ -101,6 +101,19 @@ async fn check_finds_a_misspelt_alias_and_leaves_other_clients_functions_alone()
 }
 
 #[tokio::test]
+#[ignore = "needs redis-server"]
+async fn check_refuses_a_redis_that_may_forget_if_the_client_serves_keyed_effects() {
+    let server = crate::tools::redis_server::Server::start();
+    let serving = |allow| {
+        Rig::with(|builder, _| {
+            builder.store(&server.url).store_allow_volatile(allow).function("checkout", Policy::new())
+        })
+    };
+    assert_eq!(serving(false).client.check().await.unwrap_err().kind(), ErrorKind::Config);
+    serving(true).client.check().await.unwrap();
+}
+
+#[tokio::test]
 async fn check_wants_a_store_for_keyed_effects_and_every_alias_once_the_client_is_installed() {
     if !in_own_process(&[]) {
         return;

@@ -93,6 +93,18 @@ async fn a_tenants_address_gets_its_own_key_and_nothing_of_the_operators() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_tenants_model_without_a_key_runs_on_the_operators_account() {
+    let rig = Rig::with(|builder, _| builder.api_key("a", "operator"));
+    let tenant = rig.client.tenant("premium").with_model("a", Model::new("openai", "larger").chat_api()).unwrap();
+    assert!(!ask(&tenant).await.unwrap().report.attempts[0].tenant_key);
+    let request = &rig.a.requests()[0];
+    assert_eq!(
+        (request.json()["model"].as_str(), request.header("authorization")),
+        (Some("larger"), Some("Bearer operator"))
+    );
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_full_memory_store_refuses_new_keys_and_forgets_no_journal() {
     let rig = Rig::with(|builder, _| builder.store_memory_bytes(10_000).store_retention(secs(60)));
     let call = |key: u32| rig.client.call::<String>("hi").policy(Policy::new().name("f")).idempotency_key(key).send();
