@@ -113,7 +113,7 @@ impl Client {
     }
 
     /// Whether the function runs on these settings when no scope says otherwise.
-    fn is_default_of(&self, site: &Site, settings: &Snapshot, knows_its_models: bool) -> bool {
+    pub(super) fn is_default_of(&self, site: &Site, settings: &Snapshot, knows_its_models: bool) -> bool {
         let file = site.files.for_client();
         let has_same_file = settings.additions.loaded_in.is_some_and(|loaded| loaded.for_client() == file);
         // With no file at all, an alias can only be meant for some client that is built in code.
