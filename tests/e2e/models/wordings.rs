@@ -23,6 +23,8 @@ async fn adapts(model: &str, table: &str, defaults: &str, path: &'static str, th
 async fn a_temperature_is_left_out_or_lowered() {
     let messages = [
         "temperature: not allowed here",
+        "This is a reasoning model. It takes no temperature.",
+        "Thinking is on for quince-7-thinking. The temperature must then be 1.",
         "Sampling parameters cannot be set on this model.",
         "The request is invalid. Only the default Temperature works with reasoning.",
         "litellm.UnsupportedParamsError: quince does not support parameters: ['temperature'], for model=quince-7",
@@ -51,7 +53,11 @@ async fn a_token_limit_is_moved_into_range_or_renamed() {
     adapts("groq", "", "max_tokens = 20000", "/max_tokens", json!(8192), &too_high).await;
     let too_low = ["max_tokens must be at least 32", "max_tokens: should be greater than 31"];
     adapts("groq", "", "max_tokens = 20", "/max_tokens", json!(32), &too_low).await;
-    let renamed = ["Unrecognized request argument supplied: max_tokens", "Send max_completion_tokens, not max_tokens."];
+    let renamed = [
+        "Unrecognized request argument supplied: max_tokens",
+        "Send max_completion_tokens, not max_tokens.",
+        "max_tokens is deprecated as of build 312.",
+    ];
     adapts("groq", "", "max_tokens = 500", "/max_completion_tokens", json!(500), &renamed).await;
 }
 
@@ -94,6 +100,8 @@ async fn a_schema_moves_and_the_librarys_other_fields_go() {
     adapts("xai", "", "", "/response_format", Value::Null, &no_format).await;
     let with_tools = ["Function calling with a response mime type: 'application/json' is unsupported"];
     adapts("gemini", "", "", "/generationConfig/responseMimeType", Value::Null, &with_tools).await;
+    adapts("anthropic", "", "", "/output_config", Value::Null, &["output_config: Extra inputs are not permitted"])
+        .await;
     let strict = ["tools.0.custom.strict: Extra inputs are not permitted", "Strict tools are not offered here."];
     adapts("anthropic", "", "", "/tools/0/strict", Value::Null, &strict).await;
     adapts("vllm", "", "", "/stream_options", Value::Null, &["include_usage is unknown"]).await;

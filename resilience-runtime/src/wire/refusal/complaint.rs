@@ -33,12 +33,14 @@ const NAMES: [(Subject, &str); 8] = [
 ];
 const FORMAT: &str = "response format*|responseformat|output format|output config format|text format|json object|\
     json mode|mime type application|response mime type|responsemimetype|response schema|responseschema|\
-    response json schema|responsejsonschema|structured output*|output schema";
+    response json schema|responsejsonschema|structured output*|output schema|controlled generation";
 /// These may mean the output's schema or a tool's.
 const SCHEMA: &str = "schema|schemas|grammar";
 pub(super) const TOOLS: &str = "tool|tools|function|functions|functiondeclarations";
 const MESSAGES: &str = "messages|contents|image|images|role|attachment|file|system prompt";
 pub(super) const TOO_COMPLEX: &str = "grammar|too complex|complexity|too many states|compil*";
+/// These say what a model is, and name no option.
+const KINDS_OF_MODEL: [&str; 4] = ["reasoning model", "thinking model", "-reasoning", "-thinking"];
 /// The lists that hold what the caller wrote.
 const CALLERS_LISTS: [&str; 6] = ["messages", "input", "contents", "system", "tools", "functions"];
 /// How much of a message must also stand in the prompt to count as a quotation of it.
@@ -57,6 +59,7 @@ impl Complaint {
     /// `theirs` names the fields of the user's `body`. `prompt` is the JSON of the request's messages.
     pub(super) fn of(message: &str, theirs: &[String], prompt: &str) -> Option<Self> {
         let lower = without_quotations(message, prompt).to_lowercase().replace("\\n", "\n").replace('\\', "");
+        let lower = KINDS_OF_MODEL.iter().fold(lower, |text, kind| text.replace(kind, " model"));
         let words = Words::new(&lower);
         let places = locations(&lower);
         let focus = if places.is_empty() { &lower } else { &places };
@@ -64,7 +67,12 @@ impl Complaint {
         let focus = Words::new(focus);
         // Later sentences give advice, which names options that are not at fault.
         let is_theirs = |sentence: &str| theirs.iter().any(|field| find(sentence, field).is_some());
-        let sentence = focus.sentences().find(|sentence| !subjects(sentence).is_empty() || is_theirs(sentence))?;
+        let first = focus.sentences().find(|sentence| !subjects(sentence).is_empty() || is_theirs(sentence))?;
+        // "Thinking is on. The temperature must then be 1."
+        let is_background =
+            subjects(first) == [Subject::Thinking] && find(first, "not|cannot|t|invalid|unsupported").is_none();
+        let of_temperature = || focus.sentences().find(|sentence| subjects(sentence).contains(&Subject::Temperature));
+        let sentence = is_background.then(of_temperature).flatten().unwrap_or(first);
         let mut subjects = subjects(sentence);
         match points_at {
             Some("system") => subjects.retain(|subject| *subject == Subject::PromptCaching),
@@ -90,6 +98,9 @@ fn subjects(sentence: &str) -> Vec<Subject> {
     let (tools, messages) = (find(sentence, TOOLS), find(sentence, MESSAGES));
     named.extend(find(sentence, SCHEMA).filter(|_| tools.is_none()).map(|at| (at, Subject::Format)));
     named.extend(find(sentence, TOO_COMPLEX).map(|at| (at, Subject::Format)));
+    if let Some(at) = find(sentence, "output config").filter(|_| named.is_empty()) {
+        named.extend([(at, Subject::Effort), (at, Subject::Format)]);
+    }
     // A name that follows a tool, a message or a schema is one of its own: "tool `weather`: `temperature` has no type".
     let schema = named.iter().filter(|(_, subject)| *subject == Subject::Format).map(|(at, _)| *at).min();
     let is_list = find(sentence, "parameters|arguments|fields|params").is_some() && find(sentence, SCHEMA).is_none();

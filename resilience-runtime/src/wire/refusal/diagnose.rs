@@ -26,6 +26,7 @@ const TOO_HIGH: &str = "exceed*|too large|too high|too big|too many|at most|less
 const TOO_LOW: &str = "at least|minimum|below|too small|too low|greater than|less than|range|between|>=|>|<";
 /// A limit that is too high beside this prompt would be right for a shorter one.
 const OF_THE_PROMPT: &str = "input tokens|inputs tokens|input length|prompt|messages";
+const NO_SUCH_FIELD: &str = "unsupported parameter|unknown|unrecognized|unrecognised|instead|deprecated";
 const CANNOT_STOP: &str = "mandatory|required|always|disable*|turned off";
 /// What to try when a model says that the token limit is too high, and not what it takes.
 const COMMON_LIMITS: [u32; 2] = [8192, 4096];
@@ -111,6 +112,12 @@ impl Sent<'_> {
         let above = numbers(message).filter(|number| *number > sent && *number <= SMALL_LIMIT).min();
         match (below, above) {
             _ if complaint.sentence_says(OF_THE_PROMPT) || complaint.says("input tokens|prompt tokens") => None,
+            _ if self.api == Api::Chat
+                && complaint.sentence_says(NO_SUCH_FIELD)
+                && !complaint.sentence_says(TOO_HIGH) =>
+            {
+                Some(Change::MaxCompletionTokens(path == "/max_tokens"))
+            }
             (Some(most), _) => Some(Change::OutputLimit(most - is_strict("be less than|exclusive"))),
             (_, Some(least)) if complaint.says(TOO_LOW) => {
                 Some(Change::LeastOutput(least + is_strict("be greater than")))
