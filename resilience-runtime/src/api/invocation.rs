@@ -22,6 +22,7 @@ use crate::output::ValidationError;
 use crate::types::{Answer, Error, Failure, Message, Prompt, Report, Source};
 
 type Vectors = Vec<Vec<f32>>;
+type CompileSchema = fn() -> Result<Arc<CompiledSchema>, Failure>;
 
 /// The most bytes in an `idempotency_key`, which is stored with its journal.
 const LONGEST_KEY: usize = 64 << 10;
@@ -182,7 +183,7 @@ impl Invocation {
     fn start(
         self,
         prompt: Prompt,
-        schema: Option<fn() -> Result<Arc<CompiledSchema>, Failure>>,
+        schema: Option<CompileSchema>,
         validator: Option<Validator>,
         degrade: bool,
     ) -> BoxFuture<'static, Result<Completed, Stopped>> {
@@ -203,7 +204,7 @@ impl Invocation {
     fn into_job(
         self,
         mode: Mode,
-        schema: Option<fn() -> Result<Arc<CompiledSchema>, Failure>>,
+        schema: Option<CompileSchema>,
         validator: Option<Validator>,
         degrade: bool,
     ) -> Result<Job, Error> {

@@ -39,6 +39,7 @@ pub(crate) struct Custom {
     pub(crate) spec: ModelSpec,
 }
 
+#[expect(clippy::large_enum_variant, reason = "it is boxed as a whole")]
 pub(crate) enum Encoded {
     Generate(Request),
     Embed(EmbedRequest),

@@ -8,6 +8,8 @@ use crate::guard::{Bulkhead, Limiter};
 use crate::store::Rate;
 use crate::types::Failure;
 
+type TenantGuards = (Option<Arc<Limiter>>, Option<Arc<Bulkhead>>);
+
 /// Limits on all the calls of one tenant together: see [`Client::with_limits`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[must_use]
@@ -79,7 +81,7 @@ impl Client {
     }
 
     /// Innermost first, so that a call which waits for its own tenant's place holds none of its parent's.
-    pub(crate) fn tenant_guards(&self) -> Vec<(Option<Arc<Limiter>>, Option<Arc<Bulkhead>>)> {
+    pub(crate) fn tenant_guards(&self) -> Vec<TenantGuards> {
         let guards = &self.state.guards;
         let of = |(owner, limits): &(String, TenantLimits)| {
             let bulkhead = limits.max_concurrency.map(|max_concurrency| {

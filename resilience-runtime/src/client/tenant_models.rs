@@ -12,11 +12,12 @@ use super::{Client, Model};
 use crate::Error;
 use crate::types::{Failure, excerpt, lock};
 
+type ByAlias = BTreeMap<String, Model>;
 /// The client's settings, and the tenant's that were made from them.
 type Derived = Option<(Weak<Snapshot>, Arc<Snapshot>)>;
 
 #[derive(Clone, Default)]
-pub(super) struct OwnModels(Option<Arc<(BTreeMap<String, Model>, Mutex<Derived>)>>);
+pub(super) struct OwnModels(Option<Arc<(ByAlias, Mutex<Derived>)>>);
 
 impl Client {
     /// This client with another model under one of its aliases: a tenant's own deployment, or a model for its plan.
@@ -87,7 +88,7 @@ impl OwnModels {
     }
 }
 
-fn derive(shared: &Snapshot, models: &BTreeMap<String, Model>) -> Snapshot {
+fn derive(shared: &Snapshot, models: &ByAlias) -> Snapshot {
     let (mut config, mut additions) = (Config::clone(&shared.config), shared.additions.clone());
     for (alias, Model { spec, key, transport }) in models {
         let Some(slot) = config.models.get_mut(alias) else { continue };
