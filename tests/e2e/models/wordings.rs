@@ -25,6 +25,9 @@ async fn a_temperature_is_left_out_or_lowered() {
         "temperature: not allowed here",
         "This is a reasoning model. It takes no temperature.",
         "Thinking is on for quince-7-thinking. The temperature must then be 1.",
+        "POST /v1/messages failed: temperature is not accepted",
+        "Schema validation failed: temperature is not allowed",
+        "Requests with tools cannot set temperature",
         "Sampling parameters cannot be set on this model.",
         "The request is invalid. Only the default Temperature works with reasoning.",
         "litellm.UnsupportedParamsError: quince does not support parameters: ['temperature'], for model=quince-7",
@@ -47,6 +50,7 @@ async fn a_token_limit_is_moved_into_range_or_renamed() {
         "`max_tokens` must be less than or equal to `8192`, which is less than the `context_window` of quince-7-2026",
         "maxOutputTokens is 20000 but the supported range is from 1 (inclusive) to 8193 (exclusive).",
         "max_tokens must be in 1-8192",
+        "The output limit of this model is 8192 tokens",
         "max_tokens is too high for this model",
         r#"{"detail":[{"loc":["body","max_tokens"],"msg":"Input should be less than or equal to 8192","input":20000}]}"#,
     ];
@@ -74,6 +78,8 @@ async fn an_effort_becomes_the_nearest_or_is_left_out() {
     let no_field =
         ["Model quince-7 does not support parameter reasoningEffort.", "\"quince-7\" does not support thinking"];
     adapts("xai", "reasoning_effort = 'low'", "", "/reasoning_effort", Value::Null, &no_field).await;
+    let advice = ["reasoning_effort is not supported, use temperature instead"];
+    adapts("xai", "reasoning_effort = 'low'", "temperature = 0.2", "/reasoning_effort", Value::Null, &advice).await;
     let tools = ["Function tools with reasoning_effort are not supported on this endpoint. Set it to 'none'."];
     adapts("azure", "", "", "/reasoning_effort", json!("none"), &tools).await;
 }
@@ -123,6 +129,16 @@ async fn what_the_caller_wrote_is_refused_after_one_request() {
         ("", "This model does not support tools."),
         ("", "Unsupported parameter: 'top_k'."),
         ("", "Bad request"),
+        ("", "Property 'temperature' of function 'read_dial' has no type"),
+        ("", "Tool call arguments must be a valid JSON object"),
+        ("", "Unsupported MIME type: application/zip"),
+        ("", "Missing reasoning_content in the assistant message at index 2"),
+        ("", "The user message has an invalid text format"),
+        ("", "Roles in messages must alternate. See the guide to thinking."),
+        ("", "Unsupported parameter: 'tools'. Supported parameters: temperature, max_tokens."),
+        ("", "max_tokens must be at most 1200, which is what this conversation has left"),
+        ("body = { top_k = 3 }", "top_k is not supported, use temperature instead"),
+        ("body = { top_k = 3 }", "unknown field `top_k`, expected one of `temperature`, `max_tokens`"),
         ("", r#"{"error":{"message":"'temperature' is not allowed","param":"input[0].content"}}"#),
         ("", r#"{"detail":[{"loc":["body","messages",0],"msg":"Bad","input":{"temperature":0.2}}]}"#),
         ("body = { top_p = 0.9 }", "top_p is not supported. Use temperature alone."),

@@ -1,6 +1,7 @@
 //! Finds the options that an error's message objects to. Providers reword their errors, so this goes by the names of
 //! fields, and never by whole sentences.
 
+use crate::wire::ToolSpec;
 use crate::wire::errors::{Words, find};
 
 /// Something in a request that the library chose, and can say otherwise.
@@ -22,7 +23,7 @@ const NAMES: [(Subject, &str); 8] = [
     (
         Subject::TokenLimit,
         "max tokens|max completion tokens|max output tokens|max new tokens|maxtokens|maxoutputtokens|\
-         maxcompletiontokens|maximum tokens|output tokens|completion tokens|output token limit",
+         maxcompletiontokens|maximum tokens|output tokens|completion tokens|output token limit|output limit",
     ),
     (Subject::Effort, "effort*|reasoningeffort|thinking level|thinkinglevel|reasoning level"),
     (Subject::Thinking, "thinking*|think|reasoning|adaptive|budget|includethoughts|include thoughts"),
@@ -32,15 +33,26 @@ const NAMES: [(Subject, &str); 8] = [
     (Subject::PromptCaching, "cache control|cachecontrol|prompt caching"),
 ];
 const FORMAT: &str = "response format*|responseformat|output format|output config format|text format|json object|\
-    json mode|mime type application|response mime type|responsemimetype|response schema|responseschema|\
+    json mode|mime type application json|response mime type|responsemimetype|response schema|responseschema|\
     response json schema|responsejsonschema|structured output*|output schema|controlled generation";
 /// These may mean the output's schema or a tool's.
 const SCHEMA: &str = "schema|schemas|grammar";
 pub(super) const TOOLS: &str = "tool|tools|function|functions|functiondeclarations";
-const MESSAGES: &str = "messages|contents|image|images|role|attachment|file|system prompt";
+const MESSAGES: &str = "messages|contents|image|images|role|roles|attachment|file|system prompt|user message|\
+    assistant message|tool message|system message|message at|message index|tool result*|call arguments|tool arguments|\
+    function arguments|reasoning content";
 pub(super) const TOO_COMPLEX: &str = "grammar|too complex|complexity|too many states|compil*";
 /// These say what a model is, and name no option.
 const KINDS_OF_MODEL: [&str; 4] = ["reasoning model", "thinking model", "-reasoning", "-thinking"];
+/// These say where a request went, and name none of its messages.
+const ENDPOINTS: [&str; 3] = ["v1/messages", "messages api", "messages endpoint"];
+/// What follows these is what the model does take.
+const ALTERNATIVES: &str = "expected one of|supported parameters|supported fields|allowed parameters|allowed fields|\
+    valid parameters|valid fields|accepted parameters|accepted fields";
+/// A validator's words for the request as a whole.
+const WHOLE_REQUEST: &str = "schema validation|request schema|request does not match|body does not match";
+/// Tools as a circumstance, and not as the fault.
+const WITH_TOOLS: &str = "with tools|using tools|with function calling|with tool use";
 /// The lists that hold what the caller wrote.
 const CALLERS_LISTS: [&str; 6] = ["messages", "input", "contents", "system", "tools", "functions"];
 /// How much of a message must also stand in the prompt to count as a quotation of it.
@@ -57,17 +69,23 @@ pub(super) struct Complaint {
 
 impl Complaint {
     /// `theirs` names the fields of the user's `body`. `prompt` is the JSON of the request's messages.
-    pub(super) fn of(message: &str, theirs: &[String], prompt: &str) -> Option<Self> {
+    pub(super) fn of(message: &str, theirs: &[String], prompt: &str, tools: &[ToolSpec<'_>]) -> Option<Self> {
         let lower = without_quotations(message, prompt).to_lowercase().replace("\\n", "\n").replace('\\', "");
         let lower = KINDS_OF_MODEL.iter().fold(lower, |text, kind| text.replace(kind, " model"));
+        let lower = ENDPOINTS.iter().fold(lower, |text, endpoint| text.replace(endpoint, "endpoint"));
         let words = Words::new(&lower);
         let places = locations(&lower);
         let focus = if places.is_empty() { &lower } else { &places };
+        let names_a_tool = tools.iter().any(|tool| is_quoted_in(focus, &tool.name.to_lowercase()));
         let points_at = CALLERS_LISTS.into_iter().find(|list| is_indexed(focus, list));
+        let points_at = points_at.or(names_a_tool.then_some("tools"));
         let focus = Words::new(focus);
         // Later sentences give advice, which names options that are not at fault.
         let is_theirs = |sentence: &str| theirs.iter().any(|field| find(sentence, field).is_some());
-        let first = focus.sentences().find(|sentence| !subjects(sentence).is_empty() || is_theirs(sentence))?;
+        let names_a_fault = |sentence: &&str| {
+            !subjects(sentence).is_empty() || is_theirs(sentence) || find(sentence, MESSAGES).is_some()
+        };
+        let first = focus.sentences().map(without_advice).find(names_a_fault)?;
         // "Thinking is on. The temperature must then be 1."
         let is_background =
             subjects(first) == [Subject::Thinking] && find(first, "not|cannot|t|invalid|unsupported").is_none();
@@ -92,24 +110,43 @@ impl Complaint {
     }
 }
 
+/// Cuts off what a sentence recommends: "`top_k` is unknown, use `temperature` instead".
+fn without_advice(sentence: &str) -> &str {
+    let is_advice = |at: &usize| {
+        let (before, after) = sentence.split_at(*at);
+        find(before, "not|t|unsupported|unknown|invalid|deprecated").is_some() && after.trim_end().ends_with(" instead")
+    };
+    let advice = find(sentence, "use|try|set").filter(is_advice);
+    &sentence[..advice.into_iter().chain(find(sentence, ALTERNATIVES)).min().unwrap_or(sentence.len())]
+}
+
+/// Whether the text has this name between quotation marks.
+fn is_quoted_in(text: &str, name: &str) -> bool {
+    let marks = ['\'', '"', '`'];
+    text.match_indices(name).any(|(at, _)| text[..at].ends_with(marks) && text[at + name.len()..].starts_with(marks))
+}
+
 fn subjects(sentence: &str) -> Vec<Subject> {
     let mut named: Vec<_> =
         NAMES.iter().filter_map(|(subject, names)| Some((find(sentence, names)?, *subject))).collect();
     let (tools, messages) = (find(sentence, TOOLS), find(sentence, MESSAGES));
-    named.extend(find(sentence, SCHEMA).filter(|_| tools.is_none()).map(|at| (at, Subject::Format)));
+    let means_the_request = !named.is_empty() && find(sentence, WHOLE_REQUEST).is_some();
+    let any_schema = find(sentence, SCHEMA).filter(|_| !means_the_request);
+    named.extend(any_schema.filter(|_| tools.is_none()).map(|at| (at, Subject::Format)));
+    let tools = tools.filter(|_| find(sentence, WITH_TOOLS).is_none());
     named.extend(find(sentence, TOO_COMPLEX).map(|at| (at, Subject::Format)));
     if let Some(at) = find(sentence, "output config").filter(|_| named.is_empty()) {
         named.extend([(at, Subject::Effort), (at, Subject::Format)]);
     }
     // A name that follows a tool, a message or a schema is one of its own: "tool `weather`: `temperature` has no type".
     let schema = named.iter().filter(|(_, subject)| *subject == Subject::Format).map(|(at, _)| *at).min();
-    let is_list = find(sentence, "parameters|arguments|fields|params").is_some() && find(sentence, SCHEMA).is_none();
+    let is_list = find(sentence, "parameters|arguments|fields|params").is_some() && any_schema.is_none();
     named.retain(|(at, subject)| {
         let follows = |other: Option<usize>| other.is_some_and(|other| other < *at);
         match subject {
-            _ if follows(messages) => false,
+            _ if messages.is_some_and(|messages| messages <= *at) => false,
             Subject::Format | Subject::StrictTools => true,
-            Subject::Effort => !follows(schema.filter(|_| !is_list)) && find(sentence, SCHEMA).is_none(),
+            Subject::Effort => !follows(schema.filter(|_| !is_list)) && any_schema.is_none(),
             _ => !follows(tools) && !follows(schema.filter(|_| !is_list)),
         }
     });

@@ -25,7 +25,7 @@ const TOO_HIGH: &str = "exceed*|too large|too high|too big|too many|at most|less
     maximum|range|between|up to|limited|cap|capped|>|<|<=";
 const TOO_LOW: &str = "at least|minimum|below|too small|too low|greater than|less than|range|between|>=|>|<";
 /// A limit that is too high beside this prompt would be right for a shorter one.
-const OF_THE_PROMPT: &str = "input tokens|inputs tokens|input length|prompt|messages";
+const OF_THE_PROMPT: &str = "input tokens|inputs tokens|input length|prompt|messages|remain*|left";
 const NO_SUCH_FIELD: &str = "unsupported parameter|unknown|unrecognized|unrecognised|instead|deprecated";
 const CANNOT_STOP: &str = "mandatory|required|always|disable*|turned off";
 /// What to try when a model says that the token limit is too high, and not what it takes.
@@ -47,10 +47,13 @@ pub(in crate::wire) fn diagnose(
     let fields =
         fields.into_iter().filter_map(|(name, json)| Some((name.to_owned(), serde_json::from_str(json.get()).ok()?)));
     let sent = Sent { fields: Value::Object(fields.collect()), theirs: Value::Object(theirs.clone()), api, chat };
-    let Some(complaint) = Complaint::of(message, &field_names(theirs), prompt) else { return Vec::new() };
+    let Some(complaint) = Complaint::of(message, &field_names(theirs), prompt, chat.tools) else { return Vec::new() };
     let mut subjects = complaint.subjects.clone();
     // "`temperature` is not supported with thinking" is mended by the cheaper change.
-    if subjects.contains(&Subject::Temperature) && !complaint.sentence_says("parameters|arguments|fields|params|body") {
+    if subjects.contains(&Subject::Temperature)
+        && sent.temperature(&complaint).is_some()
+        && !complaint.sentence_says("parameters|arguments|fields|params|body")
+    {
         subjects.retain(|subject| !matches!(subject, Subject::Effort | Subject::Thinking));
     }
     if subjects.contains(&Subject::Effort) {
@@ -113,7 +116,7 @@ impl Sent<'_> {
         match (below, above) {
             _ if complaint.sentence_says(OF_THE_PROMPT) || complaint.says("input tokens|prompt tokens") => None,
             _ if self.api == Api::Chat
-                && complaint.sentence_says(NO_SUCH_FIELD)
+                && (complaint.sentence_says(NO_SUCH_FIELD) || complaint.says("max completion tokens instead"))
                 && !complaint.sentence_says(TOO_HIGH) =>
             {
                 Some(Change::MaxCompletionTokens(path == "/max_tokens"))
