@@ -107,3 +107,15 @@ fn settings_in_code_meet_the_files_checks() {
     assert!(refusal(model().family("gpt-6-lunna"), Rules::new()).contains("gpt-6-luna"));
     assert!(refusal(model(), Rules::new().forbid_retired_by("June")).contains("takes a date"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn forbid_adaptation_knows_the_limits_of_a_protocol() {
+    for (model, effort, key) in
+        [("azure/gpt-6-luna", "max", "reasoning_effort"), ("anthropic/claude-haiku-4-5", "high", "max_tokens")]
+    {
+        let rules = "max_tokens = 1024\n[rules]\nforbid_adaptation = true";
+        let kitchen = Kitchen::new(model, &format!("reasoning_effort = '{effort}'"), rules);
+        let error = kitchen.ask().await.unwrap_err().to_string();
+        assert!(error.contains(key) && error.contains("forbid_adaptation") && kitchen.a.hits() == 0, "{error}");
+    }
+}

@@ -2,7 +2,10 @@
 
 use super::{Draft, Subject, broken};
 use crate::text::shown;
-use crate::{Api, Date, LEAST_OUTPUT_ON_RESPONSES, ModelSpec, Parameters, Rules};
+use crate::{Api, Date, Effort, LEAST_OUTPUT_ON_RESPONSES, ModelSpec, Parameters, Rules, SchemaDialect, ThinkingMode};
+
+/// Claude's budget for thinking is at least this, and under `max_tokens`.
+const LEAST_BUDGET: u32 = 1024;
 
 pub(super) fn forbid_retired_by(rules: &Rules, day: Date, subject: &Subject<'_>, draft: &mut Draft) {
     for (link, item) in subject.policy.chain.iter().zip(subject.items) {
@@ -17,7 +20,7 @@ pub(super) fn forbid_retired_by(rules: &Rules, day: Date, subject: &Subject<'_>,
 pub(super) fn forbid_adaptation(rules: &Rules, subject: &Subject<'_>, draft: &mut Draft) {
     for (link, item) in subject.policy.chain.iter().zip(subject.items) {
         let Ok(spec) = &link.spec else { continue };
-        for (key, what) in refused(spec, &subject.policy.parameters) {
+        for (key, what) in refused(spec, &subject.policy.parameters, subject.traits.tools) {
             let fact = format!("`{}` {what}, so `{key}`{} would be adapted", shown(&link.label), draft.origin(key));
             let message = broken(rules, "forbid_adaptation", &fact, "change the key or the model");
             match key {
@@ -36,8 +39,14 @@ fn blame_model(place_in_fallback: Option<usize>, message: String, draft: &mut Dr
 }
 
 /// Each written key that the model is known to refuse, with what it takes instead.
-fn refused(spec: &ModelSpec, parameters: &Parameters) -> Vec<(&'static str, String)> {
-    let (facts, api, mut refused) = (spec.facts(), spec.likely_api(), Vec::new());
+fn refused(spec: &ModelSpec, parameters: &Parameters, has_tools: bool) -> Vec<(&'static str, String)> {
+    let (mut facts, api, mut refused) = (spec.facts(), spec.likely_api(), Vec::new());
+    let is_openais = matches!(&*spec.provider, "openai" | "azure");
+    // With tools, every model that has this effort is asked on Responses, unless `api` is written.
+    let is_on_chat = api == Some(Api::Chat) && (!has_tools || spec.api.is_some());
+    if is_on_chat && is_openais && facts.schema_dialect == Some(SchemaDialect::OpenAi) {
+        facts.efforts = facts.efforts.without(Effort::Max);
+    }
     let effort = spec.effort().and_then(|written| facts.effort_for(written));
     if effort != spec.effort() {
         let nearest = effort.and_then(|effort| effort.word());
@@ -52,12 +61,17 @@ fn refused(spec: &ModelSpec, parameters: &Parameters) -> Vec<(&'static str, Stri
         _ => None,
     };
     refused.extend(temperature.map(|what| ("temperature", what.to_owned())));
+    let mode = facts.thinking_modes.and_then(|modes| modes.first_of([ThinkingMode::Adaptive, ThinkingMode::Budget]));
+    let has_budget = is_thinking && api == Some(Api::Anthropic) && mode == Some(ThinkingMode::Budget);
     match (parameters.max_tokens, facts.output_limit) {
         (Some(tokens), Some(most)) if tokens > most => {
             refused.push(("max_tokens", format!("writes at most {most} tokens")));
         }
         (Some(..LEAST_OUTPUT_ON_RESPONSES), _) if api == Some(Api::Responses) => {
             refused.push(("max_tokens", format!("takes a limit of at least {LEAST_OUTPUT_ON_RESPONSES} tokens")));
+        }
+        (Some(..=LEAST_BUDGET), _) if has_budget => {
+            refused.push(("max_tokens", format!("thinks only with a limit of over {LEAST_BUDGET} tokens")));
         }
         _ => {}
     }
