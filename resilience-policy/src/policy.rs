@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{BreakerSettings, CostLimits, ErrorKind, ModelSpec, Parameters, WhenBusy};
+use crate::{BreakerSettings, CostLimits, ErrorKind, ModelSpec, Parameters, ToolChoice, WhenBusy};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Policy {
@@ -22,6 +22,10 @@ pub struct Policy {
     pub local_repair: bool,
     /// 1 without tools.
     pub max_steps: u32,
+    /// The last step asks for an answer without tools.
+    pub answer_on_last_step: bool,
+    /// For the first step.
+    pub tool_choice: ToolChoice,
     /// The model may ask for several tools in a turn, and those that only read run together.
     pub parallel_tools: bool,
     pub approval_timeout: Duration,

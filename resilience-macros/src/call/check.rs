@@ -1,7 +1,7 @@
 //! Checks the keys together, and against the file and its rules.
 
 use resilience_policy::{
-    Context, Mode, Stage, Traits, resolve, unapproved_side_effect, unkeyed_approval, unkeyed_side_effect,
+    Context, Mode, Stage, ToolChoice, Traits, resolve, unapproved_side_effect, unkeyed_approval, unkeyed_side_effect,
 };
 use syn::Signature;
 
@@ -22,6 +22,8 @@ pub(super) struct Checked {
     pub(super) approval_errors: Vec<String>,
     /// For each tool, the error to give if it has a side effect that can run without approval. Empty if that is allowed.
     pub(super) unapproved_errors: Vec<String>,
+    /// The name that `tool_choice` gives, if that must be one of `tools`.
+    pub(super) chosen_tool: Option<String>,
     /// Only the compiler can tell whether the output is text, as `allow_truncated` needs.
     pub(super) must_be_text: bool,
 }
@@ -64,7 +66,12 @@ pub(super) fn policy(
         }
     }
     let unkeyed_tools = written.tools.iter().filter(|_| !traits.idempotency_key);
+    let has_toolset = written.toolset.is_some() || written.lost("toolset") || written.lost("tools");
     Checked {
+        chosen_tool: match resolved.as_ref().map(|policy| &policy.tool_choice) {
+            Ok(ToolChoice::Named(name)) if !has_toolset => Some(name.clone()),
+            _ => None,
+        },
         description: resolved.ok().map(|policy| policy.describe()),
         approval_errors: unkeyed_tools.clone().map(|tool| unkeyed_approval(&tools::as_written(tool))).collect(),
         unapproved_errors: (written.tools.iter())

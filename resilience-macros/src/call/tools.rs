@@ -57,12 +57,18 @@ pub(super) fn bind(tools: &[Path], context: Option<&Expr>, checked: &Checked, pr
         quote!(#private::bind(#blamed, &#shared))
     });
     let registration = super::register::tools(private);
+    let chosen = checked.chosen_tool.as_ref().zip(tools.first()).map(|(name, first)| {
+        let message =
+            format!("`tool_choice` names `{name}`, which is none of these tools: add it, or name one of them");
+        refuse(first, &quote!(!#private::has_tool(__TOOLS, #name)), &message)
+    });
     let context = context.map_or_else(|| quote!(#private::NoContext), ToTokens::to_token_stream);
     quote! {{
         #(type #aliases = #tools;)*
         const __TOOLS: &[#private::ToolInfo] = &[#(<#aliases as #private::Declared>::INFO),*];
         #(#checks)*
         #registration
+        #chosen
         let #shared = #private::share(#context);
         #call.tools(::std::vec![#(#bound),*]);
     }}

@@ -32,6 +32,8 @@ pub struct Keys {
     pub repairs: Option<u32>,
     pub local_repair: Option<bool>,
     pub max_steps: Option<u32>,
+    pub answer_on_last_step: Option<bool>,
+    pub tool_choice: Option<ToolChoice>,
     pub parallel_tools: Option<bool>,
     pub approval_timeout: Option<Duration>,
     pub max_concurrency: Option<u32>,
@@ -61,6 +63,21 @@ pub enum WhenBusy {
     MoveOn,
     /// Wait for room, within the deadline. Right for batch work.
     Wait,
+}
+
+/// Whether the model must call a tool. The key `tool_choice` says so for the first step of a call.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ToolChoice {
+    /// The model decides.
+    #[default]
+    Auto,
+    /// It must call one of the tools.
+    Required,
+    /// It must answer without any.
+    None,
+    /// It must call the tool of this name.
+    Named(String),
 }
 
 /// What the checks need to know of a function beyond its plain keys.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::range::{self, CONCURRENCY, LONGEST_CACHE, LONGEST_CLOCK, LONGEST_DEADLINE, QUEUE, RETRIES};
 use crate::text::suggest;
-use crate::{ERROR_KINDS, ErrorKind, Keys, Mode, Problem, Value, WhenBusy};
+use crate::{ERROR_KINDS, ErrorKind, Keys, Mode, Problem, ToolChoice, Value, WhenBusy};
 
 const MOST_FALLBACKS: usize = 32;
 const LONGEST_APPROVAL: Duration = Duration::from_secs(365 * 24 * 60 * 60);
@@ -70,6 +70,8 @@ keys! {
     Chat repairs: one(Value::count), range::within, &RETRIES;
     Chat local_repair: one(Value::flag);
     Chat max_steps: one(Value::count), range::within, &(1..=1_000);
+    Chat answer_on_last_step: one(Value::flag);
+    Chat tool_choice: one(tool_choice), chosen_tool;
     Chat parallel_tools: one(Value::flag);
     Chat approval_timeout: one(Value::duration), range::at_most, LONGEST_APPROVAL;
     All max_concurrency: one(Value::count), range::within, &CONCURRENCY;
@@ -152,6 +154,21 @@ fn kind(value: &Value, key: &str) -> Result<ErrorKind, String> {
 
 fn when_busy(value: &Value, key: &str) -> Result<WhenBusy, String> {
     value.word(key, "`when_busy` value", &[("wait", WhenBusy::Wait), ("move_on", WhenBusy::MoveOn)])
+}
+
+fn tool_choice(value: &Value, key: &str) -> Result<ToolChoice, String> {
+    let name = value.name(key)?;
+    Ok(match name.to_ascii_lowercase().as_str() {
+        "auto" => ToolChoice::Auto,
+        "required" => ToolChoice::Required,
+        "none" => ToolChoice::None,
+        _ => ToolChoice::Named(name),
+    })
+}
+
+fn chosen_tool(key: &str, choice: &ToolChoice) -> Option<String> {
+    matches!(choice, ToolChoice::Named(name) if super::tools::refused_tool_name(name).is_some())
+        .then(|| format!("`{key}` takes \"auto\", \"required\", \"none\" or the name of a tool"))
 }
 
 fn clock(key: &str, value: &Duration) -> Option<String> {

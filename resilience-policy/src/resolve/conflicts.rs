@@ -6,7 +6,7 @@ use super::chain::Models;
 use super::clocks::times;
 use super::draft::{Draft, Layer};
 use crate::text::counted;
-use crate::{ErrorKind, Mode, Problem, Traits, ends_the_call, show_duration};
+use crate::{ErrorKind, Mode, Problem, ToolChoice, Traits, ends_the_call, show_duration};
 
 /// It suggests no name, since a wrong guess would cut a program off from its stored journals.
 const KEY_WITHOUT_NAME: &str = "an `idempotency_key` needs a written `name`, since journals are found by it and moving \
@@ -55,12 +55,18 @@ pub(super) fn with_traits(draft: &mut Draft, traits: Traits) {
                    `max_tokens`";
         does_not_apply(draft, "allow_truncated", why);
     }
-    for key in ["parallel_tools", "approval_timeout"] {
+    for key in ["answer_on_last_step", "tool_choice", "parallel_tools", "approval_timeout"] {
         if !traits.tools && draft.layer(key) == Some(Layer::Own) {
             does_not_apply(draft, key, "is for a call with tools, and this has none: add `tools`, or remove it");
         }
     }
     if traits.tools {
+        let is_forced = matches!(draft.keys.tool_choice, Some(ToolChoice::Required | ToolChoice::Named(_)));
+        if is_forced && draft.keys.max_steps == Some(1) {
+            let message =
+                "`tool_choice` takes the first step, and `max_steps = 1` leaves none for the answer: raise it";
+            draft.report(&["max_steps", "tool_choice"], message.to_owned());
+        }
         for key in ["cache", "stale_if_error"] {
             does_not_apply(
                 draft,

@@ -116,6 +116,8 @@ fn resolve_with(
         repairs: if traits.mode == Mode::Embed { 0 } else { keys.repairs.unwrap_or(REPAIRS) },
         local_repair: keys.local_repair.unwrap_or(true),
         max_steps: if traits.tools { keys.max_steps.unwrap_or(MAX_STEPS) } else { 1 },
+        answer_on_last_step: keys.answer_on_last_step.unwrap_or(false),
+        tool_choice: keys.tool_choice.clone().filter(|_| traits.tools).unwrap_or_default(),
         parallel_tools: keys.parallel_tools.unwrap_or(true),
         approval_timeout: keys.approval_timeout.unwrap_or(APPROVAL_TIMEOUT),
         bulkhead,

@@ -10,7 +10,7 @@ use super::journal::{self, Journal};
 use super::{CallState, Job, tools, turn};
 use crate::ErrorKind;
 use crate::types::{Failure, Message, Part, Prompt, Role, WaitCause};
-use crate::wire::{ChatRequest, ModelRequest, Reply, Stop, ToolSpec};
+use crate::wire::{ChatRequest, ModelRequest, Reply, Stop, ToolSpec, ToolUse};
 
 enum Turn {
     Answer(Accepted),
@@ -41,7 +41,8 @@ pub(super) async fn converse(
     if !job.tools.is_empty() || journal.as_ref().is_some_and(|journal| !journal.history.turns.is_empty()) {
         return Box::pin(conversation.with_tools(prompt, journal, call_state)).await;
     }
-    match conversation.step(prompt, call_state).await? {
+    tools::check_choice(&job.policy().tool_choice, &job.tools)?;
+    match conversation.step(prompt, ToolUse::default(), call_state).await? {
         Turn::Answer(answer) => Ok(answer),
         Turn::Calls(_) => Err(out_of_steps(job)),
     }
@@ -71,6 +72,7 @@ impl Conversation<'_> {
         journal: Option<&mut Journal>,
         call_state: &mut CallState,
     ) -> Result<Accepted, Failure> {
+        tools::check_choice(&self.job.policy().tool_choice, &self.job.tools)?;
         let mut unkeyed = None;
         let journal = journal.unwrap_or_else(|| unkeyed.insert(Journal::unkeyed()));
         let prompt_length = prompt.messages.len();
@@ -81,7 +83,8 @@ impl Conversation<'_> {
             self.job.deadline.renew(Instant::now());
             prompt.messages.truncate(prompt_length);
             journal.history.extend_transcript(&mut prompt.messages);
-            match self.step(prompt, call_state).await? {
+            let tool_use = tools::tool_use(self.job.policy(), journal.history.turns.len());
+            match self.step(prompt, tool_use, call_state).await? {
                 Turn::Answer(answer) => return Ok(answer),
                 // The model could not be given their results, so the tools do not run.
                 Turn::Calls(_) if journal.history.turns.len() + 1 >= self.job.policy().max_steps as usize => {
@@ -93,7 +96,12 @@ impl Conversation<'_> {
     }
 
     /// One model turn that is either a valid answer or a request for tools.
-    async fn step(&mut self, prompt: &Prompt, call_state: &mut CallState) -> Result<Turn, Failure> {
+    async fn step(
+        &mut self,
+        prompt: &Prompt,
+        tool_use: ToolUse<'_>,
+        call_state: &mut CallState,
+    ) -> Result<Turn, Failure> {
         let (job, policy) = (self.job, self.job.policy());
         let chat = ChatRequest {
             system: prompt.system.as_deref().or(policy.system.as_deref()),
@@ -101,11 +109,16 @@ impl Conversation<'_> {
             parameters: &policy.parameters,
             output: job.schema.as_ref().map(|schema| &schema.shape),
             tools: &self.tools,
+            tool_use,
         };
         let mut chain = Chain::new(job, ModelRequest::Chat(chat), self.identity.as_deref(), self.preferred, call_state);
         loop {
             let mut reply = chain.next_reply(call_state).await?;
             self.preferred = chain.current();
+            if let Some(unmet) = tool_use.choice.and_then(|choice| tools::unmet(choice, &reply.calls)) {
+                chain.refuse(reply.text, &unmet, call_state);
+                continue;
+            }
             if !reply.calls.is_empty() && !self.tools.is_empty() {
                 return Ok(Turn::Calls(calling(reply)));
             }

@@ -39,7 +39,7 @@ impl CompiledSchema {
         if nests_deeper(&schema, MAX_DEPTH) || schema.to_string().len() > MAX_BYTES {
             return Err(refuse("is over the limit of 1 MiB and 64 levels"));
         }
-        let compiled = Self::new(schema, Reader::new);
+        let compiled = Self::new(schema, Reader::new).map(|it| Self { shape: it.shape.keeping_optional(), ..it });
         compiled.map(Arc::new).map_err(|failure| refuse(&format!("does not compile: {}", failure.message)))
     }
 

@@ -20,7 +20,8 @@ pub use resilience_macros::embedded_files;
 pub use resilience_policy::{Keys, Value};
 pub use shape::{CallError, Returns, Tag, absent, returning};
 pub use tools::{
-    Declared, Lends, NoContext, Outcome, ToolReply, Tools, bind, repeats_a_name, set_toolset, share, tool_reply,
+    Declared, Lends, NoContext, Outcome, ToolReply, Tools, bind, has_tool, repeats_a_name, set_toolset, share,
+    tool_reply,
 };
 pub use {inventory, schemars, serde};
 

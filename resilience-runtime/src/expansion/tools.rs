@@ -32,6 +32,15 @@ pub const fn repeats_a_name(tools: &[ToolInfo], index: usize) -> bool {
     false
 }
 
+#[must_use]
+pub const fn has_tool(tools: &[ToolInfo], name: &str) -> bool {
+    let mut at = 0;
+    while at < tools.len() && !same(tools[at].name.as_bytes(), name.as_bytes()) {
+        at += 1;
+    }
+    at < tools.len()
+}
+
 const fn same(left: &[u8], right: &[u8]) -> bool {
     match (left, right) {
         ([], []) => true,

@@ -122,6 +122,23 @@ impl Message {
             .collect()
     }
 
+    pub(crate) fn has_tool_images(&self) -> bool {
+        let has_images = |part: &Part| matches!(part, Part::ToolResult(result) if !result.images.is_empty());
+        self.role == Role::Tool && self.parts.iter().any(has_images)
+    }
+
+    /// Puts a note in place of each tool's image that a model cannot take. To refuse the request instead would leave
+    /// the call stuck after its effects.
+    pub(crate) fn keep_tool_images(&mut self, takes: impl Fn(&Attachment) -> bool) {
+        for part in &mut self.parts {
+            let Part::ToolResult(ToolResult { content, images, .. }) = part else { continue };
+            for image in images.extract_if(.., |image| !takes(image)) {
+                let gap = if content.is_empty() { "" } else { "\n" };
+                *content += &format!("{gap}[A file ({}) is left out, since you cannot take it.]", image.media_type());
+            }
+        }
+    }
+
     pub(crate) fn calls(&self) -> impl Iterator<Item = &ToolCall> {
         self.parts.iter().filter_map(|part| if let Part::ToolCall(call) = part { Some(call) } else { None })
     }

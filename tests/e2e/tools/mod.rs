@@ -1,6 +1,7 @@
 //! Tools, and side effects that happen once.
 
 mod approvals;
+mod control;
 mod first_release;
 mod journal;
 mod queueing;

@@ -48,7 +48,7 @@ fn idle(name: &str, schema: Value) -> DynamicTool {
 async fn a_value_has_the_repair_validation_timeout_and_journal_of_a_function() {
     let (rig, seen) = (rig(), Seen::default());
     let tools = Toolset::new().with(book(&seen, "booked".into())).with(idle("wait", json!({})).timeout(secs(2)));
-    let turn = (Reply::raw_tool_call("book", "{seats: '2', note: null,}"))
+    let turn = (Reply::raw_tool_call("book", "{seats: '2',}"))
         .and_tool_call("book", json!({"seats": 0}))
         .and_tool_call("book", json!({"seats": 2}))
         .and_tool_call("wait", json!({}))

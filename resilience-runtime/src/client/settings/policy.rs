@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use resilience_policy::Keys;
 
-use crate::{ErrorKind, WhenBusy};
+use crate::{ErrorKind, ToolChoice, WhenBusy};
 
 /// The plain keys of [`#[llm_call]`](crate::llm_call), for calls without macros and for a client's defaults.
 ///
@@ -64,6 +64,10 @@ impl Policy {
         local_repair: bool,
         /// The most model turns in a call with tools.
         max_steps: u32,
+        /// Whether the last step asks for an answer without tools, where the call would end as `max_steps`.
+        answer_on_last_step: bool,
+        /// Whether the model must call a tool in the first step, and which.
+        tool_choice: ToolChoice,
         /// Whether the model may ask for several tools in one turn. If it does all the same, they run one by one.
         parallel_tools: bool,
         /// How long a request for approval waits before it counts as denied. The default is a week.

@@ -2,6 +2,7 @@
 
 mod call;
 mod check;
+mod choice;
 mod definition;
 mod digest;
 mod document;
@@ -11,6 +12,7 @@ mod rehearsal;
 
 pub(super) use call::{Valid, find};
 pub(crate) use check::check_tools;
+pub(super) use choice::{check_choice, tool_use, unmet};
 pub use definition::{BoundTool, NeedsApproval, ToolInfo};
 
 use crate::types::Failure;
