@@ -60,6 +60,11 @@
 /// | `allow_truncated` | off | text that `max_tokens` cut off is an answer |
 /// | `degrade` | none | an expression, or a closure of the error, giving a `T` when every model has failed |
 /// | `tools`, `max_steps`, `context` | none, `8`, none | [tools](macro@tool), the most model turns, a value lent to them |
+/// | `toolset` | none | an expression that gives tools made at run time: a [`Toolset`](crate::Toolset) |
+/// | `tool_choice` | `"auto"` | `"required"`, `"none"` or a tool's name, for the first step |
+/// | `parallel_tools` | `true` | the model may ask for several tools in one turn |
+/// | `answer_on_last_step` | off | the last step asks for an answer without tools |
+/// | `approval_timeout` | `"7d"` | when a request for approval becomes a denial |
 /// | `idempotency_key` | none | names the call, so that repeating it resumes or replays it; needs a `name` |
 /// | `max_concurrency`, `max_queue`, `bulkhead` | no limit | this function's bulkhead, or a shared one |
 /// | `when_busy` | `move_on` | `wait` waits for room, within the deadline |
@@ -163,7 +168,8 @@ pub use resilience_macros::llm_embed;
 /// - An [`IdempotencyKey`](crate::IdempotencyKey), written by that name, identifies a side effect across retries.
 ///
 /// A result that serializes to a string goes to the model as that text, and any other as JSON. The error is any type
-/// that is `Display`; only [`ToolError::rejected`](crate::ToolError::rejected) says that nothing happened.
+/// that is `Display`; only [`ToolError::rejected`](crate::ToolError::rejected) says that nothing happened. An
+/// [`Attachment`](crate::Attachment) or a [`ToolOutput`](crate::ToolOutput) shows the model an image.
 ///
 /// | Key | Default | Meaning |
 /// | --- | --- | --- |
@@ -171,6 +177,7 @@ pub use resilience_macros::llm_embed;
 /// | `timeout` | `"10s"` | for one run |
 /// | `retries` | `0` | further runs after a failure; a side effect must take the key |
 /// | `repeatable` | off | a side effect runs again when one call asks for it twice with equal arguments |
+/// | `needs_approval` | off | each call waits for [`Client::decide`](crate::Client::decide); with `= amount > 100`, those that meet the condition |
 /// | `name` | the function's | what the model calls it |
 /// | `crate` | `::resilience_runtime` | this crate's path, if you renamed it |
 ///

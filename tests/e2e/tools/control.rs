@@ -33,7 +33,7 @@ fn on(model: Model, replies: [Reply; 2]) -> (Client, FakeModel) {
 fn protocols() -> [Model; 4] {
     ["compatible", "openai", "anthropic", "gemini"].map(|provider| match provider {
         "compatible" => Model::new(provider, "m").base_url("http://localhost:1/v1").images(true),
-        "openai" => Model::new(provider, "m").api("responses"),
+        "openai" => Model::new(provider, "m").responses_api(),
         _ => Model::new(provider, "m"),
     })
 }
@@ -154,7 +154,7 @@ async fn a_choice_that_cannot_be_met_sends_nothing() {
 #[tokio::test(start_paused = true)]
 async fn a_strict_model_is_not_made_to_invent_an_optional_argument() {
     for (required, is_strict) in [(json!(["path"]), false), (json!(["path", "head"]), true)] {
-        let (client, fake) = on(Model::new("openai", "m").api("responses"), [Reply::text("ok"), Reply::text("ok")]);
+        let (client, fake) = on(Model::new("openai", "m").responses_api(), [Reply::text("ok"), Reply::text("ok")]);
         let schema =
             json!({"properties": {"path": {"type": "string"}, "head": {"type": "integer"}}, "required": required});
         let read = DynamicTool::read_only("read", "Reads.", schema, |_| async { Ok("") });

@@ -29,8 +29,11 @@ async fn look() {}
 #[tool(side_effect)]
 async fn pay() {}
 
-#[llm_call(degrade = 0, tools = [look, pay])]
+#[llm_call(degrade = 0, tools = [look, pay], exempt(require_approval = "small sums"))]
 pub async fn unkeyed() -> Result<u32, Error> { "hi" }
 
-#[llm_call(degrade = 0, tools = [look, pay], idempotency_key = id, name = "keyed")]
+#[llm_call(degrade = 0, tools = [look, pay], idempotency_key = id, name = "keyed", exempt(require_approval = "small sums"))]
 pub async fn keyed(id: u64) -> Result<u32, Error> { "hi" }
+
+#[llm_call(degrade = 0, tools = [look, pay], idempotency_key = id, name = "unapproved")]
+pub async fn unapproved(id: u64) -> Result<u32, Error> { "hi" }
