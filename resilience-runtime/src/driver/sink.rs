@@ -8,8 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Waker};
 
 use super::CompiledSchema;
-use super::journal::Approval;
-use crate::types::{ToolCall, ToolOutcome, ToolResult, lock};
+use crate::types::{Approval, ToolCall, ToolOutcome, ToolResult, lock};
 
 /// With this many items waiting, the reader is behind.
 const BEHIND: usize = 32;

@@ -5,8 +5,6 @@
 use std::fmt::Display;
 use std::time::{Duration, SystemTime};
 
-use serde::{Serialize, Serializer};
-use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use super::claim::Poll;
@@ -15,7 +13,7 @@ use super::history::History;
 use super::lease::Lease;
 use crate::client::Client;
 use crate::store::{Claim, Claimant, Doubt, Label};
-use crate::types::{Failure, excerpt, unique_id};
+use crate::types::{Approval, Failure, excerpt, unique_id, unix_millis};
 use crate::{Error, ErrorKind};
 
 /// The length of a journal's id, and of a request's. An [`Approval`]'s is the two together.
@@ -24,30 +22,6 @@ const ID_DIGITS: usize = 32;
 const LONGEST_TEXT: usize = 16 << 10;
 /// How long past the term of a lease a decision waits for it.
 const GRACE: Duration = Duration::from_secs(2);
-
-/// A tool call that waits for a person. [`Client::approvals`] lists them, and [`Client::decide`] takes the decision.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Approval {
-    /// Names this one request, and is never used for another.
-    pub id: String,
-    /// The `name` of the function.
-    pub function: String,
-    /// The tenant of the call.
-    pub tenant: Option<String>,
-    /// The call's `idempotency_key`.
-    pub key: String,
-    /// The tool's name.
-    pub tool: String,
-    /// The JSON that the tool will get, after repair.
-    pub arguments: Value,
-    /// When the model asked. It is serialized as `asked_at_ms`, in milliseconds since 1970.
-    #[serde(rename = "asked_at_ms", serialize_with = "serialize_time")]
-    pub asked_at: SystemTime,
-    /// When the request becomes a denial. It is serialized as `expires_at_ms`.
-    #[serde(rename = "expires_at_ms", serialize_with = "serialize_time")]
-    pub expires_at: SystemTime,
-}
 
 /// A person's answer to an [`Approval`]. The journal records who gave it, and when.
 #[derive(Clone, Debug)]
@@ -206,12 +180,4 @@ fn unknown() -> Failure {
 
 fn refusal(message: impl Into<String>) -> Failure {
     Failure::new(ErrorKind::InvalidRequest, message)
-}
-
-pub(in crate::driver) fn unix_millis(time: SystemTime) -> u64 {
-    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis().try_into().unwrap_or(u64::MAX)
-}
-
-fn serialize_time<S: Serializer>(time: &SystemTime, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_u64(unix_millis(*time))
 }

@@ -10,8 +10,7 @@ mod lease;
 pub(super) mod recovery;
 mod writer;
 
-pub(super) use approval::unix_millis;
-pub use approval::{Approval, Decision};
+pub use approval::Decision;
 pub(super) use claim::{Claimer, identity, label};
 pub use doubt::{InDoubt, Settlement};
 pub(super) use entry::{ApprovalRequest, Entry, Returned, Started, Verdict};

@@ -3,10 +3,10 @@
 use std::time::SystemTime;
 
 use crate::ErrorKind;
-use crate::driver::journal::{self, Approval, ApprovalRequest, Entry, Journal, Returned, Verdict, unix_millis};
+use crate::driver::journal::{self, ApprovalRequest, Entry, Journal, Returned, Verdict};
 use crate::driver::tools::Valid;
 use crate::driver::{Job, StreamItem};
-use crate::types::{Failure, unique_id};
+use crate::types::{Approval, Failure, unique_id, unix_millis};
 
 /// The most requests that the error of a paused call names.
 const NAMED: usize = 8;
