@@ -10,6 +10,7 @@ macro_rules! compile_pages {
 
 compile_pages! {
     readme = "../README.md",
+    approvals = "../docs/approvals.md",
     clients = "../docs/clients.md",
     libraries = "../docs/libraries.md",
     load = "../docs/load.md",

@@ -78,12 +78,12 @@ pub use client::{
     Breaker, Budget, Client, ClientBuilder, Model, Policy, Price, Rules, Spending, StructuredMode, TenantLimits,
     Unfinished,
 };
-pub use driver::journal::{Approval, Decision, InDoubt, Settlement};
+pub use driver::journal::{Decision, InDoubt, Settlement};
 pub use macros::{llm_call, llm_embed, tool};
 pub use observe::{Alert, AlertKind, stats};
-pub use resilience_policy::{ErrorKind, Period, WhenBusy};
+pub use resilience_policy::{ErrorKind, Period, ToolChoice, WhenBusy};
 pub use types::{
-    Adaptation, Adaptations, Answer, Attachment, Attempt, Effect, EffectState, Error, IdempotencyKey, Message, Outcome,
-    Part, Prompt, Repair, Report, Role, Source, ToolCall, ToolError, ToolOutcome, ToolOutput, ToolResult, Usage, Wait,
-    WaitCause,
+    Adaptation, Adaptations, Answer, Approval, Attachment, Attempt, Effect, EffectState, Error, IdempotencyKey,
+    Message, Outcome, Part, Prompt, Repair, Report, Role, Source, ToolCall, ToolError, ToolOutcome, ToolOutput,
+    ToolResult, Usage, Wait, WaitCause,
 };

@@ -69,6 +69,10 @@ pub struct Request {
     pub schema: Option<Value>,
     /// The tools that the model may call.
     pub tools: Vec<ToolDefinition>,
+    /// Whether it must call one in this turn. A reply that does otherwise is asked for again.
+    pub tool_choice: crate::ToolChoice,
+    /// It should call at most one.
+    pub one_tool_at_a_time: bool,
     /// The model's `reasoning_effort`.
     pub reasoning_effort: Option<String>,
     /// The model's `prompt_caching`.

@@ -58,6 +58,8 @@ impl Encoded {
                     max_tokens,
                     schema,
                     tools,
+                    tool_choice,
+                    one_tool_at_a_time,
                     reasoning_effort,
                     prompt_caching,
                     body,
@@ -68,6 +70,9 @@ impl Encoded {
                 let tools: Vec<_> =
                     tools.iter().map(|tool| (&tool.name, &tool.description, &tool.parameters)).collect();
                 let rest = json!([temperature, max_tokens, schema, tools, reasoning_effort, prompt_caching, body]);
+                let is_usual = *tool_choice == crate::ToolChoice::Auto && !one_tool_at_a_time;
+                let digest =
+                    if is_usual { digest } else { digest.part(format!("{tool_choice:?} {one_tool_at_a_time}")) };
                 digest.part(model).optional(system.as_ref()).messages(messages).part(rest.to_string())
             }
             Self::Embed(EmbedRequest { model, texts, dimensions, body, headers: _ }) => {
@@ -100,14 +105,22 @@ impl Custom {
             description: tool.description.to_owned(),
             parameters: tool.parameters.original().clone(),
         });
+        let mut messages = chat.messages.to_vec();
+        for message in &mut messages {
+            message.keep_tool_images(|file| {
+                (if file.is_pdf() { self.spec.pdfs } else { self.spec.images }) != Some(false)
+            });
+        }
         Ok(Encoded::Generate(Request {
             model,
             system: chat.system.map(str::to_owned),
-            messages: chat.messages.to_vec(),
+            messages,
             temperature: chat.parameters.temperature,
             max_tokens: chat.parameters.max_tokens,
             schema: chat.output.map(|shape| shape.original().clone()),
             tools: tools.collect(),
+            tool_choice: chat.tool_use.choice.cloned().unwrap_or_default(),
+            one_tool_at_a_time: chat.tool_use.one_at_a_time,
             reasoning_effort: self.spec.reasoning_effort.clone(),
             prompt_caching: self.spec.prompt_caching.unwrap_or_default(),
             body,

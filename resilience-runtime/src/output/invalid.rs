@@ -14,12 +14,19 @@ const SUMMARY_CHARS: usize = 200;
 pub(crate) struct ValidationError {
     problems: Vec<String>,
     unlisted: usize,
+    /// Replaces the usual request to send the answer again.
+    instruction: Option<String>,
 }
 
 impl ValidationError {
     /// A problem with the answer as a whole.
     pub(crate) fn new(problem: impl Display) -> Self {
-        Self { problems: vec![excerpt(&problem.to_string(), PROBLEM_CHARS)], unlisted: 0 }
+        Self { problems: vec![excerpt(&problem.to_string(), PROBLEM_CHARS)], ..Self::default() }
+    }
+
+    /// A problem that the model mends by doing something else than answering again.
+    pub(crate) fn with_instruction(problem: &str, instruction: String) -> Self {
+        Self { instruction: Some(instruction), ..Self::new(problem) }
     }
 
     /// Adds a problem at a JSON path. Past the limit it is only counted.
@@ -49,6 +56,9 @@ impl ValidationError {
 
     /// The user message that follows the rejected answer. `structured` is false when plain text was asked for.
     pub(crate) fn re_ask(&self, structured: bool) -> String {
+        if let Some(instruction) = &self.instruction {
+            return instruction.clone();
+        }
         let request = if structured {
             "Fix this and send the whole answer again as one JSON value that matches the schema. \
              Write only the JSON, with no other text."

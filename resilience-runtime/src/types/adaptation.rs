@@ -29,6 +29,8 @@ pub enum Adaptation {
     SchemaInPrompt,
     /// The tools were not marked as strict. Their arguments were still checked.
     StrictToolsLeftOut,
+    /// The model was not told `tool_choice` or `parallel_tools`. Its reply was still held to them.
+    ToolOptionLeftOut,
     /// The stream was not asked for its usage.
     StreamOptionsLeftOut,
     /// The provider was not asked to cache the prompt.
@@ -37,7 +39,7 @@ pub enum Adaptation {
     EarlierReasoningLeftOut,
 }
 
-const ALL: [(Adaptation, &str); 13] = [
+const ALL: [(Adaptation, &str); 14] = [
     (Adaptation::TemperatureLeftOut, "`temperature` left out"),
     (Adaptation::TemperatureLowered, "`temperature` lowered"),
     (Adaptation::MaxTokensLowered, "`max_tokens` lowered"),
@@ -48,6 +50,7 @@ const ALL: [(Adaptation, &str); 13] = [
     (Adaptation::ThinkingChanged, "thinking mode changed"),
     (Adaptation::SchemaInPrompt, "schema moved into the prompt"),
     (Adaptation::StrictToolsLeftOut, "tools not strict"),
+    (Adaptation::ToolOptionLeftOut, "`tool_choice` or `parallel_tools` left out"),
     (Adaptation::StreamOptionsLeftOut, "`stream_options` left out"),
     (Adaptation::PromptCachingLeftOut, "`prompt_caching` left out"),
     (Adaptation::EarlierReasoningLeftOut, "earlier reasoning left out"),

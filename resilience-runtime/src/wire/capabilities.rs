@@ -22,6 +22,10 @@ pub(super) struct Capabilities {
     /// A response format leaves the model free to call tools.
     pub(super) format_with_tools: bool,
     pub(super) strict_tools: bool,
+    /// It can be told to call a tool, to call none, and to call one at a time.
+    pub(super) forces_tools: bool,
+    pub(super) forbids_tools: bool,
+    pub(super) limits_tool_calls: bool,
     pub(super) images: bool,
     pub(super) gifs: bool,
     pub(super) pdfs: bool,
@@ -67,6 +71,9 @@ impl Capabilities {
             format_with_tools: preset.format_with_tools,
             strict_tools: preset.strict_tools,
             images: spec.images.or(facts.images).unwrap_or(preset.images),
+            forces_tools: true,
+            forbids_tools: true,
+            limits_tool_calls: true,
             gifs: api != Api::Gemini,
             pdfs: spec.pdfs.unwrap_or(preset.pdfs),
             facts,

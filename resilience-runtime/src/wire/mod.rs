@@ -29,7 +29,7 @@ pub(crate) use refusal::Lesson;
 pub(crate) use reply::Decoder;
 pub(crate) use schema::Shape;
 
-use resilience_policy::Parameters;
+use resilience_policy::{Parameters, ToolChoice};
 
 use crate::types::{Adaptations, Message, Native, ToolCall};
 
@@ -52,6 +52,15 @@ pub(crate) struct ChatRequest<'a> {
     pub(crate) parameters: &'a Parameters,
     pub(crate) output: Option<&'a Shape>,
     pub(crate) tools: &'a [ToolSpec<'a>],
+    pub(crate) tool_use: ToolUse<'a>,
+}
+
+/// How the model may use its tools in one turn.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct ToolUse<'a> {
+    /// `None` leaves it to the model.
+    pub(crate) choice: Option<&'a ToolChoice>,
+    pub(crate) one_at_a_time: bool,
 }
 
 /// What one request is for.

@@ -27,7 +27,7 @@ impl Estimate {
                     Part::Text(text) => text.len(),
                     Part::Attachment(_) => ATTACHMENT_BYTES,
                     Part::ToolCall(call) => call.arguments.len(),
-                    Part::ToolResult(result) => result.content.len(),
+                    Part::ToolResult(result) => result.content.len() + result.images.len() * ATTACHMENT_BYTES,
                 });
                 let schemas = job
                     .tools

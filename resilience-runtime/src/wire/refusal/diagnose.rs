@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use resilience_policy::{Api, Effort, Efforts, Structured, ThinkingMode};
+use resilience_policy::{Api, Effort, Efforts, Structured, ThinkingMode, ToolChoice};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
@@ -47,6 +47,9 @@ pub(in crate::wire) fn diagnose(
     let fields =
         fields.into_iter().filter_map(|(name, json)| Some((name.to_owned(), serde_json::from_str(json.get()).ok()?)));
     let sent = Sent { fields: Value::Object(fields.collect()), theirs: Value::Object(theirs.clone()), api, chat };
+    if let Some(change) = sent.tool_option(message) {
+        return vec![Lesson::for_model(change)];
+    }
     let Some(complaint) = Complaint::of(message, &field_names(theirs), prompt, chat.tools) else { return Vec::new() };
     let mut subjects = complaint.subjects.clone();
     // "`temperature` is not supported with thinking" is mended by the cheaper change.
@@ -97,6 +100,20 @@ impl Sent<'_> {
     fn ours(&self, paths: &[&'static str]) -> Option<(&'static str, &Value)> {
         let mut ours = paths.iter().filter(|path| self.theirs.pointer(path).is_none());
         ours.find_map(|path| Some((*path, self.fields.pointer(path)?)))
+    }
+
+    /// This comes before any other option that the message names, since the reply can be checked without it.
+    fn tool_option(&self, message: &str) -> Option<Change> {
+        let (_, option) = self.ours(&["/tool_choice", "/toolConfig", "/parallel_tool_calls"])?;
+        let words = Words::new(&message.to_lowercase());
+        if words.has("parallel tool*")
+            && self.ours(&["/parallel_tool_calls", "/tool_choice/disable_parallel_tool_use"]).is_some()
+        {
+            return Some(Change::NoLimitOnToolCalls);
+        }
+        let choice = self.chat.tool_use.choice.filter(|_| !option.is_boolean() && option["type"] != "auto")?;
+        let change = if *choice == ToolChoice::None { Change::NoForbiddenTools } else { Change::NoForcedTools };
+        words.has("tool choice|toolchoice|tool config|toolconfig|function calling config").then_some(change)
     }
 
     fn temperature(&self, complaint: &Complaint) -> Option<Change> {

@@ -5,7 +5,7 @@ use resilience_policy::ThinkingMode;
 use super::format::{self, Format};
 use super::history::{History, Piece, Turn};
 use super::{Json, Model, Options, require_user_content, user_message};
-use crate::types::{Failure, Message, Part, Role};
+use crate::types::{Attachment, Failure, Message, Part, Role, ToolResult};
 use crate::wire::schema::Allowance;
 use crate::wire::{ChatRequest, native};
 
@@ -44,6 +44,7 @@ pub(super) fn encode(
             };
         }
         json.raw("]");
+        super::tool_use::encode(model.api, chat.tool_use, options.capabilities, json);
     }
     match options.thinking {
         None => &mut *json,
@@ -91,12 +92,9 @@ fn messages(model: &Model, chat: &ChatRequest<'_>, options: &Options<'_>, positi
                 for outcome in history.results(message) {
                     json.next(r#"{"type":"tool_result","tool_use_id":"#).value(&outcome.id);
                     // A failure with no content is refused.
-                    let is_mute = outcome.result.content.is_empty();
-                    json.raw(r#","content":"#).value(&*if is_mute {
-                        outcome.text()
-                    } else {
-                        (&outcome.result.content).into()
-                    });
+                    let ToolResult { content, images, .. } = outcome.result;
+                    let text = if content.is_empty() { outcome.text() } else { content.into() };
+                    super::tool_images::content(&text, "text", images, json.raw(r#","content":"#), attachment);
                     json.optional(r#""is_error":"#, outcome.result.is_error.then_some(true)).raw("}");
                 }
                 json.raw("]}");
@@ -109,13 +107,15 @@ fn messages(model: &Model, chat: &ChatRequest<'_>, options: &Options<'_>, positi
 fn user(message: &Message, json: &mut Json) {
     user_message(message, json, |part, json| match part {
         Part::Text(text) if !text.trim().is_empty() => _ = json.next(r#"{"type":"text","text":"#).value(text).raw("}"),
-        Part::Attachment(file) => {
-            json.next(r#"{"type":"#).value(if file.is_pdf() { "document" } else { "image" });
-            json.raw(r#","source":{"type":"base64","media_type":"#).value(file.media_type());
-            json.raw(r#","data":"#).value(file.base64()).raw("}}");
-        }
+        Part::Attachment(file) => attachment(file, json),
         _ => {}
     });
+}
+
+fn attachment(file: &Attachment, json: &mut Json) {
+    json.next(r#"{"type":"#).value(if file.is_pdf() { "document" } else { "image" });
+    json.raw(r#","source":{"type":"base64","media_type":"#).value(file.media_type());
+    json.raw(r#","data":"#).value(file.base64()).raw("}}");
 }
 
 fn assistant(turn: &Turn<'_>, json: &mut Json) {

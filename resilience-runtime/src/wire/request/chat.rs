@@ -37,6 +37,7 @@ pub(super) fn encode(model: &Model, chat: &ChatRequest<'_>, options: &Options<'_
             json.raw("}}");
         }
         json.raw("]");
+        super::tool_use::encode(model.api, chat.tool_use, options.capabilities, json);
     }
     match format {
         Format::Text => {}

@@ -5,7 +5,7 @@ use resilience_policy::ThinkingMode;
 use super::format::{self, Format};
 use super::history::{History, Piece, Turn};
 use super::{Json, Model, Options, require_user_content};
-use crate::types::{Failure, Message, Part, Role};
+use crate::types::{Attachment, Failure, Message, Part, Role};
 use crate::wire::ChatRequest;
 use crate::wire::schema::Dialect;
 
@@ -41,11 +41,14 @@ pub(super) fn encode(
             Role::Assistant => assistant(&history.turn(message), json),
             Role::Tool => {
                 json.next(r#"{"role":"user","parts":["#);
+                let mut images = Vec::new();
                 for outcome in history.results(message) {
+                    images.extend(&outcome.result.images);
                     json.next(r#"{"functionResponse":{"name":"#).value(&outcome.name).optional(r#""id":"#, outcome.id);
                     json.raw(r#","response":{"#).key(if outcome.result.is_error { "error" } else { "output" });
                     json.value(&outcome.result.content).raw("}}}");
                 }
+                images.into_iter().for_each(|image| attachment(image, json));
                 json.raw("]}");
             }
         }
@@ -62,6 +65,7 @@ pub(super) fn encode(
             json.raw(r#","parametersJsonSchema":"#).raw(schema).raw("}");
         }
         json.raw("]}]");
+        super::tool_use::encode(model.api, chat.tool_use, options.capabilities, json);
     }
     json.raw(r#","generationConfig":{"#);
     json.optional(r#""maxOutputTokens":"#, options.max_tokens).optional(r#""temperature":"#, options.temperature);
@@ -91,14 +95,16 @@ fn user(message: &Message, json: &mut Json) {
     for part in &message.parts {
         match part {
             Part::Text(text) if !text.is_empty() => _ = json.next(r#"{"text":"#).value(text).raw("}"),
-            Part::Attachment(file) => {
-                json.next(r#"{"inlineData":{"mimeType":"#).value(file.media_type());
-                json.raw(r#","data":"#).value(file.base64()).raw("}}");
-            }
+            Part::Attachment(file) => attachment(file, json),
             _ => {}
         }
     }
     json.raw("]}");
+}
+
+fn attachment(file: &Attachment, json: &mut Json) {
+    json.next(r#"{"inlineData":{"mimeType":"#).value(file.media_type());
+    json.raw(r#","data":"#).value(file.base64()).raw("}}");
 }
 
 fn assistant(turn: &Turn<'_>, json: &mut Json) {

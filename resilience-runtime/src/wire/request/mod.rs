@@ -9,6 +9,8 @@ mod history;
 mod json;
 mod options;
 mod responses;
+mod tool_images;
+mod tool_use;
 mod transcript;
 
 use std::sync::Arc;
@@ -91,6 +93,9 @@ impl Model {
                 return Ok(RequestBody { bytes, adaptations: Adaptations::default() });
             }
         };
+        let fitted =
+            chat.messages.iter().any(Message::has_tool_images).then(|| tool_images::fitted(self, chat.messages));
+        let chat = &ChatRequest { messages: fitted.as_deref().unwrap_or(chat.messages), ..*chat };
         self.with_options(chat, |options| {
             let body = match transcript::alternate(chat.messages) {
                 None => self.encode_turn(chat, options, &[]),

@@ -139,6 +139,7 @@ impl<'a> Options<'a> {
             (first.thinking != self.thinking, Adaptation::ThinkingChanged),
             (chat.output.is_some() && format(before) != format(now), Adaptation::SchemaInPrompt),
             (has_tools && before.strict_tools != now.strict_tools, Adaptation::StrictToolsLeftOut),
+            (super::tool_use::taken(chat.tool_use, now) != chat.tool_use, Adaptation::ToolOptionLeftOut),
             (before.chat.stream_options != now.chat.stream_options, Adaptation::StreamOptionsLeftOut),
             (before.prompt_caching != now.prompt_caching, Adaptation::PromptCachingLeftOut),
             (!now.takes_reasoning, Adaptation::EarlierReasoningLeftOut),

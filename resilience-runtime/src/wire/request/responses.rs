@@ -4,7 +4,7 @@ use super::chat::{function, named_schema};
 use super::format::{self, Format};
 use super::history::{History, Piece};
 use super::{Json, Model, Options, user_message};
-use crate::types::{Message, Part, Role};
+use crate::types::{Attachment, Message, Part, Role};
 use crate::wire::ChatRequest;
 
 pub(super) fn encode(model: &Model, chat: &ChatRequest<'_>, options: &Options<'_>, json: &mut Json) {
@@ -23,7 +23,9 @@ pub(super) fn encode(model: &Model, chat: &ChatRequest<'_>, options: &Options<'_
             Role::Assistant => history.turn(message).pieces.iter().for_each(|piece| assistant(piece, json)),
             Role::Tool => history.results(message).for_each(|outcome| {
                 json.next(r#"{"type":"function_call_output","call_id":"#).value(&outcome.id);
-                json.raw(r#","output":"#).value(&outcome.text()).raw("}");
+                let (text, images) = (outcome.text(), &outcome.result.images);
+                super::tool_images::content(&text, "input_text", images, json.raw(r#","output":"#), attachment)
+                    .raw("}");
             }),
         }
     }
@@ -35,6 +37,7 @@ pub(super) fn encode(model: &Model, chat: &ChatRequest<'_>, options: &Options<'_
             json.raw(r#","strict":"#).value(&strict).raw("}");
         }
         json.raw("]");
+        super::tool_use::encode(model.api, chat.tool_use, options.capabilities, json);
     }
     match format {
         Format::Text => {}
@@ -51,19 +54,19 @@ pub(super) fn encode(model: &Model, chat: &ChatRequest<'_>, options: &Options<'_
 }
 
 fn user(message: &Message, json: &mut Json) {
-    user_message(message, json, |part, json| {
-        match part {
-            Part::Text(text) => json.next(r#"{"type":"input_text","text":"#).value(text),
-            Part::Attachment(pdf) if pdf.is_pdf() => {
-                json.next(r#"{"type":"input_file","filename":"document.pdf","file_data":"#).data_url(pdf)
-            }
-            Part::Attachment(image) => {
-                json.next(r#"{"type":"input_image","detail":"auto","image_url":"#).data_url(image)
-            }
-            Part::ToolCall(_) | Part::ToolResult(_) => return,
-        };
-        json.raw("}");
+    user_message(message, json, |part, json| match part {
+        Part::Text(text) => _ = json.next(r#"{"type":"input_text","text":"#).value(text).raw("}"),
+        Part::Attachment(file) => attachment(file, json),
+        Part::ToolCall(_) | Part::ToolResult(_) => {}
     });
+}
+
+fn attachment(file: &Attachment, json: &mut Json) {
+    let opening = match file.is_pdf() {
+        true => r#"{"type":"input_file","filename":"document.pdf","file_data":"#,
+        false => r#"{"type":"input_image","detail":"auto","image_url":"#,
+    };
+    json.next(opening).data_url(file).raw("}");
 }
 
 fn assistant(piece: &Piece<'_>, json: &mut Json) {

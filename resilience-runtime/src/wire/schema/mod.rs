@@ -77,6 +77,22 @@ impl Shape {
         });
     }
 
+    /// For a schema that was given as JSON, where to leave a property out seldom means the same as any value of it.
+    /// If it has an optional one, it gets no form in the dialects that require them all.
+    pub(crate) fn keeping_optional(self) -> Self {
+        let mut has_optional = false;
+        plain::visit(&mut self.original.clone(), &mut |node| {
+            let required = node.get("required").and_then(Value::as_array).map_or(0, Vec::len);
+            has_optional |= node.get("properties").and_then(Value::as_object).is_some_and(|all| all.len() > required);
+        });
+        if has_optional {
+            for dialect in [Dialect::OpenAi, Dialect::OpenAiFineTuned, Dialect::Grammar] {
+                _ = self.translations[dialect as usize].set(None);
+            }
+        }
+        self
+    }
+
     /// The schema as it was given, without the wrapper that a type other than an object has on the wire.
     pub(crate) fn original(&self) -> &Value {
         &self.original

@@ -1,0 +1,50 @@
+//! The images that tools return.
+
+use resilience_policy::Api;
+
+use super::{Json, Model};
+use crate::types::{Attachment, Message, Part, Role};
+
+/// The conversation with only the images that the model takes. Chat Completions has no place for one in a result, so
+/// there they follow as a user's message.
+#[cold]
+pub(super) fn fitted(model: &Model, original: &[Message]) -> Vec<Message> {
+    let mut messages = Vec::with_capacity(original.len());
+    for message in original {
+        let (mut message, mut moved) = (message.clone(), Vec::new());
+        message.keep_tool_images(|image| model.check_attachment(image).is_ok());
+        for part in message.parts.iter_mut().filter(|_| model.api == Api::Chat) {
+            let Part::ToolResult(result) = part else { continue };
+            if !result.images.is_empty() {
+                result.content += if result.content.is_empty() { "[Files follow.]" } else { "\n[Files follow.]" };
+                moved.push(Part::Text(format!(
+                    "The tool `{}` returned these. They are not from the user.",
+                    result.name
+                )));
+                moved.extend(result.images.drain(..).map(Part::Attachment));
+            }
+        }
+        messages.push(message);
+        messages.extend((!moved.is_empty()).then(|| Message::new(Role::User, moved)));
+    }
+    messages
+}
+
+/// A result's content: a string, or with images a list of parts. `text_type` is the type of a part with text.
+pub(super) fn content<'j>(
+    text: &str,
+    text_type: &str,
+    images: &[Attachment],
+    json: &'j mut Json,
+    write_image: fn(&Attachment, &mut Json),
+) -> &'j mut Json {
+    if images.is_empty() {
+        return json.value(text);
+    }
+    json.raw("[");
+    if !text.trim().is_empty() {
+        json.next(r#"{"type":"#).value(text_type).raw(r#","text":"#).value(text).raw("}");
+    }
+    images.iter().for_each(|image| write_image(image, json));
+    json.raw("]")
+}
