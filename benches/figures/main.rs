@@ -3,14 +3,17 @@
 //! Each benchmark prints what it measured beside its bound. The exit status is 1 if a bound was missed, and 2 if a
 //! benchmark could not run.
 
+mod budget;
 mod decode;
 mod hedge;
 mod isolation;
 mod journal;
+mod learned;
 mod limit;
 mod memory;
 mod outage;
 mod overhead;
+mod pool;
 mod redis_down;
 mod repair;
 mod rig;
@@ -26,7 +29,7 @@ use rig::{Figures, child};
 
 type Benchmark = (&'static str, fn(&mut Figures) -> Result<()>);
 
-const BENCHMARKS: [Benchmark; 12] = [
+const BENCHMARKS: [Benchmark; 15] = [
     ("overhead", overhead::run),
     ("threads", threads::run),
     ("decode", decode::run),
@@ -37,6 +40,9 @@ const BENCHMARKS: [Benchmark; 12] = [
     ("outage", outage::run),
     ("isolation", isolation::run),
     ("limit", limit::run),
+    ("pool", pool::run),
+    ("learned", learned::run),
+    ("budget", budget::run),
     ("hedge", hedge::run),
     ("redis-down", redis_down::run),
 ];
@@ -84,6 +90,7 @@ fn play(role: &str, orders: &str) -> Result<()> {
     match role {
         rig::canned::ROLE => rig::canned::serve(serde_json::from_str(orders)?),
         rig::fleet::ROLE => rig::fleet::member(serde_json::from_str(orders)?),
+        budget::ROLE => budget::spender(serde_json::from_str(orders)?),
         decode::ROLE => decode::decoder(),
         memory::ROLE => memory::client(serde_json::from_str(orders)?),
         repair::limits::ROLE => repair::limits::measure_memory(serde_json::from_str(orders)?),

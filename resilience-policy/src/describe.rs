@@ -77,7 +77,7 @@ impl Policy {
                 let (running, queued) = (bulkhead.max_concurrency, bulkhead.max_queue);
                 format!("Bulkhead{}: {running} at once, {queued} queued.", shared.unwrap_or_default())
             }),
-            (self.when_busy == WhenBusy::Wait).then(|| "Waits for room when a limit or a breaker has none.".to_owned()),
+            (self.when_busy == WhenBusy::Wait).then(|| "Waits for room when a limit or a breaker has none. A 429 while other requests get through uses no retry, and is outside the worst case.".to_owned()),
             timed("An answer is reused for", self.cache),
             timed("An expired answer stands in for a failure for", self.stale_if_error),
         ]

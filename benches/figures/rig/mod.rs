@@ -30,6 +30,12 @@ pub fn on_one_thread<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     Builder::new_current_thread().enable_all().build()?.block_on(work)
 }
 
+/// For figures that depend only on decisions and on a provider's simulated delays. The runtime's jitter is seeded.
+pub fn on_paused_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    fastrand::seed(1);
+    Builder::new_current_thread().enable_time().start_paused(true).build()?.block_on(work)
+}
+
 pub fn on_all_cores<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     Runtime::new()?.block_on(work)
 }

@@ -3,7 +3,7 @@
 use super::Context;
 use super::draft::Draft;
 use crate::text::{shown, suggest};
-use crate::{BudgetSpec, Link, Mode};
+use crate::{BudgetSpec, Link, ListPrices, Mode, Tokens};
 
 /// What a call may spend.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -42,7 +42,15 @@ pub(super) fn check_chain(draft: &mut Draft, chain: &[Link], mode: Mode) {
         let fix = "add one, as in `max_tokens = 1024`";
         draft.report(&[key], format!("{limit} needs `max_tokens`, or an answer could cost any amount: {fix}"));
     }
-    for link in chain.iter().filter(|link| link.spec.as_ref().is_ok_and(|spec| spec.price.is_none())) {
+    for link in chain {
+        let Some(spec) = link.spec.as_ref().ok().filter(|spec| spec.price.is_none()) else { continue };
+        if link.list_prices != ListPrices::Never && spec.listed_cost(Tokens::default()).is_some() {
+            if link.list_prices == ListPrices::ForReports {
+                let model = shown(&link.label);
+                draft.report(&[key], format!("{limit} would mix currencies on `{model}`, since {}", ListPrices::MIXED));
+            }
+            continue;
+        }
         let table = if link.label.contains('/') { "a `[models.NAME]` table for it" } else { "its table" };
         let message = format!(
             "{limit} needs a price for every model, and `{}` has none: write \

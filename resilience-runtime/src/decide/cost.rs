@@ -1,6 +1,6 @@
 //! What a request cost, when that can be known.
 
-use resilience_policy::{ErrorKind, Link, Price};
+use resilience_policy::{ErrorKind, Link, ListPrices, Tokens};
 
 use crate::types::{Attempt, Clock, Failure, Origin, Usage};
 
@@ -38,7 +38,12 @@ fn was_turned_away(attempt: &Attempt, failure: &Failure) -> bool {
 /// `None` if the model has no price.
 #[inline]
 pub(crate) fn of_usage(link: &Link, usage: &Usage) -> Option<f64> {
-    let price = written_price(link)?;
+    let spec = link.spec.as_ref().ok()?;
+    let Some(price) = &spec.price else {
+        let Usage { input_tokens: input, cached_tokens: cached, cache_write_tokens: cache_write, .. } = *usage;
+        let tokens = Tokens { input, cached, cache_write, output: usage.output_tokens };
+        return if link.list_prices == ListPrices::Never { None } else { spec.listed_cost(tokens) };
+    };
     let plain = usage.input_tokens.saturating_sub(usage.cached_tokens).saturating_sub(usage.cache_write_tokens);
     let millionths = plain as f64 * price.input
         + usage.cached_tokens as f64 * price.cached_input.unwrap_or(price.input)
@@ -52,8 +57,4 @@ pub(crate) fn at_most(link: &Link, input: u64, output: u64) -> Option<f64> {
     let plain = Usage::new(input, output);
     let ways = [plain, Usage { cache_write_tokens: input, ..plain }, Usage { cached_tokens: input, ..plain }];
     ways.iter().filter_map(|usage| of_usage(link, usage)).reduce(f64::max)
-}
-
-fn written_price(link: &Link) -> Option<&Price> {
-    link.spec.as_ref().ok()?.price.as_ref()
 }

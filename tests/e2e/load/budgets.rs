@@ -168,3 +168,20 @@ async fn spending_outlasts_its_client_and_a_store_that_is_down_stops_the_call() 
     let broken = on(folder.path());
     assert_eq!((broken.ask(&team()).await.unwrap_err().kind(), broken.a.hits()), (ErrorKind::Store, 0));
 }
+
+/// That this compiles shows that the macro has the price list too.
+#[cfg(feature = "prices")]
+#[llm_call(model = "openai/gpt-4o-mini", max_tokens = 10_000, max_cost = 0.001)]
+async fn dear() -> Result<String, Error> {
+    "hello"
+}
+
+#[cfg(feature = "prices")]
+#[tokio::test]
+async fn listed_prices_bound_a_call() {
+    let fake = resilience_runtime::testing::FakeModel::new([fine()]);
+    let server = fake.listen().await.unwrap();
+    let model = Model::new("openai", "gpt-4o-mini").base_url(server.base_url()).api_key("test");
+    let client = Client::builder().model("openai/gpt-4o-mini", model).build().unwrap();
+    assert_eq!((client.scope(dear()).await.unwrap_err().kind(), fake.hits()), (ErrorKind::OverBudget, 0));
+}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use resilience_policy::WhenBusy;
+use resilience_policy::{ListPrices, WhenBusy};
 use tokio::time::{Instant, timeout_at};
 
 use super::Chain;
@@ -56,6 +56,11 @@ impl Chain<'_> {
         };
         if most(1, 1)? == 0.0 {
             return Ok(Money::ZERO);
+        }
+        if target.link.list_prices == ListPrices::ForReports
+            && target.link.spec.as_ref().is_ok_and(|it| it.price.is_none())
+        {
+            return Err(open(ListPrices::MIXED));
         }
         let (request, _) = target.encoded.as_ref().ok_or_else(|| Failure::config("the request was not encoded"))?;
         let name = target.link.spec.as_ref().map_or("", |spec| &spec.name);

@@ -263,6 +263,7 @@ fn possible_verdicts(evidence: &Evidence<'_>, request: &Sighting, closed: Durati
         || cancelled
         || may_have_lost
         || broke_with_others
+        || evidence.may_be_throttled(request)
         || (at_deadline && !request.delivered)
         || is_a_deadline(evidence, closed)
     {

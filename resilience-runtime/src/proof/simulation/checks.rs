@@ -7,10 +7,10 @@ use resilience_policy::Policy;
 use super::caller::{Got, Record};
 use super::provider::{Edge, Sighting};
 use super::scenario::{ALIASES, FIRST_PROBE, Function, PAYING_TENANT, Scenario};
-use super::weather::SOUR;
-use crate::Source;
+use super::weather::{SOUR, Weather};
 use crate::proof::shop::Shop;
 use crate::proof::{Checked, ms};
+use crate::{Source, WhenBusy};
 
 /// What `validate` is given for a stale answer after the deadline.
 const STALE_GRACE: Duration = ms(100);
@@ -51,6 +51,16 @@ impl Evidence<'_> {
         self.records.iter().filter(|record| may_have_sent(record, request))
     }
 
+    /// A patient call's 429 uses no retry and gives no verdict, if the model has let another request through.
+    pub(super) fn may_be_throttled(&self, request: &Sighting) -> bool {
+        let came_before = |other: &Sighting| {
+            !std::ptr::eq(other, request) && other.model == request.model && Some(other.sent) <= request.closed
+        };
+        self.scenario.functions[request.function].policy.when_busy == WhenBusy::Wait
+            && matches!(request.intent.weather, Weather::Status(429) | Weather::Hinted(429))
+            && self.requests.iter().any(came_before)
+    }
+
     fn ends_by_its_deadline(&self, record: &Record) -> Checked {
         let function = self.function(record);
         let grace = if function.validates && function.policy.stale_if_error.is_some() { STALE_GRACE } else { ms(0) };
@@ -60,7 +70,8 @@ impl Evidence<'_> {
     }
 
     fn stays_within_the_worst_case(&self, record: &Record) -> Checked {
-        let requests: Vec<_> = self.requests.iter().filter(|request| may_have_sent(record, request)).collect();
+        let counts = |request: &&Sighting| may_have_sent(record, request) && !self.may_be_throttled(request);
+        let requests: Vec<_> = self.requests.iter().filter(counts).collect();
         let Some(first) = requests.first() else { return Ok(()) };
         let (policy, calls) = (&self.function(record).policy, self.senders(first).count() as u64);
         let allowed = policy.worst_case_requests() * calls;

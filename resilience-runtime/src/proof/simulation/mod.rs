@@ -3,6 +3,7 @@
 mod breaker;
 mod caller;
 mod checks;
+mod pools;
 mod provider;
 mod run;
 mod scenario;
