@@ -12,6 +12,7 @@ mod kind;
 mod parameters;
 mod policy;
 mod presets;
+mod prices;
 mod problem;
 mod range;
 mod resolve;
@@ -36,6 +37,7 @@ pub use kind::{ERROR_KINDS, ErrorKind, ends_the_call, is_never_hidden, is_own_mi
 pub use parameters::Parameters;
 pub use policy::{Bulkhead, Clocks, Deadline, Link, Member, Policy};
 pub use presets::*;
+pub use prices::{ListPrices, Tokens};
 pub use problem::Problem;
 pub use resolve::{
     Context, CostLimits, Stage, resolve, resolve_in_dependency, unapproved_side_effect, unkeyed_side_effect,

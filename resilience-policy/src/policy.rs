@@ -52,6 +52,7 @@ pub struct Link {
     /// Its place in the chain, from 0. The members of a pool share one.
     pub turn: usize,
     pub member: Option<Member>,
+    pub list_prices: crate::ListPrices,
 }
 
 /// A model's place in a pool.

@@ -38,6 +38,7 @@
 //! | `mcp` | the module `mcp`: the tools of MCP servers |
 //! | `testing` | the modules `testing` and `rehearse`: scripted providers, game days and evals |
 //! | `metrics` | counters and histograms through the `metrics` facade |
+//! | `prices` | a built-in price list, for costs and budgets |
 //! | `chaos` | the variable `RESILIENCE_CHAOS`, which blocks or slows a model in staging |
 
 #![warn(missing_docs)]

@@ -96,6 +96,7 @@ fn resolve_with(
             breaker: model.breaker(&client_breaker),
             turn: model.turn,
             member: model.member,
+            list_prices: crate::ListPrices::under(context.config),
             label: chain::printable(model.label),
             spec: model.spec,
         }
