@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -40,6 +41,7 @@ impl HttpBackend {
             added_headers: (!added_headers.is_empty()).then(|| added_headers.into()),
             fetched_key: None,
             sent: None,
+            is_connecting: dispatch.watches_connecting.then(Arc::default),
             stage: Stage::Over,
             reply: None,
             allowances: Box::default(),
@@ -61,6 +63,7 @@ pub(crate) struct Incoming<'a> {
     added_headers: Option<Box<[(String, String)]>>,
     fetched_key: Option<Secret>,
     sent: Option<Instant>,
+    is_connecting: Option<Arc<AtomicBool>>,
     stage: Stage,
     reply: Option<(u16, Decoder)>,
     allowances: Box<[Allowance]>,
@@ -87,7 +90,8 @@ impl<'a> Incoming<'a> {
             }
         }
         let url = self.backend.endpoint.url(&self.dispatch.model_request).clone();
-        let request = Request { url, headers, body, connect_timeout: self.dispatch.connect_timeout };
+        let (connect_timeout, is_connecting) = (self.dispatch.connect_timeout, self.is_connecting.clone());
+        let request = Request { url, headers, body, connect_timeout, is_connecting };
         self.sent = Some(Instant::now());
         Stage::Sending(self.backend.transport.send(request))
     }
@@ -131,6 +135,10 @@ impl<'a> Incoming<'a> {
         if let Some(sent) = self.sent {
             self.backend.transport.timed_out(self.backend.endpoint.url(&self.dispatch.model_request), sent);
         }
+    }
+
+    pub(super) fn is_unsent(&self) -> bool {
+        self.sent.is_none() || self.is_connecting.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed))
     }
 
     pub(super) fn written(&self) -> (&str, &str) {

@@ -66,6 +66,8 @@ pub(crate) struct Dispatch<'a> {
     pub(crate) reply_bytes: usize,
     /// Whether the reply's rate-limit headers are wanted.
     pub(crate) reads_allowances: bool,
+    /// Whether [`Incoming::is_unsent`] should cover the time that a connection takes to make.
+    pub(crate) watches_connecting: bool,
 }
 
 impl Backend {
@@ -153,6 +155,11 @@ impl<'a> Incoming<'a> {
         if let Self::Http(http) = self {
             http.timed_out();
         }
+    }
+
+    /// Whether the request is known not to have left, so that the provider cannot bill it.
+    pub(crate) fn is_unsent(&self) -> bool {
+        matches!(self, Self::Http(http) if http.is_unsent())
     }
 
     /// The answer and the reasoning so far. Both only grow.

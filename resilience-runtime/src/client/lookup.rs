@@ -73,12 +73,16 @@ impl Client {
         }
         let mut client = self.clone();
         // Taken now as well, since the future may be spawned.
-        _ = INHERITED.try_with(|outer| client.inherit_labels(outer.client.as_ref()));
+        let cost_cap = INHERITED.try_with(|outer| {
+            client.inherit_labels(outer.client.as_ref());
+            outer.cost_cap.clone()
+        });
         async move {
             client.enter_scope();
             let outer = Inherited::current();
             client.inherit_labels(outer.client.as_ref());
-            Inherited { client: Some(client), ..outer }.around(future).await
+            let cost_cap = outer.cost_cap.or(cost_cap.ok().flatten());
+            Inherited { client: Some(client), cost_cap, ..outer }.around(future).await
         }
     }
 

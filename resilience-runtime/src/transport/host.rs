@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, HOST, PROXY_AUTHORIZATION, USER_AGENT};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
@@ -26,15 +27,21 @@ impl Host {
         Self { connector, idle: Arc::default() }
     }
 
-    pub(super) async fn send(&self, request: Request) -> Result<Response, Failure> {
+    pub(super) async fn send(&self, mut request: Request) -> Result<Response, Failure> {
         let (sent, connect_timeout) = (Instant::now(), request.connect_timeout);
+        let is_connecting = request.is_connecting.take();
         let request = self.outgoing(request)?;
         let (idle, back) = self.idle.take(sent);
         let is_reused = idle.is_some();
         let connection = match idle {
             Some(connection) => connection,
-            // Boxed, so that a request on an idle connection does not carry a handshake's state.
-            None => Box::pin(self.connector.connect(connect_timeout)).await?,
+            None => {
+                is_connecting.iter().for_each(|flag| flag.store(true, Ordering::Relaxed));
+                // Boxed, so that a request on an idle connection does not carry a handshake's state.
+                let connection = Box::pin(self.connector.connect(connect_timeout)).await?;
+                is_connecting.iter().for_each(|flag| flag.store(false, Ordering::Relaxed));
+                connection
+            }
         };
         let mut waiting = Waiting { connector: &self.connector, address: Some(connection.address) };
         let mut exchange = Exchange::on(connection).await?;

@@ -17,6 +17,8 @@ mod socket;
 mod tests;
 mod tls;
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -37,6 +39,8 @@ pub(crate) struct Request {
     pub(crate) body: Bytes,
     /// Covers DNS, TCP and TLS, when no pooled connection is free.
     pub(crate) connect_timeout: Duration,
+    /// Is true from when a new connection is begun until it has been made.
+    pub(crate) is_connecting: Option<Arc<AtomicBool>>,
 }
 
 /// A reply of any status, whose body is still to be read.

@@ -185,3 +185,47 @@ async fn listed_prices_bound_a_call() {
     let client = Client::builder().model("openai/gpt-4o-mini", model).build().unwrap();
     assert_eq!((client.scope(dear()).await.unwrap_err().kind(), fake.hits()), (ErrorKind::OverBudget, 0));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_request_whose_key_never_came_is_free() {
+    let fails = resilience_runtime::ApiKey::from_fn(|| async { Err::<String, _>("the token service is down") });
+    let hangs = resilience_runtime::ApiKey::from_fn(std::future::pending::<Result<String, String>>);
+    for key in [fails, hangs] {
+        let rig = budgeted(|builder, a| builder.model("a", a.api_key(key)));
+        assert_eq!(count(&rig.many(5, &team()).await, "fine"), 0);
+        assert_eq!((figures(&rig.client).await, rig.a.hits()), ((0.0, 0.0), 0));
+    }
+}
+
+#[tokio::test]
+async fn a_request_is_free_until_its_connection_is_made() {
+    // It never answers, so a TLS handshake hangs, while a plain request is sent.
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    for (scheme, charged) in [("https", 0.0), ("http", 1.0)] {
+        let address = format!("{scheme}://{}/v1", silent.local_addr().unwrap());
+        let model = Model::new("compatible", "m").base_url(address).price(Price::per_million(0.0, 100_000.0));
+        let rig = budgeted(|builder, _| builder.model("a", model));
+        assert!(timeout(secs(1), rig.ask(&team())).await.is_err());
+        assert_eq!(figures(&rig.client).await, (charged, 0.0));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn max_cost_covers_the_calls_that_a_tool_spawns() {
+    #[tool(read_only)]
+    async fn spawn_some() -> Result<String, ToolError> {
+        let client = CLIENT.get().unwrap();
+        futures_util::future::join_all((0..20).map(|_| tokio::spawn(client.scope(inner())))).await;
+        Ok("done".to_owned())
+    }
+    #[llm_call(max_tokens = 10, tools = [spawn_some])]
+    async fn spawning() -> Result<String, Error> {
+        "outer"
+    }
+    static CLIENT: std::sync::OnceLock<Client> = std::sync::OnceLock::new();
+
+    let rig = budgeted(|builder, _| builder.defaults(Policy::new().max_cost(5.0)));
+    rig.a.script([Reply::tool_call("spawn_some", serde_json::json!({})).usage(11, 7), fine()]);
+    CLIENT.get_or_init(|| rig.client.clone()).scope(spawning()).await.unwrap();
+    assert_eq!(rig.a.hits(), 1 + 4 + 1);
+}

@@ -35,6 +35,7 @@ fn post_to(origin: &str, path: &str, body: &Value) -> transport::Request {
         headers: http::HeaderMap::from_iter([(http::header::AUTHORIZATION, "Bearer secret".parse().unwrap())]),
         body: body.to_string().into(),
         connect_timeout: 20 * SECOND,
+        is_connecting: None,
     }
 }
 

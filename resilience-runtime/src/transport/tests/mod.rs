@@ -39,6 +39,7 @@ fn request(address: SocketAddr) -> Request {
         headers: HeaderMap::from_iter([(http::header::AUTHORIZATION, "Bearer k".parse().unwrap())]),
         body: Bytes::from_static(b"{}"),
         connect_timeout: PATIENCE,
+        is_connecting: None,
     }
 }
 

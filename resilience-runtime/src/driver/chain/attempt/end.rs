@@ -109,7 +109,11 @@ impl State<'_> {
         (attempt.first_token, attempt.longest_gap) = (timers.first_token, timers.longest_gap);
         attempt.tenant_key = link.spec.as_ref().is_ok_and(|spec| job.client.own_key(&link.label, spec).is_some());
         attempt.duration = now - timers.started;
-        attempt.cost = cost::of_request(link, attempt, result.map(|it| it.as_ref().map(drop)));
+        attempt.cost = if attempt.status.is_none() && incoming.is_unsent() {
+            cost::of_usage(link, &attempt.usage)
+        } else {
+            cost::of_request(link, attempt, result.map(|it| it.as_ref().map(drop)))
+        };
         permits.charge(link, attempt, result);
         job.observed().attempt_ended(tracked, attempt, timers, result, |text| incoming.secrets().redact(text));
         let recorded = permits.breaker.record(verdict, now);

@@ -101,6 +101,7 @@ impl<'a> InFlight<'a> {
             credential: &route.credential,
             connect_timeout: timers.clocks.connect,
             reads_allowances: permits.pace.is_some(),
+            watches_connecting: permits.money.is_some(),
             reply_bytes,
         };
         let intercepted = target.intercepted.take();
