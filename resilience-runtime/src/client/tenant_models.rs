@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, Weak};
 
-use resilience_policy::Config;
+use resilience_policy::{Config, ModelSpec};
 
-use super::reload::same_destination;
 use super::route::check_key;
 use super::snapshot::Snapshot;
 use super::{Client, Model};
@@ -23,8 +22,9 @@ impl Client {
     /// This client with another model under one of its aliases: a tenant's own deployment, or a model for its plan.
     ///
     /// A model with an [`api_key`](Model::api_key) gets nothing of the operator's, and counts as the tenant's own key
-    /// (see [`Client::with_api_key`]). One without runs on the operator's account, at its provider's usual address. The
-    /// team's rules hold for both. It copies the settings, so keep the client for the tenant's later requests.
+    /// (see [`Client::with_api_key`]). One without runs on the operator's account: at the alias's address, with its key
+    /// and headers, or at the usual address if it has another provider. The team's rules hold for both. It copies the
+    /// settings, so keep the client for the tenant's later requests.
     ///
     /// Requests go to whatever address the model has, so vet one that a customer typed.
     ///
@@ -41,7 +41,7 @@ impl Client {
         if model.transport.is_some() && model.spec.name.is_empty() {
             alias.clone_into(&mut model.spec.name);
         }
-        check(alias, &model)?;
+        check(alias, &model, operators)?;
         self.state.observer.register_alias(alias, operators);
         let tenant = Arc::make_mut(self.tenant.get_or_insert_default());
         tenant.keys.extend(model.key.clone().map(|key| (alias.to_owned(), (model.spec.clone(), key))));
@@ -58,7 +58,8 @@ impl Client {
     }
 }
 
-fn check(alias: &str, Model { spec, key, .. }: &Model) -> Result<(), Failure> {
+fn check(alias: &str, model: &Model, operators: &ModelSpec) -> Result<(), Failure> {
+    let Model { spec, key, .. } = model;
     if spec.api_key_env.is_some() || !spec.headers_env.is_empty() {
         return Err(Failure::config("a tenant's model cannot read the operator's variables; give it an `api_key`"));
     }
@@ -69,8 +70,25 @@ fn check(alias: &str, Model { spec, key, .. }: &Model) -> Result<(), Failure> {
         ));
     }
     key.iter().try_for_each(check_key)?;
-    let problems = Config { models: [(alias.to_owned(), spec.clone())].into(), ..Config::default() }.check();
+    let spec = at_operators_address(model, operators).unwrap_or_else(|| spec.clone());
+    let problems = Config { models: [(alias.to_owned(), spec)].into(), ..Config::default() }.check();
     if problems.is_empty() { Ok(()) } else { Err(Failure::config(problems.join("; "))) }
+}
+
+/// A model with no key, of the alias's own provider, must not bypass the operator's gateway or region.
+fn at_operators_address(Model { spec, key, .. }: &Model, operators: &ModelSpec) -> Option<ModelSpec> {
+    let is_free = |(name, _): &&(String, String)| {
+        !operators.headers.iter().chain(&operators.headers_env).any(|(taken, _)| taken.eq_ignore_ascii_case(name))
+    };
+    (key.is_none() && spec.provider.eq_ignore_ascii_case(&operators.provider)).then(|| ModelSpec {
+        base_url: operators.base_url.clone(),
+        api_key_env: operators.api_key_env.clone(),
+        api: spec.api.or(operators.api),
+        api_version: spec.api_version.clone().or_else(|| operators.api_version.clone()),
+        headers: operators.headers.iter().chain(spec.headers.iter().filter(is_free)).cloned().collect(),
+        headers_env: operators.headers_env.clone(),
+        ..spec.clone()
+    })
 }
 
 impl OwnModels {
@@ -90,14 +108,12 @@ impl OwnModels {
 
 fn derive(shared: &Snapshot, models: &ByAlias) -> Snapshot {
     let (mut config, mut additions) = (Config::clone(&shared.config), shared.additions.clone());
-    for (alias, Model { spec, key, transport }) in models {
+    for (alias, model @ Model { spec, key, transport }) in models {
         let Some(slot) = config.models.get_mut(alias) else { continue };
-        let operators = std::mem::replace(slot, spec.clone());
-        if key.is_none() && same_destination(&operators, spec) {
-            slot.api_key_env = operators.api_key_env;
-        } else {
+        *slot = at_operators_address(model, slot).unwrap_or_else(|| {
             additions.keys.remove(alias);
-        }
+            spec.clone()
+        });
         additions.keys.extend(key.clone().map(|key| (alias.clone(), key)));
         additions.transports.extend(transport.clone().map(|transport| (alias.clone(), transport)));
     }

@@ -88,7 +88,8 @@ async fn a_tenants_address_gets_its_own_key_and_nothing_of_the_operators() {
     assert_eq!(request.header("authorization"), Some("Bearer their-key"));
     assert_eq!((request.header("x-gateway"), request.header("openai-organization")), (None, None));
 
-    client.reload(settings.rules(Rules::new().allowed_providers(["anthropic"]))).unwrap();
+    let moved = settings.model("a", Model::new("compatible", "m").base_url(our_server.base_url()).api_key("new"));
+    client.reload(moved.rules(Rules::new().allowed_providers(["compatible"]))).unwrap();
     assert_eq!(ask(&tenant).await.unwrap_err().kind(), ErrorKind::Config);
 }
 
@@ -119,4 +120,17 @@ async fn a_full_memory_store_refuses_new_keys_and_forgets_no_journal() {
     }
     sleep(secs(120)).await;
     call(100).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_tenants_model_without_a_key_goes_through_the_operators_gateway() {
+    let gateway = FakeModel::new([Reply::text("ok")]);
+    let server = gateway.listen().await.unwrap();
+    let operators = Model::new("compatible", "small").base_url(server.base_url()).api_key("operator");
+    let client = Client::builder().model("a", operators.header("x-team", "support")).build().unwrap();
+    let larger = Model::new("compatible", "larger").header("X-Team", "another");
+    let answer = ask(&client.tenant("premium").with_model("a", larger).unwrap()).await.unwrap();
+    let request = &gateway.requests()[0];
+    assert!(!answer.report.attempts[0].tenant_key && request.json()["model"] == "larger");
+    assert_eq!((request.header("authorization"), request.header("x-team")), (Some("Bearer operator"), Some("support")));
 }
