@@ -24,6 +24,7 @@ use std::sync::Arc;
 use futures_util::FutureExt as _;
 use futures_util::future::BoxFuture;
 use http::{HeaderName, HeaderValue};
+use serde_json::Value;
 
 use crate::types::{Attempt, Message, Part, ToolCall, excerpt};
 
@@ -101,7 +102,8 @@ impl Request {
         self.system.iter().chain(said).chain(&self.texts).map(String::as_str)
     }
 
-    /// Lets `edit` change each of [those texts](Self::all_text). A tool's arguments are JSON, and should stay so.
+    /// Lets `edit` change each of [those texts](Self::all_text). A tool's arguments stay JSON: if an edit of the whole
+    /// would break that, each of their names, strings and numbers is edited instead.
     pub fn edit_text(&mut self, mut edit: impl FnMut(&mut String)) {
         self.system.iter_mut().chain(&mut self.texts).for_each(&mut edit);
         for message in &mut self.messages {
@@ -109,7 +111,7 @@ impl Request {
             for part in &mut message.parts {
                 match part {
                     Part::Text(text) => edit(text),
-                    Part::ToolCall(call) => edit(&mut call.arguments),
+                    Part::ToolCall(call) => edit_arguments(&mut call.arguments, &mut edit),
                     Part::ToolResult(result) => edit(&mut result.content),
                     Part::Attachment(_) => {}
                 }
@@ -146,6 +148,37 @@ impl Request {
     #[must_use]
     pub fn headers(&self) -> &[(String, String)] {
         &self.headers
+    }
+}
+
+fn edit_arguments(arguments: &mut String, edit: &mut dyn FnMut(&mut String)) {
+    let unedited = arguments.clone();
+    edit(arguments);
+    if *arguments != unedited
+        && serde_json::from_str::<Value>(arguments).is_err()
+        && let Ok(value) = serde_json::from_str(&unedited)
+    {
+        *arguments = edit_value(value, edit).to_string();
+    }
+}
+
+/// A number that is no longer one becomes a string.
+fn edit_value(value: Value, edit: &mut dyn FnMut(&mut String)) -> Value {
+    fn edited(mut text: String, edit: &mut dyn FnMut(&mut String)) -> String {
+        edit(&mut text);
+        text
+    }
+    match value {
+        Value::String(text) => Value::String(edited(text, edit)),
+        Value::Number(number) => {
+            let text = edited(number.to_string(), edit);
+            text.parse().map_or(Value::String(text), Value::Number)
+        }
+        Value::Array(items) => items.into_iter().map(|item| edit_value(item, edit)).collect(),
+        Value::Object(fields) => {
+            fields.into_iter().map(|(name, field)| (edited(name, edit), edit_value(field, edit))).collect()
+        }
+        Value::Bool(_) | Value::Null => value,
     }
 }
 

@@ -6,7 +6,7 @@ use resilience_runtime::testing::Reply;
 use resilience_runtime::{Breaker, Client, ErrorKind, Policy, Source};
 use tokio::time::timeout;
 
-use super::{pay, using};
+use super::{Reports, keeping, pay, taken, using};
 use crate::rig::{Rig, ms, once, secs};
 
 type Log = Arc<Mutex<Vec<String>>>;
@@ -139,4 +139,43 @@ async fn one_that_calls_itself_without_end_is_stopped() {
     own.set(rig.client.clone()).unwrap();
     let error = rig.ask(&Policy::new()).await.unwrap_err();
     assert!(error.to_string().contains("keep coming back"), "{error}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn its_own_calls_have_the_tenant_and_the_labels_of_the_call() {
+    #[resilience_runtime::llm_call(name = "moderate", model = "b")]
+    async fn moderate() -> Result<String, resilience_runtime::Error> {
+        "may I?"
+    }
+    struct Moderated;
+    impl Interceptor for Moderated {
+        async fn before(&self, request: &mut Request) -> Result<(), Rejection> {
+            if request.function != "moderate" {
+                moderate().await?;
+            }
+            Ok(())
+        }
+    }
+    let reports = Reports::default();
+    let rig = Rig::with(|builder, _| keeping(&reports, builder).interceptor(Moderated));
+    rig.client.tenant("acme").label("request_id", 7).call::<String>("hi").send().await.unwrap();
+    let inner = &taken(&rig, &reports).await[0];
+    assert_eq!(
+        (&*inner.function, inner.tenant.as_deref(), &*inner.labels["request_id"]),
+        ("moderate", Some("acme"), "7")
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_edit_leaves_a_tools_arguments_json() {
+    let (rig, _) = spied(|request| {
+        request.edit_text(|text| *text = text.replace("4711", "[pin]"));
+        Ok(())
+    });
+    let arguments = serde_json::json!({ "pin": 4711, "notes": ["it is 4711", 2] });
+    rig.a.script([Reply::tool_call("pay", arguments), Reply::text("done")]);
+    let call = rig.client.call::<String>("buy").policy(Policy::new().name("buy")).idempotency_key("k");
+    call.tool_with::<pay, _>(&Arc::new(AtomicUsize::new(0))).send().await.unwrap();
+    let sent = &rig.a.requests()[1].json()["messages"][1]["tool_calls"][0]["function"]["arguments"];
+    assert_eq!(sent, r#"{"pin":"[pin]","notes":["it is [pin]",2]}"#);
 }

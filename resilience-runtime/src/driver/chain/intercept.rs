@@ -7,7 +7,7 @@ use futures_util::FutureExt as _;
 use super::Chain;
 use super::admit::Refusal;
 use super::attempt::InFlight;
-use super::intercepted::{Intercepted, as_interceptor, is_too_deep};
+use super::intercepted::{Intercepted, as_interceptor, is_too_deep, scope_of};
 use super::target::{Failed, Target, TargetId};
 use crate::ErrorKind;
 use crate::backend::Encoded;
@@ -31,7 +31,7 @@ impl<'a> Chain<'a> {
         }
         target.route.map_err(|failure| Refusal::Unavailable(failure.clone()))?;
         let mut intercepted = Box::new(Intercepted::new(job, request(job, target, self.model_request)));
-        let shown = job.in_time("an interceptor was running", show(job, &mut intercepted)).await;
+        let shown = job.in_time("an interceptor was running", scope_of(job).around(show(job, &mut intercepted))).await;
         if let Err(Rejection { code, message }) = shown.map_err(Refusal::OutOfTime)? {
             let message = excerpt(&message, 500);
             let failure = Failure { code: Some(code.into()), ..Failure::new(ErrorKind::Interceptor, message) };

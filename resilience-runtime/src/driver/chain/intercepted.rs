@@ -44,7 +44,7 @@ impl Intercepted {
             request,
             shown_to: Vec::new(),
             response: Response { attempt, ..Response::default() },
-            scope: Inherited { deadline: None, ..Inherited::current() },
+            scope: Inherited { deadline: None, ..scope_of(job) },
             depth: depth(),
             tasks: job.client.state.tasks.clone(),
         }
@@ -76,6 +76,11 @@ impl Drop for Intercepted {
         let telling = DEPTH.scope(self.depth, std::mem::take(&mut self.scope).around(telling));
         self.tasks.spawn_on(telling.in_current_span(), &runtime);
     }
+}
+
+/// Like a tool, an interceptor makes its own calls with the client, the tenant and the labels of the call.
+pub(super) fn scope_of(job: &Job) -> Inherited {
+    Inherited { client: job.client_was_named.then(|| job.client.clone()), ..Inherited::current() }
 }
 
 fn depth() -> u8 {
