@@ -27,7 +27,9 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use futures_util::StreamExt;
 use resilience_runtime::interceptor::{Interceptor, Rejection, Request};
-use resilience_runtime::{Attempt, Client, Error, Event, Message, Prompt, Report, Streamed, TenantLimits, llm_call};
+use resilience_runtime::{
+    Attempt, Client, Error, Event, Message, Prompt, Report, Streamed, TenantLimits, Usage, llm_call,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -126,7 +128,13 @@ impl Interceptor for RequestId {
     }
 }
 
-fn bill(Report { tenant, labels, usage, cost, dropped, .. }: &Report) {
+/// A provider counts tokens at the end of its reply, so one that was cut off is billed by estimate.
+fn bill(Report { tenant, labels, attempts, dropped, .. }: &Report) {
+    let (mut usage, mut cost) = (Usage::default(), 0.0);
+    for attempt in attempts {
+        usage += *attempt.estimated_usage.as_deref().unwrap_or(&attempt.usage);
+        cost += attempt.cost.or(attempt.estimated_cost).unwrap_or_default();
+    }
     println!("{}", json!({ "tenant": tenant, "labels": labels, "usage": usage, "cost": cost, "dropped": dropped }));
 }
 

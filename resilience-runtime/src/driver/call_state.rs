@@ -165,8 +165,12 @@ impl CallState {
             (report.tenant, report.labels) = (job.client.tenant_id().map(str::to_owned), labels.clone());
         }
         report.attempts.iter().for_each(|attempt| report.usage += attempt.usage);
-        // The tenant's limit on tokens is settled after the report has gone.
-        self.report.usage = report.usage;
+        if job.client.has_limits() {
+            // The tenant's limit on tokens is settled after the report has gone, and hanging up must not evade it.
+            for attempt in &report.attempts {
+                self.report.usage += *attempt.estimated_usage.as_deref().unwrap_or(&attempt.usage);
+            }
+        }
         report.cost = report.attempts.iter().try_fold(0.0, |sum, attempt| Some(sum + attempt.cost?));
         Report { function: job.plan.name.clone(), model, truncated, duration: self.started.elapsed(), ..report }
     }

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use resilience_runtime::testing::Reply;
-use resilience_runtime::{Client, Error, ErrorKind, Outcome, Policy, Price, Source, tool};
+use resilience_runtime::{Client, Error, ErrorKind, Outcome, Policy, Price, Source, TenantLimits, Usage, tool};
 use tokio::time::{sleep, timeout};
 
 use super::{Reports, keeping, reporting_rig, taken, using};
@@ -76,4 +76,23 @@ async fn labels_of_scopes_and_calls_add_up_and_reach_nested_calls_but_no_provide
 
     let error = rig.client.label("huge", "x".repeat(9000)).call::<String>("hi").send().await.unwrap_err();
     assert!(error.kind() == ErrorKind::Config && error.report().labels.is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reader_who_hangs_up_is_billed_and_limited_by_estimate() {
+    let reports = Reports::default();
+    let rig = Rig::with(|builder, a| keeping(&reports, builder).model("a", a.price(Price::per_million(1e6, 2e6))));
+    rig.a.script([Reply::text("whole").usage(1, 1), Reply::text("word".repeat(100)).chunks(1).stall()]);
+    let tenant = rig.client.tenant("acme").with_limits(TenantLimits::new().tokens_per_minute(100)).unwrap();
+    let call = || tenant.call::<String>("tell".repeat(50));
+    call().send().await.unwrap();
+    drop(call().stream().await.unwrap());
+    sleep(ms(1)).await;
+    assert_eq!(call().send().await.unwrap_err().kind(), ErrorKind::RateLimited);
+
+    let reports = taken(&rig, &reports).await;
+    let (whole, cut) = (&reports[0].attempts[0], &reports[1].attempts[0]);
+    assert_eq!((whole.cost, whole.estimated_cost, &whole.estimated_usage), (Some(3.0), None, &None));
+    assert_eq!((cut.cost, cut.estimated_cost), (None, Some(250.0)));
+    assert_eq!(cut.estimated_usage.as_deref(), Some(&Usage::new(50, 100)));
 }

@@ -11,6 +11,7 @@ use crate::decide::cost;
 use crate::decide::progress::Progress;
 use crate::decide::timers::Alarm;
 use crate::driver::CallState;
+use crate::driver::chain::estimate::Estimate;
 use crate::driver::chain::target::Failed;
 use crate::interceptor::Response;
 use crate::types::{Attempt, Clock, Failure, Outcome, Usage};
@@ -117,10 +118,33 @@ impl State<'_> {
         permits.charge(link, attempt, result);
         job.observed().attempt_ended(tracked, attempt, timers, result, |text| incoming.secrets().redact(text));
         let recorded = permits.breaker.record(verdict, now);
+        let is_uncounted = match result {
+            Some(Ok(_)) => attempt.usage.input_tokens == 0,
+            Some(Err(_)) => attempt.first_token.is_some(),
+            None => attempt.status.is_none_or(|status| status < 400),
+        };
+        if is_uncounted {
+            self.estimate(attempt, result.and_then(|result| result.as_ref().ok()));
+        }
         if let Some(mut intercepted) = self.intercepted.take() {
             intercepted.response = self.response(attempt, result);
         }
         recorded
+    }
+
+    /// Fills in the tokens that the provider will bill and has not told us of.
+    #[cold]
+    fn estimate(&self, attempt: &mut Attempt, whole: Option<&Reply>) {
+        let (text, reasoning) = whole.map_or_else(|| self.incoming.written(), |reply| (&reply.text, &reply.reasoning));
+        let arguments: usize = whole.iter().flat_map(|reply| &reply.calls).map(|call| call.arguments.len()).sum();
+        let mut usage = attempt.usage;
+        if usage.input_tokens == 0 {
+            let sent = self.intercepted.as_ref().map_or(self.model_request, |it| it.edited(self.model_request));
+            usage.input_tokens = Estimate::of(sent, &[], self.job).input;
+        }
+        usage.output_tokens = usage.output_tokens.max((text.len() + reasoning.len() + arguments).div_ceil(4) as u64);
+        attempt.estimated_cost = cost::of_usage(self.link, &usage).filter(|_| attempt.cost.is_none());
+        attempt.estimated_usage = Some(Box::new(usage));
     }
 
     #[cold]
