@@ -65,28 +65,39 @@ impl Annotated {
         }
     }
 
-    fn has_keyed_effects(&self) -> bool {
+    pub(super) fn has_keyed_effects(&self) -> bool {
         let is_own = |tools: &AnnotatedTools| function_path((tools.path)()) == self.site.name();
         self.has_key && inventory::iter::<AnnotatedTools>.into_iter().any(|it| it.has_side_effects && is_own(it))
     }
 }
 
+/// What the check of the annotated functions found.
+#[derive(Default)]
+pub(super) struct Findings {
+    /// Of the functions that the client serves.
+    pub(super) problems: Vec<String>,
+    /// Each with the name of its function.
+    pub(super) warnings: Vec<(String, String)>,
+    /// A function that it serves has keyed side effects.
+    pub(super) has_keyed_effects: bool,
+}
+
 impl Client {
-    /// Adds the problems of the functions that this client serves, and says whether one has keyed side effects.
-    pub(super) fn check_functions(&self, settings: &Snapshot, problems: &mut Vec<String>) -> bool {
+    /// `was_called` tells of functions that this client serves, whatever the settings suggest.
+    pub(super) fn check_functions(&self, settings: &Snapshot, was_called: impl Fn(&'static Site) -> bool) -> Findings {
         let config = &*settings.config;
-        let (mut found, mut has_keyed_effects) = (BTreeSet::new(), false);
+        let (mut found, mut warnings, mut has_keyed_effects) = (BTreeSet::new(), Vec::new(), false);
         for function in Annotated::all() {
             let name = function.name();
-            let has_table = config.functions.contains_key(&name);
-            if !has_table && (function.has_client || function.site.files.in_dependency) {
+            let is_known = config.functions.contains_key(&name) || was_called(function.site);
+            if !is_known && (function.has_client || function.site.files.in_dependency) {
                 continue;
             }
             let mut keys = function.keys();
             config.functions.get(&name).into_iter().for_each(|table| keys.override_with(table));
             let labels = keys.model.iter().chain(keys.fallback.iter().flatten()).flat_map(|it| config.members_of(it));
             let unknown: Vec<_> = labels.filter_map(|label| Some((label, check_label(config, label).err()?))).collect();
-            let is_served = has_table
+            let is_served = is_known
                 || self.is_default_of(function.site, settings, unknown.is_empty())
                 || unknown.iter().any(|(label, _)| is_slip(label, config));
             let mut own: Vec<_> = unknown.into_iter().map(|(_, failure)| failure.message).collect();
@@ -95,21 +106,21 @@ impl Client {
                 own.extend(lacks_store(config));
             }
             if !is_served {
-                own.iter().for_each(|problem| tracing::warn!(function = name, "if this client serves it: {problem}"));
+                warnings.extend(own.iter().map(|it| (name.clone(), format!("if this client serves it: {it}"))));
                 continue;
             }
             found.extend(own.into_iter().map(|problem| format!("function `{name}`: {problem}")));
             // With these unknown, the rest of the policy cannot be judged.
             if !function.computed.iter().any(|key| matches!(*key, "model" | "deadline")) {
-                let plan = self.plan(&function.keys(), Some(function.site), function.traits());
-                found.extend(plan.err().map(|failure| failure.message));
+                let policy = Self::policy_under(settings, &function.keys(), Some(function.site), function.traits());
+                found.extend(policy.err().map(|failure| failure.message));
             }
         }
         for name in config.functions.keys().filter(|name| !Annotated::all().any(|it| it.name() == **name)) {
-            tracing::warn!(function = name, "no annotated function has this name, so its table serves builders alone");
+            let warning = "no annotated function has this name, so its table serves builders alone";
+            warnings.push((name.clone(), warning.to_owned()));
         }
-        problems.extend(found);
-        has_keyed_effects
+        Findings { problems: found.into_iter().collect(), warnings, has_keyed_effects }
     }
 
     /// Whether the function runs on these settings when no scope says otherwise.
@@ -121,7 +132,7 @@ impl Client {
     }
 }
 
-fn lacks_store(config: &Config) -> Option<String> {
+pub(super) fn lacks_store(config: &Config) -> Option<String> {
     let message = "it has side effects and no store for its journal; write `url` under `[store]`, or call \
                    `ClientBuilder::store`";
     (config.store.url.is_none() && config.store.url_env.is_none()).then(|| message.to_owned())

@@ -7,7 +7,8 @@ use std::time::Duration;
 use resilience_policy::{Keys, Traits};
 use tokio::time::timeout;
 
-use super::{Annotated, Client};
+use super::functions::lacks_store;
+use super::{Annotated, Client, Route, spec_of};
 use crate::ErrorKind;
 use crate::stats::{BreakerState, Health};
 
@@ -35,11 +36,26 @@ impl Client {
             }
             None => None,
         };
-        let links = plan.iter().flat_map(|plan| plan.policy.chain.iter().zip(&plan.routes));
-        let models: BTreeMap<_, _> = links
-            .map(|(link, route)| (link.label.clone(), route.as_ref().ok().map(|route| route.health.breaker_state())))
-            .collect();
-        let has_first_model = plan.as_ref().is_some_and(|plan| plan.routes.first().is_some_and(Result::is_ok));
+        let settings = self.settings();
+        let config = &settings.config;
+        let is_computed = annotated.is_some_and(|known| known.computed.contains(&"model"));
+        let is_pinned = config.functions.get(function).is_some_and(|table| table.model.is_some());
+        let (models, has_first_model): (BTreeMap<_, _>, _) = if is_computed && !is_pinned {
+            // Only a call can tell which model it wants, so any will do.
+            let breaker = |label: &String| {
+                let route = spec_of(config, label).and_then(|spec| Route::new(self, &settings, label, &spec));
+                (label.clone(), route.ok().map(|route| route.health.breaker_state()))
+            };
+            let models: BTreeMap<_, _> = settings.model_labels().into_iter().map(breaker).collect();
+            let has_any = models.values().any(Option::is_some);
+            (models, has_any)
+        } else {
+            let links = plan.iter().flat_map(|plan| plan.policy.chain.iter().zip(&plan.routes));
+            let breaker = |route: &Result<Route, _>| route.as_ref().ok().map(|route| route.health.breaker_state());
+            let has_first = links.clone().any(|(link, route)| link.turn == 0 && route.is_ok());
+            (links.map(|(link, route)| (link.label.clone(), breaker(route))).collect(), has_first)
+        };
+        let needs_store = lacks_store(config).is_some() && annotated.is_some_and(|known| known.has_keyed_effects());
         let has_budget = plan.as_ref().is_some_and(|plan| plan.policy.cost_limits.budget.is_some());
         let store = match has_budget || annotated.is_some_and(|known| known.has_key) {
             true => Some(matches!(timeout(STORE_TIMEOUT, self.state.store.journals.ping()).await, Ok(Ok(())))),
@@ -49,7 +65,7 @@ impl Client {
         let has_model = models.values().flatten().any(|breaker| *breaker != BreakerState::Open);
         let reason = [
             (self.is_shut_down(), ErrorKind::Shutdown),
-            (!has_first_model, ErrorKind::Config),
+            (!has_first_model || needs_store, ErrorKind::Config),
             (store == Some(false), ErrorKind::Store),
             (!has_model, ErrorKind::BreakerOpen),
         ];

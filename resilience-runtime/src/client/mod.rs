@@ -122,24 +122,27 @@ impl Client {
     /// `config` with every problem that it found, or else `store`.
     pub async fn check(&self) -> Result<(), Error> {
         let settings = self.settings();
-        let config = &settings.config;
-        let labels = settings.model_labels();
-        let problem = |label: &String| {
-            let route = spec_of(config, label).and_then(|spec| Route::new(self, &settings, label, &spec));
-            route.err().map(|failure| format!("model `{label}`: {}", failure.message))
-        };
-        let mut problems: Vec<String> =
-            labels.into_iter().filter_map(problem).chain(settings.check_defaults()).collect();
-        let has_keyed_effects = self.check_functions(&settings, &mut problems);
+        let functions = self.check_functions(&settings, |_| false);
+        functions.warnings.iter().for_each(|(function, warning)| tracing::warn!(function, "{warning}"));
+        let problems = [self.check_models(&settings), settings.check_defaults(), functions.problems].concat();
         if !problems.is_empty() {
             return Err(Error::new(ErrorKind::Config, problems.join("; ")));
         }
         self.state.store.journals.ping().await?;
-        if has_keyed_effects {
+        if functions.has_keyed_effects {
             self.state.store.journals.check_durability().await?;
         }
         self.state.guards.sync_with_fleet().await;
         Ok(())
+    }
+
+    /// Why each model that cannot be reached cannot, as far as that shows without a request.
+    fn check_models(&self, settings: &Snapshot) -> Vec<String> {
+        let problem = |label: &String| {
+            let route = spec_of(&settings.config, label).and_then(|spec| Route::new(self, settings, label, &spec));
+            route.err().map(|failure| format!("model `{label}`: {}", failure.message))
+        };
+        settings.model_labels().into_iter().filter_map(problem).collect()
     }
 
     /// The settings as they are now.

@@ -26,7 +26,8 @@ impl Client {
     /// # Errors
     ///
     /// `config`, and nothing changes: if the settings have a mistake, if `[store]` differs, or if a key that was given
-    /// in code would follow its alias to another provider or address.
+    /// in code would follow its alias to another provider or address. A problem that [`Client::check`] would find, such
+    /// as a missing key or a function that breaks a rule, is a mistake too, unless the running settings have it already.
     pub fn reload(&self, mut builder: ClientBuilder) -> Result<(), Error> {
         let state = &*self.state;
         let _alone = lock(&state.lifecycle.reloading);
@@ -34,11 +35,32 @@ impl Client {
         builder.carry_over(&old)?;
         let (new, listeners) = builder.into_settings()?;
         check_same_store(&old.config.store, &new.config.store)?;
+        self.without_tenant().check_no_worse(&old, &new)?;
         state.observer.listen(listeners)?;
         state.observer.follow_reload(&old.config, &new.config);
         state.guards.cache.resize(new.config.limits.cache_bytes);
         state.settings.store(Arc::new(new));
         Ok(())
+    }
+
+    /// Refuses settings under which calls that work now would fail.
+    fn check_no_worse(&self, old: &Snapshot, new: &Snapshot) -> Result<(), Failure> {
+        let planned = old.plans.load_full();
+        let of_policies = |settings: &Snapshot| {
+            let functions = self.check_functions(settings, |site| planned.contains_key(&site.address()));
+            [settings.check_defaults(), functions.problems].concat()
+        };
+        let (mut models, mut policies) = (self.check_models(new), of_policies(new));
+        // An operator who runs with a key missing may be leaving the keys to its tenants.
+        if !models.is_empty() && !self.check_models(old).is_empty() {
+            models.clear();
+        }
+        if !policies.is_empty() {
+            let known = of_policies(old);
+            policies.retain(|problem| !known.contains(problem));
+        }
+        let problems = [models, policies].concat();
+        if problems.is_empty() { Ok(()) } else { Err(Failure::config(problems.join("; "))) }
     }
 }
 

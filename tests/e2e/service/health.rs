@@ -1,5 +1,5 @@
 use resilience_runtime::testing::Reply;
-use resilience_runtime::{Breaker, Client, Error, ErrorKind, llm_call};
+use resilience_runtime::{Breaker, Client, Error, ErrorKind, Model, llm_call};
 use serde_json::json;
 use tokio::time::sleep;
 
@@ -44,4 +44,19 @@ async fn a_store_that_is_down_matters_only_to_a_keyed_function() {
     let keyed = rig.client.health("probed_keyed").await;
     assert_eq!((keyed.ready, keyed.reason, keyed.store), (false, Some(ErrorKind::Store), Some(false)));
     assert_eq!(probed_keyed(&rig.client).await.unwrap(), "", "only `degrade` can answer");
+}
+
+#[tokio::test]
+async fn a_computed_model_needs_no_default_and_keyed_effects_need_a_store() {
+    #[expect(dead_code, reason = "it is probed without being called")]
+    #[llm_call(client = client, name = "probed_computed", model = model)]
+    async fn computed(client: &Client, model: &str) -> Result<String, Error> {
+        "hello"
+    }
+    let local = || Client::builder().model("local", Model::new("ollama", "llama"));
+    assert!(local().build().unwrap().health("probed_computed").await.ready);
+    let checkout = async |builder: resilience_runtime::ClientBuilder| {
+        builder.default_model("local").build().unwrap().health("checkout").await.reason
+    };
+    assert_eq!((checkout(local()).await, checkout(local().store("memory")).await), (Some(ErrorKind::Config), None));
 }

@@ -107,3 +107,23 @@ async fn a_key_stays_with_its_address_and_a_refused_reload_changes_nothing() {
     assert_eq!(tenant.call::<String>("hi").send().await.unwrap_err().kind(), ErrorKind::Config);
     assert_eq!(fake.hits(), 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn settings_that_would_break_a_working_function_are_refused() {
+    #[resilience_runtime::llm_call(client = client, model = "c")]
+    async fn on_c(client: &Client) -> Result<String, resilience_runtime::Error> {
+        "hello"
+    }
+    let rig = Rig::new();
+    on_c(&rig.client).await.unwrap();
+    let without_c = Client::builder().model("a", &rig.a).default_model("a");
+    let keyless = models(&rig).model("d", Model::new("openai", "m").api_key_env("RESILIENCE_TEST_UNSET_KEY"));
+    let stricter = models(&rig).rules(Rules::new().require_fallback());
+    for (refused, names) in [(without_c, "on_c"), (keyless.clone(), "model `d`"), (stricter, "require_fallback")] {
+        let error = rig.client.reload(refused).unwrap_err();
+        assert!(error.kind() == ErrorKind::Config && error.to_string().contains(names), "{error}");
+        assert_eq!(on_c(&rig.client).await.unwrap(), "from c");
+    }
+    assert!(!rig.client.stats().models.contains_key("d"));
+    keyless.clone().build().unwrap().reload(keyless).unwrap();
+}

@@ -29,9 +29,8 @@ async fn a_functions_table_overrides_its_attribute_under_the_rules() {
     assert_eq!(rig.client.scope(tuned()).await.unwrap(), "from b");
     assert!(reload("exempt = 'max_deadline'").is_err() && reload("model = 'gone'").is_err());
 
-    reload("deadline = '30s'").unwrap();
-    assert_eq!(rig.client.scope(tuned()).await.unwrap_err().kind(), ErrorKind::Config);
-    let error = rig.client.check().await.unwrap_err().to_string();
+    let error = reload("deadline = '30s'").unwrap_err().to_string();
+    assert_eq!(rig.client.scope(tuned()).await.unwrap(), "from b");
     assert!(error.contains(TUNED) && error.contains("max_deadline"), "{error}");
 }
 
