@@ -74,6 +74,17 @@ impl Client {
         site: Option<&Site>,
         traits: Traits,
     ) -> Result<Arc<Plan>, Failure> {
+        let (name, policy) = Self::policy_under(settings, keys, site, traits)?;
+        Ok(self.route(settings, name, policy))
+    }
+
+    /// The function's name and policy. Unlike a plan, it leaves no trace in the client.
+    pub(super) fn policy_under(
+        settings: &Snapshot,
+        keys: &Keys,
+        site: Option<&Site>,
+        traits: Traits,
+    ) -> Result<(String, Arc<Policy>), Failure> {
         let (workspace, dependency) = match site {
             Some(site) => (site.files.for_rules()?, site.files.of_dependency()?),
             None => (None, None),
@@ -97,7 +108,7 @@ impl Client {
         if site.is_none() && !unknown.is_empty() {
             return Err(refuse(unknown));
         }
-        Ok(self.route(settings, policy.name.clone().unwrap_or_else(fallback_name), Arc::new(policy)))
+        Ok((policy.name.clone().unwrap_or_else(fallback_name), Arc::new(policy)))
     }
 
     fn route(&self, settings: &Snapshot, name: String, policy: Arc<Policy>) -> Arc<Plan> {

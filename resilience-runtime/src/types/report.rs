@@ -132,6 +132,13 @@ pub struct Attempt {
     /// Its tokens at the model's `price`: zero for a skip, or a request that was turned away. It is `None` for any
     /// request to a model with no price, and for one that broke off or brought no usage.
     pub cost: Option<f64>,
+    /// For a request that was abandoned, broke off in mid-answer or brought no usage: the provider's counts so far,
+    /// filled in at four bytes of text a token. Thinking that was not shown is missing from it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub estimated_usage: Option<Box<Usage>>,
+    /// That estimate at the model's `price`. It is set only where `cost` is unknown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub estimated_cost: Option<f64>,
     /// When it started, from the start of the call.
     #[serde(rename = "start_ms", serialize_with = "millis")]
     pub start: Duration,
