@@ -1,7 +1,7 @@
 //! An eval: the same cases against each model of a chain by itself, to see how good the fallback is.
 //!
 //! `cargo run --example eval`, with `-- --json` for JSON. The models are simulated, unless `RESILIENCE_MODEL` names a
-//! real one, such as `openai/gpt-4o-mini`, to take the place of the primary.
+//! real one, such as `gemini/gemini-3.5-flash-lite`, to take the place of the primary.
 
 use std::time::Duration;
 

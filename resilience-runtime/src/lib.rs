@@ -7,7 +7,7 @@
 //! use resilience_runtime::{Error, llm_call};
 //!
 //! #[llm_call(
-//!     model = "openai/gpt-4o-mini",
+//!     model = "gemini/gemini-3.5-flash-lite",
 //!     fallback = ["anthropic/claude-haiku-4-5"],
 //!     timeout_first_token = "3s",
 //!     degrade = vec!["omelet".to_owned()],

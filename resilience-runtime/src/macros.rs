@@ -12,7 +12,11 @@
 ///     minutes: u32,
 /// }
 ///
-/// #[llm_call(model = "openai/gpt-4o-mini", fallback = ["anthropic/claude-haiku-4-5"], timeout_first_token = "3s")]
+/// #[llm_call(
+///     model = "gemini/gemini-3.5-flash-lite",
+///     fallback = ["anthropic/claude-haiku-4-5"],
+///     timeout_first_token = "3s",
+/// )]
 /// async fn suggest_dinner(fridge: &str) -> Result<Recipe, Error> {
 ///     format!("Suggest a dinner made from: {fridge}")
 /// }

@@ -56,7 +56,7 @@ impl ModelSpec {
         let parts = text.split_once('/').map(|(provider, name)| (provider.trim(), name.trim()));
         let Some((provider, name)) = parts.filter(|(provider, name)| !provider.is_empty() && !name.is_empty()) else {
             return Err(format!(
-                "`{}` does not name a model: write \"provider/name\", as in \"openai/gpt-4o-mini\"",
+                "`{}` does not name a model: write \"provider/name\", as in \"openai/gpt-6-luna\"",
                 shown(text)
             ));
         };

@@ -10,7 +10,7 @@ use crate::{BreakerKeys, BreakerSettings, Config, Member, Mode, ModelSpec, prese
 
 /// The label of a first model that is not known at compile time.
 const CHOSEN_LATER: &str = "(chosen at run time)";
-const NO_MODEL: &str = "no model is named: set RESILIENCE_MODEL to \"provider/name\", as in \"openai/gpt-4o-mini\", \
+const NO_MODEL: &str = "no model is named: set RESILIENCE_MODEL to \"provider/name\", as in \"openai/gpt-6-luna\", \
                         or give the function a `model`, or set `default` in resilience.toml";
 const NO_EMBEDDING_MODEL: &str = "an embedding function needs a `model` of its own, since the default is a chat model: \
                                   add one, as in `model = \"openai/text-embedding-3-small\"`";

@@ -79,7 +79,7 @@ pub enum Event<T> {
 /// use resilience_runtime::{Error, Event, Streamed, llm_call};
 ///
 /// // `restart` lets another attempt take over in mid-answer, since `show` can clear its screen.
-/// #[llm_call(model = "openai/gpt-4o-mini", restart)]
+/// #[llm_call(model = "openai/gpt-6-luna", restart)]
 /// async fn story(topic: &str) -> Result<Streamed<String>, Error> {
 ///     format!("Tell a story about {topic}.")
 /// }
