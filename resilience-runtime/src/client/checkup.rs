@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use resilience_policy::WhenBusy;
 
+use super::functions::Annotated;
 use super::snapshot::Snapshot;
-use super::{Client, Plan};
+use super::{Client, Plan, check_label};
 use crate::guard::Guards;
 
 impl Snapshot {
@@ -24,6 +25,24 @@ impl Snapshot {
 impl Client {
     pub(crate) fn model_labels(&self) -> Vec<String> {
         self.settings().model_labels().into_iter().cloned().collect()
+    }
+
+    /// The models in the attributes of the functions that this client serves: those for embeddings, or the others.
+    pub(crate) fn labels_in_attributes(&self, embeds: bool) -> Vec<String> {
+        let settings = self.settings();
+        let (config, mut found) = (&*settings.config, Vec::new());
+        for function in Annotated::all().filter(|function| function.embeds == embeds) {
+            let (table, mut keys) = (config.functions.get(&function.name()), function.keys());
+            table.into_iter().for_each(|table| keys.override_with(table));
+            let labels = keys.model.iter().chain(keys.fallback.iter().flatten()).flat_map(|it| config.members_of(it));
+            let labels: Vec<_> = labels.cloned().collect();
+            let is_own = !function.has_client && !function.site.files.in_dependency;
+            let knows_its_models = labels.iter().all(|label| check_label(config, label).is_ok());
+            if table.is_some() || (is_own && self.is_default_of(function.site, &settings, knows_its_models)) {
+                found.extend(labels);
+            }
+        }
+        found
     }
 
     /// Turns a plan that was just made into a checkup's. It keeps the rate limits and the budget, and has a health of

@@ -75,3 +75,20 @@ async fn a_model_behind_an_open_breaker_is_asked_all_the_same() {
     assert_eq!(Vec::from_iter(checkup.models.iter().map(|row| row.error)), [None, Some(ErrorKind::Config)]);
     assert_eq!(story(&kitchen.ask().await.unwrap().report), ["a:breaker_open", "b:ok"]);
 }
+
+#[resilience_runtime::llm_call(name = "checked_flan", model = "a", fallback = ["mistral/quince-8"])]
+async fn flan() -> Result<String, Error> {
+    PROMPT
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fallback_that_only_an_attribute_names_is_checked() {
+    let (main, spare) = (FakeModel::new([Reply::text("ok")]), FakeModel::new([Reply::status(401)]));
+    let file = "models.a = { provider = 'groq', name = 'quince-7' }\nfunctions.checked_flan.retries = 0";
+    let client = ClientBuilder::from_toml(file).unwrap().fake("a", &main).fake("mistral/quince-8", &spare);
+    let client = client.build().unwrap();
+    assert_eq!(client.scope(flan()).await.unwrap(), "ok");
+    let checkup = client.checkup().await;
+    let rows: Vec<_> = checkup.models.iter().map(|row| (row.model.as_str(), row.error)).collect();
+    assert_eq!(rows, [("a", None), ("mistral/quince-8", Some(ErrorKind::Auth))]);
+}
