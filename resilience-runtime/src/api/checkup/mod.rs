@@ -101,11 +101,14 @@ impl Checkup {
         self
     }
 
-    async fn run(self) -> CheckupReport {
+    async fn run(mut self) -> CheckupReport {
         let config = self.client.config();
         let mut labels = match &self.models {
             Some(models) => models.iter().flat_map(|label| config.members_of(label)).cloned().collect(),
-            None => self.client.model_labels(),
+            None => {
+                self.embeddings.extend(self.client.labels_in_attributes(true));
+                [self.client.model_labels(), self.client.labels_in_attributes(false)].concat()
+            }
         };
         labels.extend(self.embeddings.iter().flat_map(|label| config.members_of(label)).cloned());
         labels.sort();
