@@ -257,3 +257,55 @@ async fn a_rehearsal_never_waits_and_never_runs_a_tool_that_needs_approval() {
     assert!(!shop.items().is_empty() && shop.items().iter().all(|order| order == "o2"), "{day}");
     assert_eq!(rig.client.approvals().await.unwrap(), []);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_rule_sees_the_earlier_effects_of_its_turn() {
+    let (rig, shop) = (rig(), Arc::default());
+    rig.a.script_fn(refunds(&[("a", 9), ("b", 9), ("c", 9), ("d", 9), ("e", 9), ("f", 9), ("g", 9), ("h", 9)]));
+    let waiting = pauses(&rig.client, &shop).await;
+    let orders: Vec<_> = waiting.iter().map(|approval| &approval.arguments["order"]).collect();
+    assert_eq!((orders, shop.items().concat()), (vec![&json!("g"), &json!("h")], "abcdef".to_owned()));
+    rig.client.decide(&waiting[0].id, Decision::deny("bob", "enough")).await.unwrap();
+    approve(&rig.client, &waiting[1]).await.unwrap();
+    assert_eq!(support(&rig.client, &shop, "k").await.unwrap().value, "done");
+    assert_eq!(shop.items().concat(), "abcdefh");
+}
+
+#[derive(Debug, serde::Deserialize, schemars::JsonSchema)]
+struct Line {
+    #[serde(alias = "sum")]
+    amount: rust_decimal::Decimal,
+    labels: Value,
+}
+
+/// Pays for some lines.
+#[tool(side_effect, needs_approval)]
+async fn pay(#[context] shop: &Shop, lines: Vec<Line>) -> Result<String, ToolError> {
+    shop.run(&format!("{} {}", lines[0].amount, lines[0].labels), "").await
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_person_is_not_shown_keys_that_the_tool_ignores() {
+    let (rig, shop) = (rig(), Arc::<Shop>::default());
+    let asked = r#"{"dry_run": true, "lines": [{"in": "JPY", "sum": 900.00000000000000001, "labels": {"a": [1]}}]}"#;
+    rig.a.script([Reply::raw_tool_call("pay", asked), Reply::text("done")]);
+    let call =
+        || rig.client.call::<String>("hi").policy(named()).idempotency_key("k").tool_with::<pay, _>(&shop).send();
+    assert_eq!(call().await.unwrap_err().kind(), ErrorKind::AwaitingApproval);
+    let waiting = rig.client.approvals().await.unwrap();
+    assert_eq!(waiting[0].arguments, json!({"lines": [{"amount": "900.00000000000000001", "labels": {"a": [1]}}]}));
+    approve(&rig.client, &waiting[0]).await.unwrap();
+    call().await.unwrap();
+    assert_eq!(shop.items(), [r#"900.00000000000000001 {"a":[1]}"#]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_shared_a_denial_does_not_run_once_its_tool_is_repeatable() {
+    let (rig, shop) = (rig(), Arc::default());
+    rig.a.script_fn(refunds(&[("o1", 250), ("o1", 250)]));
+    let id = &pauses(&rig.client, &shop).await[0].id;
+    rig.client.decide(id, Decision::deny("bob", "no")).await.unwrap();
+    let later = later_refund(&shop, json!({"type": "integer"})).repeatable();
+    assert_eq!(with(&rig.client, later).await.unwrap_err().kind(), ErrorKind::AwaitingApproval);
+    assert_eq!((rig.client.approvals().await.unwrap().len(), shop.items().len()), (1, 0));
+}

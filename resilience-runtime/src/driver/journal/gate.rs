@@ -1,6 +1,6 @@
 //! Whether a call of the latest turn may start, as far as approval goes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::entry::Verdict;
 use super::history::{Call, History};
@@ -15,21 +15,37 @@ pub(super) enum Gate {
     Denied(String),
 }
 
-/// The latest request for each tool and meaning of its arguments. Equal calls share its decision.
-pub(super) struct Gates<'a>(BTreeMap<(&'a str, &'a str), &'a Call>);
+/// A tool's name, and the meaning of a call's arguments.
+type Identity<'a> = (&'a str, &'a str);
+
+pub(super) struct Gates<'a> {
+    /// The latest request for each identity. Equal calls share its decision.
+    shared: BTreeMap<Identity<'a>, &'a Call>,
+    /// The requests of the latest turn. An equal call that shared one needs its own once the tool is `repeatable`,
+    /// even if the rule has gone.
+    requested: BTreeSet<Identity<'a>>,
+}
 
 impl<'a> Gates<'a> {
     pub(super) fn of(history: &'a History) -> Self {
         let counts = |call: &&Call| matches!(call.approval, Some((_, Some(_)))) || call.undecided().is_some();
-        Self(history.calls().filter(counts).filter_map(|call| Some((identity(call)?, call))).collect())
+        let requested = history.latest_calls().iter().filter(|call| call.approval.is_some());
+        Self {
+            shared: history.calls().filter(counts).filter_map(|call| Some((shared_identity(call)?, call))).collect(),
+            requested: requested.filter_map(identity).collect(),
+        }
     }
 
     /// A request in the journal binds whatever today's rule says, and today's rule can add one.
     pub(super) fn before(&self, call: &'a Call) -> Gate {
-        let asker =
-            if call.approval.is_some() { Some(call) } else { identity(call).and_then(|it| self.0.get(&it).copied()) };
+        let asker = if call.approval.is_some() {
+            Some(call)
+        } else {
+            shared_identity(call).and_then(|it| self.shared.get(&it).copied())
+        };
         let Some((asker, (_, verdict))) = asker.and_then(|asker| Some((asker, asker.approval.as_ref()?))) else {
-            let needs_approval = call.reading.as_ref().is_some_and(|reading| reading.needs_approval);
+            let needs_approval = call.reading.as_ref().is_some_and(|reading| reading.needs_approval)
+                || identity(call).is_some_and(|it| self.requested.contains(&it));
             return if needs_approval { Gate::Ask } else { Gate::Open };
         };
         match verdict {
@@ -49,9 +65,13 @@ pub(super) fn is_read_differently(call: &Call) -> bool {
     call.approval.as_ref().is_some_and(|(request, _)| today != Some(&request.binding))
 }
 
-fn identity(call: &Call) -> Option<(&str, &str)> {
-    let reading = call.reading.as_ref().filter(|reading| !reading.repeatable)?;
-    Some((&call.asked.name, &reading.meaning))
+fn identity(call: &Call) -> Option<Identity<'_>> {
+    Some((&call.asked.name, &call.reading.as_ref()?.meaning))
+}
+
+/// `None` for a `repeatable` tool, whose calls are each decided alone.
+fn shared_identity(call: &Call) -> Option<Identity<'_>> {
+    identity(call).filter(|_| call.reading.as_ref().is_some_and(|reading| !reading.repeatable))
 }
 
 fn denied(why: &str) -> Gate {

@@ -4,7 +4,7 @@ use futures_util::future::BoxFuture;
 
 use super::definition::BoundTool;
 use super::digest::digest;
-use super::meaning::meaning;
+use super::meaning::{meaning, without_ignored_keys};
 use crate::output::ValidJson;
 use crate::types::{Digest, Failure, IdempotencyKey, ToolCall, ToolError, ToolOutput, excerpt};
 
@@ -41,16 +41,24 @@ pub(in crate::driver) fn find<'a>(tools: &'a [BoundTool], name: &str) -> Result<
 
 impl BoundTool {
     /// All the work on a request's arguments that grows with their length, in a form that another thread can run.
-    /// It gives digests only if the caller `compares` the arguments with others.
+    /// Arguments that `may_be_shown` to a person for approval hold only what the tool will read.
     pub(in crate::driver) fn reader(
         &self,
         local_repair: bool,
-        compares: bool,
+        may_be_shown: bool,
     ) -> Result<impl FnOnce(&str) -> ReadArguments + Send + use<>, Failure> {
         let read = self.argument_reader(local_repair)?;
         let (schema, comparison_schema) = (self.schema.clone()?, self.comparison_schema.clone());
+        let compares = self.info.side_effect || may_be_shown;
         Ok(move |text: &str| {
-            let json = read(text)?;
+            let mut json = read(text)?;
+            // A closure gets every key, so only a Rust type ignores any.
+            if may_be_shown
+                && comparison_schema.is_none()
+                && let Some(declared) = without_ignored_keys(&json, schema.shape.original())
+            {
+                json = read(&declared)?;
+            }
             let digests = compares.then(|| {
                 let schema = comparison_schema.as_deref().unwrap_or(schema.shape.original());
                 let stored = digest(&json.to_value(), schema);

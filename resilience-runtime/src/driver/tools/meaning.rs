@@ -3,6 +3,7 @@
 //! Two spellings are merged only where the schema shows that the tool gets the same value from both. Wherever it
 //! leaves a doubt they stay apart, since a real second order must not be lost.
 
+mod ignored;
 mod scalars;
 #[cfg(test)]
 mod tests;
@@ -10,6 +11,7 @@ mod tests;
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
 
+pub(super) use self::ignored::without_ignored_keys;
 use crate::types::Digest;
 
 /// How many references and unions are followed to find the schemas of one value.

@@ -58,7 +58,9 @@ async fn run_calls(job: &Job, journal: &mut Journal) -> Result<(), Failure> {
                 }
             }
             Action::RunEffect { call, started, was_in_doubt } => {
-                effect::perform(job, journal, valid(call)?, call, started, was_in_doubt).await?;
+                if was_in_doubt || !note_new_need_for_approval(journal, &calls, call) {
+                    effect::perform(job, journal, valid(call)?, call, started, was_in_doubt).await?;
+                }
             }
             Action::FailInDoubt(position) => {
                 let call = &journal.history.latest_calls()[position];
@@ -101,8 +103,8 @@ async fn validate<'a>(job: &'a Job, call: &Call) -> Result<Validated<'a>, Failur
         Ok(tool) => tool,
         Err(message) => return Ok(Err(Request::Unknown(message))),
     };
-    let compares = tool.info.side_effect || tool.info.needs_approval != NeedsApproval::Never || call.approval.is_some();
-    let reader = tool.reader(job.policy().local_repair, compares)?;
+    let may_be_shown = tool.info.needs_approval != NeedsApproval::Never || call.approval.is_some();
+    let reader = tool.reader(job.policy().local_repair, may_be_shown)?;
     let read = accept::read_in_time(job, &asked.arguments, job.deadline.at(), reader).await?;
     Ok(read
         .map(|(arguments, digests)| Valid { asked: asked.clone(), tool, arguments, digests })
@@ -135,6 +137,29 @@ async fn note_readings(job: &Job, journal: &mut Journal, latest: &[Validated<'_>
         }
     }
     Ok(())
+}
+
+/// Asks the rule again just before the effect at `next` starts, and says whether it now needs approval.
+///
+/// A rule such as a daily total sees the effects that came before it, which a model could otherwise avoid by asking for
+/// them all in one turn. The later calls are then checked too, so that their requests are listed together.
+fn note_new_need_for_approval(journal: &mut Journal, latest: &[Validated<'_>], next: usize) -> bool {
+    let Some(turn) = journal.history.turns.last_mut() else { return false };
+    let note = |(call, validated): (&mut Call, &Validated<'_>)| {
+        let (Some(reading), Ok(valid), None, None) = (&mut call.reading, validated, &call.result, &call.approval)
+        else {
+            return false;
+        };
+        let is_new = !reading.needs_approval && valid.tool.needs_approval(&valid.arguments);
+        reading.needs_approval |= is_new;
+        is_new
+    };
+    let mut from_next = turn.calls.iter_mut().zip(latest).skip(next).map(note);
+    let is_needed = from_next.next() == Some(true);
+    if is_needed {
+        from_next.for_each(drop);
+    }
+    is_needed
 }
 
 fn reading(call: &Call, validated: &Validated<'_>) -> Option<Reading> {
