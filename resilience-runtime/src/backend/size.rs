@@ -78,7 +78,12 @@ impl Size {
                 let told = (&request.system, &request.messages, &request.schema, &request.tools, &request.body);
                 (size.input, size.output) = (format!("{told:?}").len() as u64, request.max_tokens.map(u64::from));
                 for part in request.messages.iter().flat_map(|message| &message.parts) {
-                    if let Part::Attachment(attachment) = part {
+                    let attachments = match part {
+                        Part::Attachment(attachment) => std::slice::from_ref(attachment),
+                        Part::ToolResult(result) => &result.images[..],
+                        Part::Text(_) | Part::ToolCall(_) => continue,
+                    };
+                    for attachment in attachments {
                         size.count_attachment(attachment.base64());
                     }
                 }
