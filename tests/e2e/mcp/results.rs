@@ -2,6 +2,9 @@
 
 use super::*;
 
+/// A PNG of one pixel.
+const PIXEL: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+
 fn text(text: &str) -> Value {
     json!({"type": "text", "text": text})
 }
@@ -60,4 +63,15 @@ async fn a_long_result_is_left_out_and_an_endless_one_is_not_read() {
         assert_eq!(agent.run(&tools, "huge", json!({"count": 17 << 20})).await.unwrap_err().kind(), ErrorKind::Tool);
         assert_eq!(agent.told(&tools, "pay").await, "pay got {}");
     }
+}
+
+#[tokio::test]
+async fn an_image_is_sent_as_the_type_that_its_bytes_show() {
+    let scripted = Scripted::new();
+    let (agent, tools) = (Agent::new(), all_tools(scripted.stdio().connect().await).await);
+    let wrapped = format!("{}\n{}", &PIXEL[..40], &PIXEL[40..]);
+    let (tool, arguments) =
+        give(&json!({"content": [text("a dot"), {"type": "image", "data": wrapped, "mimeType": "image/jpeg"}]}));
+    assert_has(agent.run(&tools, tool, arguments).await.unwrap(), "a dot");
+    assert_has(agent.model.requests()[1].body(), &format!("data:image/png;base64,{PIXEL}"));
 }
