@@ -21,15 +21,16 @@ pub(crate) fn of_request(link: &Link, attempt: &Attempt, ended: Option<Result<()
 
 fn was_turned_away(attempt: &Attempt, failure: &Failure) -> bool {
     use ErrorKind::{Auth, Config, ContextLength, InvalidRequest, ModelNotFound, Overloaded, Quota, RateLimited};
-    if let Some(status) = attempt.status {
-        return status >= 400 && !GATEWAY_TIMEOUTS.contains(&status);
+    if let Some(status) = attempt.status.filter(|status| *status >= 300) {
+        return !GATEWAY_TIMEOUTS.contains(&status);
     }
-    // A custom provider gives no status, and neither does a key that could not be fetched.
+    // A custom provider gives no status, and a gateway may answer 200 before it passes on a refusal.
     let is_refusal = matches!(
         failure.kind,
         Auth | Config | ContextLength | InvalidRequest | ModelNotFound | Overloaded | Quota | RateLimited
     );
-    (is_refusal && attempt.first_token.is_none())
+    let has_begun = attempt.first_token.is_some() || (attempt.status.is_some() && attempt.usage.input_tokens > 0);
+    (is_refusal && !has_begun)
         || failure.never_connected
         || failure.origin == Origin::Unprocessed
         || failure.expired == Some(Clock::Connect)

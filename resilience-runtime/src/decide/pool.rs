@@ -13,6 +13,8 @@ const RECHECK: Duration = Duration::from_secs(8);
 /// The weight of one sample among many. One that follows a gap weighs more, since the older ones are out of date.
 const SMOOTHING: f64 = 0.1;
 const MEMORY: Duration = Duration::from_secs(2);
+/// A member whose failure rate is this far above the lowest is not one that the others' speed is judged by.
+const FAILURE_MARGIN: f64 = 0.25;
 
 /// How a member has been doing.
 #[derive(Clone, Copy, Debug, Default)]
@@ -20,6 +22,8 @@ pub(crate) struct Performance {
     /// The moving average of the logarithm of the time to a first token, which one outlier moves little.
     log_latency: Option<f64>,
     failure_rate: f64,
+    /// The share of `failure_rate` that the latest first token took away.
+    last_credit: f64,
     last_sample: Option<Instant>,
     last_start: Option<Instant>,
     /// Attempts that have had no token yet.
@@ -38,7 +42,8 @@ impl Performance {
     pub(crate) fn first_token(&mut self, after: Duration, now: Instant) {
         self.waiting = self.waiting.saturating_sub(1);
         self.silent_since = None;
-        self.failure_rate *= 1.0 - self.sample(after, now);
+        self.last_credit = self.sample(after, now);
+        self.failure_rate *= 1.0 - self.last_credit;
     }
 
     /// An attempt ended with no token. That can show the member to be slower, and never faster.
@@ -50,8 +55,10 @@ impl Performance {
         }
     }
 
-    pub(crate) fn fail(&mut self) {
-        self.failure_rate += (1.0 - self.failure_rate) * SMOOTHING;
+    /// A failure after a first token must outweigh the credit that the token earned.
+    pub(crate) fn fail(&mut self, had_token: bool) {
+        let weight = if had_token { self.last_credit.clamp(SMOOTHING, 0.5) } else { SMOOTHING };
+        self.failure_rate += (1.0 - self.failure_rate) * weight;
     }
 
     pub(crate) fn is_failing(&self) -> bool {
@@ -100,7 +107,10 @@ pub(crate) fn choose(members: &[Member], now: Instant, draw: f64) -> Option<usiz
     let rank = |member: &Member| (member.wait, member.last_failure);
     let best = members.iter().map(rank).min()?;
     let eligible = || members.iter().enumerate().filter(move |(_, member)| rank(member) == best);
-    let fastest = eligible().filter_map(|(_, member)| member.performance.log_latency).reduce(f64::min);
+    let measured = || eligible().map(|(_, member)| &member.performance).filter(|it| it.log_latency.is_some());
+    // A member that is quick to give useless answers must not make the others look slow.
+    let bound = measured().map(|it| it.failure_rate).fold(1.0, f64::min) + FAILURE_MARGIN;
+    let fastest = measured().filter(|it| it.failure_rate <= bound).filter_map(|it| it.log_latency).reduce(f64::min);
     let share = |member: &Member| f64::from(member.weight) * member.performance.merit(fastest, now);
     let mut left = draw * eligible().map(|(_, member)| share(member)).sum::<f64>();
     let drawn = eligible().find(|(_, member)| {

@@ -17,9 +17,14 @@ use crate::types::{Digest, Failure, Money, lock, unique_id};
 /// The `max_cost` of one call, and those of the calls whose tools it runs in.
 pub(crate) struct CostCap {
     limit: Money,
-    /// Spent and held.
-    used: Mutex<Money>,
+    used: Mutex<Used>,
     outer: Option<Arc<CostCap>>,
+}
+
+#[derive(Default)]
+struct Used {
+    spent: Money,
+    held: Money,
 }
 
 impl CostCap {
@@ -31,20 +36,20 @@ impl CostCap {
     fn reserve(&self, amount: Money) -> Result<(), Shortfall> {
         // Locks are always taken from the inside out.
         let mut used = lock(&self.used);
-        if *used + amount > self.limit {
-            let (left, limit) = ((self.limit - *used).max(Money::ZERO), self.limit);
+        let (left, limit) = ((self.limit - used.spent - used.held).max(Money::ZERO), self.limit);
+        if amount > left {
             let message = format!("the request could cost {amount}, and {left} is left of a `max_cost` of {limit}");
-            return Err(Shortfall { message, may_pass: false });
+            return Err(Shortfall { message, may_pass: used.spent + amount <= limit });
         }
         self.outer.iter().try_for_each(|outer| outer.reserve(amount))?;
-        *used = *used + amount;
+        used.held = used.held + amount;
         Ok(())
     }
 
-    fn add(&self, amount: Money) {
+    fn settle(&self, reserved: Money, charge: Money) {
         for cap in std::iter::successors(Some(self), |cap| cap.outer.as_deref()) {
             let mut used = lock(&cap.used);
-            *used = *used + amount;
+            *used = Used { spent: used.spent + charge, held: used.held - reserved };
         }
     }
 }
@@ -163,7 +168,7 @@ pub(crate) struct Hold {
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        self.payer.cap.iter().for_each(|cap| cap.add(self.charge - self.reserved));
+        self.payer.cap.iter().for_each(|cap| cap.settle(self.reserved, self.charge));
         if let Some((account, id)) = self.stored.take() {
             self.payer.settle(account, id, self.charge);
         }

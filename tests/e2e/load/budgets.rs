@@ -54,6 +54,9 @@ async fn an_unknown_cost_is_charged_as_reserved_and_a_refusal_is_free() {
     for (reply, charged) in [
         (Reply::status(400), 0.0),
         (Reply::status(503), 0.0),
+        (Reply::status(308), 0.0),
+        (Reply::raw(200, "application/json", r#"{"error": {"message": "Rate limit exceeded", "code": 429}}"#), 0.0),
+        (Reply::text("half of it").fail_midway(), 1.0),
         (Reply::status(504), 1.0),
         (Reply::hang(), 1.0),
         (Reply::text("half of it").cut(), 1.0),
@@ -120,6 +123,24 @@ async fn max_cost_covers_steps_and_the_calls_inside_tools() {
         rig.a.script([Reply::tool_call("ask_again", serde_json::json!({})).usage(11, 7), fine()]);
         assert_eq!((rig.client.scope(outer()).await.map_err(|error| error.kind()), rig.a.hits()), (outcome, requests));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn patient_calls_wait_for_the_part_of_max_cost_that_is_only_held() {
+    #[tool(read_only)]
+    async fn ask_many() -> Result<String, ToolError> {
+        futures_util::future::join_all((0..20).map(|_| inner())).await;
+        Ok("done".to_owned())
+    }
+    #[llm_call(max_tokens = 10, tools = [ask_many])]
+    async fn fan_out() -> Result<String, Error> {
+        "outer"
+    }
+
+    let rig = budgeted(|builder, _| builder.defaults(Policy::new().max_cost(5.0).when_busy(WhenBusy::Wait)));
+    rig.a.script([Reply::tool_call("ask_many", serde_json::json!({})).usage(11, 1), fine().usage(11, 1)]);
+    rig.client.scope(fan_out()).await.unwrap();
+    assert_eq!(rig.a.hits(), 22);
 }
 
 #[tokio::test(start_paused = true)]

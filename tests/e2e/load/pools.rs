@@ -119,6 +119,71 @@ async fn a_pool_whose_breakers_are_all_open_still_makes_trials() {
     assert_eq!(rig.value(&Policy::new()).await, "back");
 }
 
+#[tokio::test(start_paused = true)]
+async fn trials_of_open_breakers_share_one_models_retries() {
+    let rig = Rig::with(|builder, _| builder.pool("p", [("a", 1), ("b", 1), ("c", 1)]).default_model("p"));
+    [&rig.a, &rig.b, &rig.c].iter().for_each(|fake| fake.script([Reply::status(503)]));
+    steady(&rig, &Policy::new(), 20, 1).await;
+    for retries in [0, 1] {
+        sleep(ms(1100)).await;
+        let before: usize = rig.hits().iter().sum();
+        rig.ask(&Policy::new().retries(retries)).await.unwrap_err();
+        assert_eq!(rig.hits().iter().sum::<usize>() - before, 1 + retries as usize);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_trial_that_meets_a_members_own_trouble_moves_to_a_sibling() {
+    for swapped in [false, true] {
+        let rig = pool([1, 1]);
+        let (refusing, well) = if swapped { (&rig.c, &rig.a) } else { (&rig.a, &rig.c) };
+        [refusing, well].iter().for_each(|fake| fake.script([Reply::status(503)]));
+        steady(&rig, &Policy::new(), 20, 1).await;
+        sleep(ms(1100)).await;
+        refusing.script([Reply::status(401)]);
+        well.script([Reply::text("back")]);
+        assert_eq!(rig.value(&Policy::new()).await, "back");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn hedges_keep_up_when_the_sibling_has_little_traffic_of_its_own() {
+    let rig = pool([1_000_000, 1]);
+    rig.a.script_fn(|_| Reply::text("fine").after(if fastrand::u8(..10) == 0 { secs(9) } else { ms(100) }));
+    rig.c.script([Reply::text("fine").after(ms(100))]);
+    assert!(slowest(&steady(&rig, &Policy::new().hedge_after(ms(500)), 100, 5).await) < secs(1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_member_that_is_quick_to_answer_uselessly_does_not_win_the_traffic() {
+    for useless in [Reply::text(""), Reply::text("half of it").cut()] {
+        let rig = pool([1, 1]);
+        rig.a.script([useless]);
+        rig.c.script([Reply::text("fine").after(ms(300))]);
+        assert_eq!(count(&steady(&rig, &Policy::new(), 20, 20).await, "fine"), 400);
+        assert!(rig.a.hits() < 80, "{:?}", rig.hits());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn learned_limits_add_up() {
+    let rig = pool([1, 1]);
+    for (fake, per_second) in [(&rig.a, 5), (&rig.c, 20)] {
+        let booked_until = std::sync::Mutex::new(Instant::now());
+        fake.script_fn(move |_| {
+            let (mut booked_until, now) = (booked_until.lock().unwrap(), Instant::now());
+            if *booked_until > now + secs(1) {
+                return Reply::status(429);
+            }
+            *booked_until = now.max(*booked_until) + secs(1) / per_second;
+            Reply::text("fine").after(secs(2))
+        });
+    }
+    let (started, batch) = (Instant::now(), Policy::new().when_busy(WhenBusy::Wait).deadline(secs(1800)));
+    assert_eq!(count(&rig.many(1000, &batch).await, "fine"), 1000);
+    assert!(started.elapsed() < secs(55), "{:?}", started.elapsed());
+}
+
 #[test]
 fn mistakes_in_a_pool_are_refused_with_their_line() {
     let refusal = |models: &str| {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use resilience_policy::{WhenBusy, rounded_time};
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::Chain;
 use super::budget::Funding;
@@ -75,16 +75,36 @@ impl Chain<'_> {
             route.health.pacer.wait_turn().await;
             return Ok(());
         }
-        let queued = timeout_at(self.latest_start(id), route.health.pacer.wait_turn());
-        let is_late = call_state.wait(WaitCause::RateLimit, Some(&target.link.label), queued).await.is_err();
-        let next = &mut self.selector[id].next;
-        (next.has_waited, next.has_queued) = (true, true);
+        let queued = timeout_at(self.latest_start(id), async {
+            tokio::select! {
+                biased;
+                _ = route.health.pacer.wait_turn() => Ok(()),
+                () = self.until_sibling_is_ready(id, route), if target.link.member.is_some() => Err(Refusal::SiblingIsReady),
+            }
+        });
+        let queued = call_state.wait(WaitCause::RateLimit, Some(&target.link.label), queued).await;
+        let is_late = queued.is_err();
+        self.selector[id].next.has_waited = true;
+        queued.unwrap_or(Ok(()))?;
+        self.selector[id].next.has_queued = true;
         // The limit is only our estimate, so a call with nowhere else to go makes its attempt.
         if is_late && self.another_remains() {
             let message = "the rate limit that its refusals have shown left no room in time";
             return Err(Refusal::Unavailable(Failure::new(ErrorKind::RateLimited, message)));
         }
         Ok(())
+    }
+
+    /// Calls join a member's queue before its rate is known, and must not stay there while a sibling runs out of work.
+    async fn until_sibling_is_ready(&self, id: TargetId, route: &Route) {
+        let queue = || route.health.pacer.wait(Instant::now()).unwrap_or_default();
+        loop {
+            // The longer the queue, the less often each of its calls looks.
+            sleep(SIBLING_POLL.max(queue() / 50).mul_f64(0.5 + fastrand::f64())).await;
+            if queue() > SIBLING_POLL * 2 && self.has_ready_sibling(id, SIBLING_POLL) {
+                return;
+            }
+        }
     }
 
     /// Waits until the attempt may go, for as long as admission says to.
@@ -110,7 +130,7 @@ impl Chain<'_> {
                     if is_member && !matches!(cause, WaitCause::RateLimit | WaitCause::Budget) =>
                 {
                     call_state.wait(cause, model, sleep_until(until.min(Instant::now() + SIBLING_POLL))).await;
-                    if Instant::now() < until && self.has_ready_sibling(id) {
+                    if Instant::now() < until && self.has_ready_sibling(id, Duration::ZERO) {
                         return Err(Refusal::SiblingIsReady);
                     }
                 }

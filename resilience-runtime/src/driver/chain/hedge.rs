@@ -68,7 +68,11 @@ impl<'a> Chain<'a> {
     /// A spare model has no first attempts to fill its budget, so a call that needed no hedge counts as one. Hedges
     /// then keep up with the traffic, yet dry up when the leading model is slow for everyone.
     fn earn_hedges(&self) {
-        if let Some(spare) = self.selector.later_turns().find_map(|target| target.route.ok()) {
+        let current = &self.selector[self.current()];
+        let is_sibling = |target: &Target<'a>| target.id != current.id && target.route.is_ok();
+        let sibling = current.link.member.as_ref().and_then(|_| self.choose_member(current.link.turn, is_sibling));
+        let mut spares = sibling.map(|id| &self.selector[id]).into_iter().chain(self.selector.later_turns());
+        if let Some(spare) = spares.find_map(|target| target.route.ok()) {
             spare.health.retries.count_first_attempt(Instant::now());
         }
     }

@@ -108,7 +108,8 @@ impl<'a> Chain<'a> {
     pub(super) fn refuse(&mut self, mut output: String, invalid: &ValidationError, call_state: &mut CallState) {
         let id = self.current();
         let target = &mut self.selector[id];
-        if !output.trim().is_empty() {
+        target.answered_nothing = output.trim().is_empty();
+        if !target.answered_nothing {
             target.corrections.push(Message::assistant(output.clone()));
         }
         target.corrections.push(Message::user(invalid.re_ask(self.job.schema.is_some())));
@@ -124,7 +125,7 @@ impl<'a> Chain<'a> {
         let id = self.current();
         let target = &mut self.selector[id];
         call_state.fail(self.job, self.replied, &failure, target.is_fallback());
-        pool::count_failure(target, &failure);
+        pool::count_failure(target, &failure, true);
         target.failed = Some(Box::new(Failed { failure, started_cooldown: false, broke_with_others: false }));
     }
 
@@ -134,8 +135,12 @@ impl<'a> Chain<'a> {
             let id = self.current();
             let target = &mut self.selector[id];
             let (is_member, failed) = (target.link.member.is_some(), target.failed.take());
-            if is_member && !self.selector.is_exhausted() {
+            if is_member {
                 self.selector[id].failed = failed;
+                if self.selector.is_exhausted() {
+                    self.plan_last_resort_in_pool(call_state)?;
+                    return Box::pin(self.last_resort(call_state)).await;
+                }
                 match Box::pin(self.next_in_pool(call_state)).await? {
                     Some(attempt) => return Ok(attempt),
                     None if self.selector.is_exhausted() => return Box::pin(self.last_resort(call_state)).await,
@@ -256,7 +261,8 @@ impl<'a> Chain<'a> {
             }
             Err(failed) => {
                 call_state.fail(self.job, slot, &failed.failure, target.is_spare(&failed.failure));
-                pool::count_failure(target, &failed.failure);
+                let had_token = call_state.report.attempts.get(slot).is_some_and(|it| it.first_token.is_some());
+                pool::count_failure(target, &failed.failure, had_token);
                 target.failed = Some(failed);
             }
         }

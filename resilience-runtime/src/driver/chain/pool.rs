@@ -45,7 +45,10 @@ impl<'a> Chain<'a> {
                 Then::Choose => {}
                 Then::ReAsk => preferred = Some(current),
                 Then::DropMember => reason = self.drop_member(current, Some(failed.failure)),
-                Then::LeavePool => return self.leave_pool(turn, Some(failed.failure)),
+                Then::LeavePool => {
+                    self.give_up_members(turn, call_state);
+                    return self.leave_pool(turn, Some(failed.failure));
+                }
             }
         }
         while let Some(id) = preferred.take().or_else(|| self.choose_member(turn, |_| true)) {
@@ -67,6 +70,36 @@ impl<'a> Chain<'a> {
         }
         let is_common = self.selector.members(turn).all(|member| member.would_stop_call);
         self.leave_pool(turn, reason.filter(|_| is_common))
+    }
+
+    /// Acts on the failure of a member that was asked as a last resort, by the same rules as in the pool's turn.
+    pub(super) fn plan_last_resort_in_pool(&mut self, call_state: &mut CallState) -> Result<(), Failure> {
+        let (id, turn) = (self.current(), self.selector[self.current()].link.turn);
+        let then = self.selector[id].failed.take().map(|failed| (self.after_failure(id, &failed), failed.failure));
+        match then {
+            None | Some((Then::Choose | Then::ReAsk, _)) => self.selector[id].is_last_resort = true,
+            Some((Then::DropMember, failure)) => {
+                let reason = self.drop_member(id, Some(failure));
+                let is_common = self.selector.members(turn).all(|it| it.would_stop_call && !it.is_last_resort);
+                return reason.filter(|_| is_common).map_or(Ok(()), Err);
+            }
+            Some((Then::LeavePool, failure)) => {
+                self.give_up_members(turn, call_state);
+                if self.stops(id, &failure) {
+                    return Err(failure);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The pool has had all its attempts, so the members that were passed over get none as last resorts.
+    fn give_up_members(&mut self, turn: usize, call_state: &mut CallState) {
+        let passed_over = self.selector.members(turn).filter(|member| member.is_last_resort);
+        for id in passed_over.map(|member| member.id).collect::<Vec<_>>() {
+            self.selector[id].is_last_resort = false;
+            self.report_skip(id, call_state);
+        }
     }
 
     fn leave_pool(&mut self, turn: usize, failure: Option<Failure>) -> Result<Option<InFlight<'a>>, Failure> {
@@ -112,7 +145,8 @@ impl<'a> Chain<'a> {
         }
         let retries = self.selector.members(turn).map(|member| member.link.retries).max().unwrap_or_default();
         let then = if self.plan_retry(id, failed) {
-            if kind == ErrorKind::InvalidOutput {
+            // An empty answer leaves nothing to correct, so a sibling is as likely to do better.
+            if kind == ErrorKind::InvalidOutput && !self.selector[id].answered_nothing {
                 return Then::ReAsk;
             }
             Then::Choose
@@ -164,10 +198,10 @@ impl<'a> Chain<'a> {
         pool::choose(&members, now, draw).map(|index| ids[index])
     }
 
-    /// Whether another member could start now.
-    pub(super) fn has_ready_sibling(&self, id: TargetId) -> bool {
+    /// Whether another member could start within this time.
+    pub(super) fn has_ready_sibling(&self, id: TargetId, within: Duration) -> bool {
         let (now, mut members) = (Instant::now(), self.selector.members(self.selector[id].link.turn));
-        members.any(|target| target.id != id && !target.is_dropped && self.member(target, now).wait.is_zero())
+        members.any(|target| target.id != id && !target.is_dropped && self.member(target, now).wait <= within)
     }
 
     fn member(&self, target: &Target<'a>, now: Instant) -> Member {
@@ -193,10 +227,11 @@ impl<'a> Chain<'a> {
 }
 
 /// Lowers a member's share, if the failure is one that a sibling might not have had.
-pub(super) fn count_failure(target: &Target<'_>, failure: &Failure) {
-    let counts = (is_transient(failure.kind) || is_members_own(failure.kind))
+pub(super) fn count_failure(target: &Target<'_>, failure: &Failure, had_token: bool) {
+    let is_useless = matches!(failure.kind, ErrorKind::InvalidOutput | ErrorKind::ContentFilter);
+    let counts = (is_transient(failure.kind) || is_members_own(failure.kind) || is_useless)
         && matches!(failure.origin, Origin::Request | Origin::Account | Origin::BrokenConnection);
     if let Some(route) = target.route.ok().filter(|_| counts && target.link.member.is_some()) {
-        lock(&route.health.performance).fail();
+        lock(&route.health.performance).fail(had_token);
     }
 }

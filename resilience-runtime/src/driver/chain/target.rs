@@ -23,6 +23,8 @@ pub(super) struct Target<'a> {
     pub(super) encoded: Option<(Encoded, String)>,
     /// The model's invalid answers, each followed by what was wrong with it.
     pub(super) corrections: Vec<Message>,
+    /// The latest of them was empty.
+    pub(super) answered_nothing: bool,
     /// The next request as the interceptors have left it, until it is sent.
     pub(super) intercepted: Option<Box<super::intercepted::Intercepted>>,
     pub(super) used: Used,
@@ -82,6 +84,7 @@ impl<'a> Target<'a> {
             route,
             encoded: None,
             corrections: Vec::new(),
+            answered_nothing: false,
             intercepted: None,
             used: Used::default(),
             adapting: None,
