@@ -9,10 +9,12 @@ use crate::driver::{Candidate, CompiledSchema};
 use crate::output::ValidationError;
 use crate::types::Failure;
 
+type CompileSchema = fn() -> Result<Arc<CompiledSchema>, Failure>;
+
 /// How a model's output becomes a `T`.
 pub struct Codec<T> {
     /// `None` for plain text.
-    pub(super) schema: Option<fn() -> Result<Arc<CompiledSchema>, Failure>>,
+    pub(super) schema: Option<CompileSchema>,
     pub(super) decode: fn(Candidate) -> Result<T, ValidationError>,
 }
 

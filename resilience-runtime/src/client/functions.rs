@@ -76,6 +76,8 @@ impl Annotated {
 pub(super) struct Findings {
     /// Of the functions that the client serves.
     pub(super) problems: Vec<String>,
+    /// Faulty policies of functions that it is only presumed to serve: none has been called on it, or has a table.
+    pub(super) presumed: Vec<String>,
     /// Each with the name of its function.
     pub(super) warnings: Vec<(String, String)>,
     /// A function that it serves has keyed side effects.
@@ -87,6 +89,7 @@ impl Client {
     pub(super) fn check_functions(&self, settings: &Snapshot, was_called: impl Fn(&'static Site) -> bool) -> Findings {
         let config = &*settings.config;
         let (mut found, mut warnings, mut has_keyed_effects) = (BTreeSet::new(), Vec::new(), false);
+        let mut presumed = BTreeSet::new();
         for function in Annotated::all() {
             let name = function.name();
             let is_known = config.functions.contains_key(&name) || was_called(function.site);
@@ -113,14 +116,20 @@ impl Client {
             // With these unknown, the rest of the policy cannot be judged.
             if !function.computed.iter().any(|key| matches!(*key, "model" | "deadline")) {
                 let policy = Self::policy_under(settings, &function.keys(), Some(function.site), function.traits());
-                found.extend(policy.err().map(|failure| failure.message));
+                let problems = if is_known { &mut found } else { &mut presumed };
+                problems.extend(policy.err().map(|failure| failure.message));
             }
         }
         for name in config.functions.keys().filter(|name| !Annotated::all().any(|it| it.name() == **name)) {
             let warning = "no annotated function has this name, so its table serves builders alone";
             warnings.push((name.clone(), warning.to_owned()));
         }
-        Findings { problems: found.into_iter().collect(), warnings, has_keyed_effects }
+        Findings {
+            problems: found.into_iter().collect(),
+            presumed: presumed.into_iter().collect(),
+            warnings,
+            has_keyed_effects,
+        }
     }
 
     /// Whether the function runs on these settings when no scope says otherwise.

@@ -124,7 +124,8 @@ impl Client {
         let settings = self.settings();
         let functions = self.check_functions(&settings, |_| false);
         functions.warnings.iter().for_each(|(function, warning)| tracing::warn!(function, "{warning}"));
-        let problems = [self.check_models(&settings), settings.check_defaults(), functions.problems].concat();
+        let problems =
+            [self.check_models(&settings), settings.check_defaults(), functions.problems, functions.presumed].concat();
         if !problems.is_empty() {
             return Err(Error::new(ErrorKind::Config, problems.join("; ")));
         }

@@ -27,7 +27,7 @@ impl Client {
     ///
     /// `config`, and nothing changes: if the settings have a mistake, if `[store]` differs, or if a key that was given
     /// in code would follow its alias to another provider or address. A problem that [`Client::check`] would find, such
-    /// as a missing key or a function that breaks a rule, is a mistake too, unless the running settings have it already.
+    /// as a missing key or a function in use that breaks a rule, is a mistake too, unless the running settings have it already.
     pub fn reload(&self, mut builder: ClientBuilder) -> Result<(), Error> {
         let state = &*self.state;
         let _alone = lock(&state.lifecycle.reloading);

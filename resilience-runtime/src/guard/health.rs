@@ -33,7 +33,7 @@ pub(crate) struct Health {
     state: Mutex<State>,
     /// Kept only by attempts through a pool.
     pub(crate) performance: Mutex<Performance>,
-    pub(crate) pacer: Pacer,
+    pub(crate) pacer: Arc<Pacer>,
     /// The breaker is closed and no hint holds. It spares a healthy call the lock.
     is_clear: AtomicBool,
     /// `None` without a fleet.
@@ -99,7 +99,7 @@ impl Health {
             changed: Notify::new(),
             state: Mutex::default(),
             performance: Mutex::default(),
-            pacer: Pacer::default(),
+            pacer: Arc::default(),
             is_clear: AtomicBool::new(true),
             peers,
             following: Following::default(),

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
-use super::Health;
 use crate::decide::pace::Pace;
 use crate::types::{Allowance, lock};
 
@@ -105,7 +104,7 @@ impl Pacer {
 
 /// A request in flight, from which the pacer learns.
 pub(crate) struct PacedRequest {
-    health: Arc<Health>,
+    pacer: Arc<Pacer>,
     id: u64,
     /// Its number at the [`Pace`], or zero if there was none.
     number: u64,
@@ -113,13 +112,13 @@ pub(crate) struct PacedRequest {
 }
 
 impl PacedRequest {
-    pub(crate) fn new(health: &Arc<Health>, has_queued: bool, now: Instant) -> Self {
-        let mut state = lock(&health.pacer.state);
-        let was_held_back = has_queued || health.pacer.queued.load(Ordering::Relaxed) > 0;
+    pub(crate) fn new(pacer: &Arc<Pacer>, has_queued: bool, now: Instant) -> Self {
+        let mut state = lock(&pacer.state);
+        let was_held_back = has_queued || pacer.queued.load(Ordering::Relaxed) > 0;
         let (id, number) = (state.next_id, state.pace.as_mut().map_or(0, |pace| pace.send(was_held_back, now)));
         state.running.insert(id);
         (state.next_id, state.last_send) = (id + 1, Some(now));
-        Self { health: Arc::clone(health), id, number, sent_at: now }
+        Self { pacer: Arc::clone(pacer), id, number, sent_at: now }
     }
 
     pub(crate) fn was_paced(&self) -> bool {
@@ -127,7 +126,7 @@ impl PacedRequest {
     }
 
     pub(crate) fn answered(&self, tokens: u64, allowances: &[Allowance], now: Instant) {
-        let mut state = lock(&self.health.pacer.state);
+        let mut state = lock(&self.pacer.state);
         state.last_answer = Some(now);
         if tokens > 0 {
             let average = state.tokens.get_or_insert(tokens as f64);
@@ -138,7 +137,7 @@ impl PacedRequest {
 
     /// Notes a 429, and says whether other requests are getting through. If none is, it is no sign of a rate.
     pub(crate) fn refused(&self, allowances: &[Allowance], now: Instant) -> bool {
-        let mut state = lock(&self.health.pacer.state);
+        let mut state = lock(&self.pacer.state);
         let recently = state.pace.as_ref().map_or(RECENTLY, |pace| RECENTLY.max(pace.gap() * 3));
         // Refusals come back quickly, so an earlier request that is still running has been let through.
         let others_get_through = state.running.first().is_some_and(|first| *first < self.id)
@@ -153,6 +152,6 @@ impl PacedRequest {
 
 impl Drop for PacedRequest {
     fn drop(&mut self) {
-        lock(&self.health.pacer.state).running.remove(&self.id);
+        lock(&self.pacer.state).running.remove(&self.id);
     }
 }

@@ -202,7 +202,7 @@ impl Chain<'_> {
             permits.breaker.time_first_token(now);
         }
         permits.pace =
-            self.is_patient().then(|| Box::new(PacedRequest::new(&route.health, target.next.has_queued, now)));
+            self.is_patient().then(|| Box::new(PacedRequest::new(&route.health.pacer, target.next.has_queued, now)));
         Ok(Admission::Granted(permits))
     }
 
