@@ -20,7 +20,6 @@ use crate::{Answer, Approval, Attachment, Error, ErrorKind, ToolCall, ToolOutcom
 /// One item of a [`Streamed`] answer.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-#[expect(clippy::large_enum_variant, reason = "callers match on the answer itself, and it comes once")]
 pub enum Event<T> {
     /// More of the answer, not yet validated. For structured output it is JSON text.
     Text(String),
