@@ -14,6 +14,7 @@ use crate::types::{Money, lock};
 /// How long past its request's latest end a hold lasts, for a process that is paused or a store that is slow.
 pub(super) const GRACE: Duration = Duration::from_secs(30);
 /// How long an account is kept after its period, for requests that are still running.
+#[cfg(any(feature = "sqlite", feature = "redis"))]
 pub(super) const KEPT: Duration = Duration::from_secs(8 * 24 * 3600);
 
 /// One budget's spending by one tenant in one period.
