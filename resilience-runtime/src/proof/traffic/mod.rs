@@ -147,7 +147,10 @@ impl Scenario {
             OutageKind::BreakingOff => self.provider.first_token,
             OutageKind::Refusing | OutageKind::Crashed => Duration::ZERO,
         };
-        let known: Range<Duration> = during.start + shows + DETECTION..during.end;
+        // While a retry hint holds every call back, no request can find the outage.
+        let first = ours.requests.iter().copied().find(|at| during.contains(at));
+        let found = first.filter(|at| *at > during.start + DETECTION).unwrap_or(during.start);
+        let known: Range<Duration> = found + shows + DETECTION..during.end;
         let count = |outcomes: &Outcomes| outcomes.requests.iter().filter(|at| known.contains(at)).count() as f64;
         // In slow traffic the failures that open the breaker, and its trial each second, are more than a fifth.
         let least = 10.0 + known.end.saturating_sub(known.start).as_secs_f64();
