@@ -69,6 +69,7 @@ pub mod rehearse;
 mod store;
 #[cfg(feature = "testing")]
 pub mod testing;
+mod tls;
 mod transport;
 mod types;
 mod wire;

@@ -2,7 +2,9 @@
 
 mod architecture;
 mod calls;
+mod clouds;
 mod defaults;
+mod everyday;
 mod live;
 mod load;
 mod macros;
@@ -10,6 +12,8 @@ mod macros;
 mod mcp;
 mod models;
 mod observe;
+#[cfg(all(feature = "postgres", unix))]
+mod postgres;
 mod process;
 mod rehearse;
 mod rig;

@@ -215,6 +215,7 @@ impl Table<'_> {
             self.variable("url_env", store.url_env.as_deref(), "REDIS_URL");
         }
         self.within("memory_bytes", Some(store.memory_bytes as u64), &(1..=1 << 40));
+        self.not_blank("ca_file", store.ca_file.as_deref());
         self.not_blank("prefix", Some(&store.prefix));
         self.duration("lease", Some(store.lease), LONGEST_CLOCK);
         self.duration("retention", Some(store.retention), LONGEST);

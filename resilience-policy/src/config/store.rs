@@ -6,7 +6,9 @@ use std::time::Duration;
 pub struct StoreSpec {
     pub url: Option<String>,
     pub url_env: Option<String>,
-    /// Keeps applications apart on one Redis.
+    /// A PEM file of authorities to trust beside the system's.
+    pub ca_file: Option<String>,
+    /// Keeps applications apart on one server.
     pub prefix: String,
     pub lease: Duration,
     pub retention: Duration,
@@ -21,6 +23,7 @@ impl Default for StoreSpec {
         Self {
             url: None,
             url_env: None,
+            ca_file: None,
             prefix: "resilience".to_owned(),
             lease: Duration::from_secs(10),
             retention: Duration::from_secs(7 * 24 * 60 * 60),

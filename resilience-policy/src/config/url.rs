@@ -27,11 +27,13 @@ pub(crate) fn bad_store_url(url: &str) -> Option<String> {
         Some(("sqlite", path)) => {
             path.is_empty().then(|| "`url` needs the path of a file, as in \"sqlite://ledger.db\"".to_owned())
         }
+        // These may name several hosts, or a socket's folder, so the store reads them itself.
+        Some(("postgres" | "postgresql", _)) => None,
         Some((scheme, rest)) if REDIS_SCHEMES.contains(&scheme) => {
             bad_address(rest).map(|why| format!("`url` {why}, as in \"{scheme}://127.0.0.1:6379\""))
         }
         _ => Some(
-            "`url` must be \"memory\", or start with sqlite://, redis://, rediss://, valkey:// or valkeys://"
+            "`url` must be \"memory\", or start with sqlite://, postgres://, redis://, rediss://, valkey:// or valkeys://"
                 .to_owned(),
         ),
     }

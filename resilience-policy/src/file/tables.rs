@@ -123,6 +123,7 @@ fn store(reader: &mut Reader, table: &Entry<'_>) -> StoreSpec {
     read_keys!(reader, entry in &reader.table(table), {
         "url" => store.url = public_url(reader, entry),
         "url_env" => store.url_env = reader.read(entry, Value::name),
+        "ca_file" => store.ca_file = reader.read(entry, Value::name),
         "prefix" => set(&mut store.prefix, reader.read(entry, Value::name)),
         "lease" => set(&mut store.lease, reader.read(entry, Value::duration)),
         "retention" => set(&mut store.retention, reader.read(entry, Value::duration)),

@@ -163,7 +163,7 @@ impl ClientBuilder {
         self
     }
 
-    /// Where journals and shared state live: `sqlite://PATH`, `redis://HOST` or `memory`.
+    /// Where journals and shared state live: `sqlite://PATH`, `postgres://HOST/DATABASE`, `redis://HOST` or `memory`.
     ///
     /// A keyed call with side effects needs this written, since `memory` forgets its journal at a restart.
     pub fn store(mut self, url: impl Into<String>) -> Self {
@@ -172,7 +172,13 @@ impl ClientBuilder {
         self
     }
 
-    /// What this application's keys on Redis begin with.
+    /// A PEM file of certificate authorities that the store's TLS trusts beside the system's.
+    pub fn store_ca_file(mut self, path: impl Into<String>) -> Self {
+        self.config.store.ca_file = Some(path.into());
+        self
+    }
+
+    /// What keeps this application's data apart from another's on one Redis or PostgreSQL.
     pub fn store_prefix(mut self, prefix: impl Into<String>) -> Self {
         self.config.store.prefix = prefix.into();
         self

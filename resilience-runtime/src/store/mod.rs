@@ -3,6 +3,8 @@
 mod fleet;
 mod journals;
 mod memory;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod queued;
 #[cfg(feature = "redis")]
 mod redis;
@@ -54,6 +56,11 @@ impl Store {
                 let sqlite = Arc::new(sqlite::Sqlite::new(path, spec.into())?);
                 Ok(Self::new(sqlite.clone(), sqlite, None))
             }
+            #[cfg(feature = "postgres")]
+            ("postgres" | "postgresql", address) => {
+                let (journals, spending) = postgres::open(address, spec, env)?;
+                Ok(Self::new(journals, spending, None))
+            }
             #[cfg(feature = "redis")]
             (scheme @ ("redis" | "rediss" | "valkey" | "valkeys"), address) => {
                 let tls = matches!(scheme, "rediss" | "valkeys");
@@ -63,10 +70,13 @@ impl Store {
             // The URL is never quoted: it may hold a password.
             (scheme, _) => Err(Failure::config(match scheme {
                 "sqlite" => "a SQLite store needs the Cargo feature `sqlite` of resilience-runtime",
+                "postgres" | "postgresql" => {
+                    "a PostgreSQL store needs the Cargo feature `postgres` of resilience-runtime"
+                }
                 "redis" | "rediss" | "valkey" | "valkeys" => {
                     "a Redis or Valkey store needs the Cargo feature `redis` of resilience-runtime"
                 }
-                _ => "the store's URL must be `memory`, `sqlite://PATH`, `redis://HOST` or, for TLS, `rediss://HOST`",
+                _ => "the store's URL must be `memory`, `sqlite://PATH`, `postgres://HOST/DATABASE` or `redis://HOST`",
             })),
         }
     }

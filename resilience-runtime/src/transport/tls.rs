@@ -2,9 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use rustls_platform_verifier::BuilderVerifierExt as _;
 use tokio_rustls::TlsConnector;
-use tokio_rustls::rustls::crypto::{CryptoProvider, aws_lc_rs};
 use tokio_rustls::rustls::{ClientConfig, Error};
 
 use super::cause;
@@ -25,9 +23,7 @@ impl Tls {
 }
 
 fn config() -> Result<ClientConfig, Error> {
-    let provider = CryptoProvider::get_default().cloned().unwrap_or_else(|| Arc::new(aws_lc_rs::default_provider()));
-    let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
-    let mut config = builder.with_platform_verifier()?.with_no_client_auth();
+    let mut config = crate::tls::client_config(Vec::new())?;
     config.alpn_protocols = vec![b"http/1.1".to_vec()];
     Ok(config)
 }

@@ -3,6 +3,8 @@
 #[macro_use]
 mod suite;
 mod open;
+#[cfg(feature = "postgres")]
+mod postgres;
 #[cfg(feature = "redis")]
 pub(super) mod redis;
 mod spending;

@@ -1,0 +1,35 @@
+//! Whom a TLS connection trusts: the system's authorities, and a private one where a setting names it.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rustls_platform_verifier::Verifier;
+use tokio_rustls::rustls::crypto::{CryptoProvider, aws_lc_rs};
+use tokio_rustls::rustls::pki_types::CertificateDer;
+use tokio_rustls::rustls::pki_types::pem::PemObject as _;
+use tokio_rustls::rustls::{ClientConfig, Error};
+
+use crate::types::Failure;
+
+/// The certificates of a PEM file.
+pub(crate) fn read_authorities(ca_file: &Path) -> Result<Vec<CertificateDer<'static>>, Failure> {
+    let unusable = |why: &dyn std::fmt::Display| {
+        Failure::config(format!("`ca_file` names {}, which is no readable PEM certificate: {why}", ca_file.display()))
+    };
+    let bytes = std::fs::read(ca_file).map_err(|error| unusable(&error))?;
+    let pem = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    match CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>() {
+        Ok(found) if found.is_empty() => Err(unusable(&"it has no `BEGIN CERTIFICATE` line")),
+        Ok(found) => Ok(found),
+        Err(error) => Err(unusable(&error)),
+    }
+}
+
+/// Trusts `authorities` beside the system's own.
+pub(crate) fn client_config(authorities: Vec<CertificateDer<'static>>) -> Result<ClientConfig, Error> {
+    // Asking rustls to choose would panic in a build that has two providers.
+    let provider = CryptoProvider::get_default().cloned().unwrap_or_else(|| Arc::new(aws_lc_rs::default_provider()));
+    let verifier = Verifier::new_with_extra_roots(authorities, provider.clone())?;
+    let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth())
+}

@@ -1,0 +1,1 @@
+//! Lists, run-time schemas, blocking callers, checks with context, and recordings.

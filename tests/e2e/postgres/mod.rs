@@ -1,0 +1,1 @@
+//! Whole calls on a PostgreSQL store.
