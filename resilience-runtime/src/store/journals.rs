@@ -67,7 +67,7 @@ pub(crate) enum Status {
     Finished,
 }
 
-#[cfg(any(feature = "sqlite", feature = "redis"))]
+#[cfg(any(feature = "sqlite", feature = "redis", feature = "postgres"))]
 impl Status {
     /// As stored.
     pub(super) fn as_str(self) -> &'static str {
@@ -127,6 +127,13 @@ pub(crate) trait Journals: Send + Sync {
     fn renew<'a>(&'a self, id: &'a str, token: &'a str) -> Fut<'a, bool>;
 
     fn release<'a>(&'a self, id: &'a str, token: &'a str) -> Fut<'a, ()>;
+
+    /// Deletes the journal whole, if `token` holds its lease. False means fenced.
+    #[allow(dead_code)]
+    fn forget<'a>(&'a self, id: &'a str, token: &'a str) -> Fut<'a, bool> {
+        let _ = (id, token);
+        Box::pin(ready(Err(crate::types::Failure::store("this store cannot forget a key"))))
+    }
 
     /// The journals of all tenants that are in doubt and have no live lease, ordered by id.
     fn in_doubt(&self) -> Fut<'_, Vec<Doubt>>;
