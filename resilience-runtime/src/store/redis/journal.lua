@@ -124,6 +124,15 @@ function operations.keep_lease()
   return 1
 end
 
+function operations.forget()
+  local head = read_head()
+  if not (head and head.owned) then return 0 end
+  call('DEL', journal)
+  call('SREM', doubts, id)
+  call('ZREM', awaiting, id)
+  return 1
+end
+
 -- Renews the lease if this server has all of the owner's entries. WAIT covers only the writes of its own connection,
 -- and a replica that has this write has every earlier one.
 function operations.confirm()

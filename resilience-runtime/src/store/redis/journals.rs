@@ -118,6 +118,10 @@ impl Journals for Redis {
         self.send(self.journal_call("keep_lease", id, token).with(false))
     }
 
+    fn forget<'a>(&'a self, id: &'a str, token: &'a str) -> Fut<'a, bool> {
+        self.send(self.journal_call("forget", id, token))
+    }
+
     fn in_doubt(&self) -> Fut<'_, Vec<Doubt>> {
         self.list("doubts", "list_doubts", "read_doubt")
     }
