@@ -8,6 +8,7 @@ mod everyday;
 mod live;
 mod load;
 mod macros;
+mod manual;
 #[cfg(all(feature = "mcp", unix))]
 mod mcp;
 mod models;
