@@ -28,7 +28,7 @@ struct Recipe {
     steps: Vec<String>,
 }
 
-// The models come from the client, so one function serves the tour and a real model. The clocks suit a CPU.
+// The models come from the client, so one function serves the tour and a real model. The timeouts suit a CPU.
 #[llm_call(timeout_idle = "30s", deadline = "3m", retries = 1, max_tokens = 1000, degrade = stir_fry(fridge))]
 async fn suggest_dinner(fridge: &str) -> Result<Answer<Recipe>, Error> {
     format!("Suggest a dinner made from: {fridge}. Give its title, its minutes and up to four short steps, as JSON.")

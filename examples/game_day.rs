@@ -14,7 +14,7 @@ struct Recipe {
     minutes: u32,
 }
 
-// The clocks are short to keep the example quick. Real models need seconds.
+// The timeouts are short to keep the example quick. Real models need seconds.
 #[llm_call(
     model = "primary",
     fallback = ["backup"],
