@@ -43,6 +43,7 @@ pub(super) struct Written<'a> {
     /// Keys that were meant but have no value, for a mistake that has been reported.
     pub(super) lost: Vec<&'a str>,
     pub(super) output: Option<&'a Type>,
+    pub(super) schema: Option<&'a Expr>,
     pub(super) validate: Option<Hook>,
     pub(super) degrade: Option<Hook>,
     pub(super) tools: Vec<Path>,
@@ -94,6 +95,7 @@ impl<'a> Written<'a> {
         match (entry.name.as_str(), &entry.given) {
             ("output", Given::Type(ty)) => self.output = Some(ty),
             ("output", _) => _ = entry.expr("Recipe", errors),
+            ("schema", _) => self.schema = entry.expr("json!({ .. })", errors),
             ("validate", _) => {
                 let usage = "`validate = |value| ..`";
                 self.validate =

@@ -5,8 +5,9 @@ use crate::Mode;
 use crate::text::{shown, suggest};
 
 /// The keys that hold Rust code, which the macros read by themselves.
-const EXPRESSION_KEYS: [(&str, Scope); 10] = [
+const EXPRESSION_KEYS: [(&str, Scope); 11] = [
     ("output", Scope::Chat),
+    ("schema", Scope::Chat),
     ("validate", Scope::Chat),
     ("degrade", Scope::All),
     ("tools", Scope::Chat),

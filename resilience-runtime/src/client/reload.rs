@@ -89,6 +89,7 @@ impl ClientBuilder {
         if new.interceptors.is_empty() {
             new.interceptors.clone_from(&given.interceptors);
         }
+        new.recording = new.recording.take().or_else(|| given.recording.clone());
         new.loaded_in = new.loaded_in.or(given.loaded_in);
         if let (None, Some(rules)) = (&new.rules, &given.rules) {
             config.rules.tighten(rules);

@@ -29,7 +29,9 @@ impl Route {
         let backend = settings.backend(&state.network, label, spec)?;
         let tenant_key = client.own_key(label, spec);
         let given = tenant_key.or_else(|| settings.additions.keys.get(label)).map(|key| &key.0);
-        let is_fake = settings.additions.transports.contains_key(label);
+        // A replay fetches no token, and takes the empty key of a machine that has none.
+        let given = given.filter(|_| settings.replay().is_none());
+        let is_fake = settings.additions.transports.contains_key(label) || settings.replay().is_some();
         let credential = credential(&backend, given, is_fake)?;
 
         let id = Digest::new("model 1").part(backend.address()).part(&spec.name).optional(is_fake.then_some(label));
@@ -96,12 +98,22 @@ impl Snapshot {
             return Ok(backend);
         }
         let backend = match self.additions.transports.get(&label) {
-            Some(transport) => fake_backend(spec, Arc::clone(transport))?,
+            Some(transport) => fake_backend(spec, Arc::clone(transport), &|_| None)?,
+            None if spec.provider.starts_with("custom:") && self.additions.recording.is_some() => {
+                return Err(Failure::config("a custom provider cannot be recorded or replayed; put a fake under it"));
+            }
+            None if let Some(replay) = self.replay() => {
+                fake_backend(spec, replay.transport(spec, None), &|name| replay.variable(name))?
+            }
             None if spec.provider.starts_with("custom:") => self.custom_backend(spec)?,
             None => {
                 let endpoint = Endpoint::new(spec, &|name| self.variable_for(&label, name))?;
                 let transport = network.transport(endpoint.is_loopback(), endpoint.base_url().starts_with("https"))?;
-                Backend::Http(Box::new(HttpBackend { endpoint, transport }))
+                let mut http = HttpBackend { endpoint, transport };
+                if let Some(recording) = &self.additions.recording {
+                    http.transport = recording.transport(spec, Some(&http));
+                }
+                Backend::Http(Box::new(http))
             }
         };
         #[cfg(feature = "chaos")]
@@ -129,12 +141,16 @@ impl Snapshot {
 }
 
 /// A fake keeps the protocol of the model that it stands in for, and needs none of this machine's variables.
-fn fake_backend(spec: &ModelSpec, transport: Arc<dyn Transport>) -> Result<Backend, Failure> {
+fn fake_backend(
+    spec: &ModelSpec,
+    transport: Arc<dyn Transport>,
+    variable: &dyn Fn(&str) -> Option<String>,
+) -> Result<Backend, Failure> {
     let mut spec = ModelSpec { headers_env: Vec::new(), ..spec.clone() };
     if spec.provider.starts_with("custom:") {
         "compatible".clone_into(&mut spec.provider);
     }
-    let endpoint = Endpoint::new(&spec, &|_| None).or_else(|_| {
+    let endpoint = Endpoint::new(&spec, variable).or_else(|_| {
         // Some providers have no address of their own.
         Endpoint::new(&ModelSpec { base_url: Some("http://fake.invalid/v1".to_owned()), ..spec }, &|_| None)
     })?;

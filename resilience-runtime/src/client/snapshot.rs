@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use resilience_policy::{Config, Keys, Rules};
+use resilience_policy::{Config, Keys, ModelSpec, Rules};
 
 use super::plan::Plans;
 use super::{Embedded, Site, env};
-use crate::backend::{ApiKey, Backend, DynProvider};
+use crate::backend::{ApiKey, Backend, DynProvider, HttpBackend};
 use crate::guard::Registry;
 use crate::interceptor::Interceptors;
 use crate::transport::Transport;
@@ -35,6 +35,11 @@ impl Snapshot {
         if self.tenant_models.contains(label) { None } else { env(name) }
     }
 
+    /// The recording that answers for every model, if one does.
+    pub(super) fn replay(&self) -> Option<&dyn Recording> {
+        self.additions.recording.as_deref().filter(|recording| recording.is_replay())
+    }
+
     /// A function's keys, with its path as its `name` if `[functions]` has a table for that.
     pub(super) fn named_for_operator<'a>(&self, keys: &'a Keys, site: Option<&Site>) -> Cow<'a, Keys> {
         let path = site.filter(|_| keys.name.is_none() && !self.config.functions.is_empty()).map(Site::name);
@@ -50,6 +55,7 @@ impl Snapshot {
 pub(crate) struct Additions {
     pub(super) keys: BTreeMap<String, ApiKey>,
     pub(crate) transports: BTreeMap<String, Arc<dyn Transport>>,
+    pub(crate) recording: Option<Arc<dyn Recording>>,
     pub(super) providers: BTreeMap<String, Arc<dyn DynProvider>>,
     pub(super) interceptors: Interceptors,
     /// The files of the crate that called `load_config!()`.
@@ -57,4 +63,15 @@ pub(crate) struct Additions {
     /// These two are in the configuration too. A reload must tell them from what a file said.
     pub(super) rules: Option<Rules>,
     pub(super) has_store: bool,
+}
+
+/// A file of requests and their replies, which the test kit writes or replays.
+pub(crate) trait Recording: Send + Sync {
+    fn is_replay(&self) -> bool;
+
+    /// The value that a variable for an address had during the recording.
+    fn variable(&self, name: &str) -> Option<String>;
+
+    /// The transport that a model gets in place of the `real` one, which a replay does not have.
+    fn transport(&self, spec: &ModelSpec, real: Option<&HttpBackend>) -> Arc<dyn Transport>;
 }

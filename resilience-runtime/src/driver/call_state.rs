@@ -183,8 +183,8 @@ impl CallState {
     fn take_error(&mut self, job: &Job, failure: Failure) -> Error {
         let mut message = self.explain(&failure);
         if job.is_committed_to_answer() {
-            message += "; the stream had delivered text, so no other answer was tried. If its reader discards the \
-                        text at `Event::Restart`, add `restart` to the policy";
+            message += "; the stream had delivered part of its answer, so no other was tried. If its reader discards \
+                        that at `Event::Restart`, add `restart` to the policy";
         }
         let output = self.output.take();
         let would_repeat_effects = job.key.is_none() && self.may_have_effects();
