@@ -23,6 +23,7 @@ mod tools;
 mod turn;
 mod validator;
 
+pub(crate) use chain::keeping_interceptor_depth;
 pub(crate) use embed::embed;
 pub(crate) use job::Job;
 pub(crate) use outcome::{Completed, Stopped};

@@ -87,6 +87,11 @@ fn depth() -> u8 {
     DEPTH.try_with(|depth| *depth).unwrap_or(0)
 }
 
+/// For a future that moves to another thread.
+pub(crate) fn keeping_interceptor_depth<F: Future>(future: F) -> impl Future<Output = F::Output> {
+    DEPTH.scope(depth(), future)
+}
+
 pub(super) fn is_too_deep() -> bool {
     depth() >= DEEPEST
 }

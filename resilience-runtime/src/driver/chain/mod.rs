@@ -21,6 +21,7 @@ use tokio::time::Instant;
 
 use self::admit::Refusal;
 use self::attempt::InFlight;
+pub(crate) use self::intercepted::keeping_interceptor_depth;
 use self::selector::Selector;
 pub(super) use self::target::TargetId;
 use self::target::{Failed, NextAttempt};
