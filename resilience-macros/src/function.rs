@@ -1,4 +1,4 @@
-//! What all three attributes ask of the item that they stand on.
+//! What the attributes ask of the item that they stand on.
 
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -15,7 +15,7 @@ pub(crate) fn parse(attribute: &str, item: &TokenStream) -> Result<ItemFn, Token
                 format!("`#[{attribute}]` needs a body: give this method one, or move the attribute to the `impl`"),
             ),
             Err(_) if is_meant_as_function(item) => unparsed,
-            Err(_) => syn::Error::new(unparsed.span(), format!("`#[{attribute}]` goes on an `async fn`")),
+            Err(_) => syn::Error::new(unparsed.span(), format!("`#[{attribute}]` goes on a function")),
         };
         let error = error.to_compile_error();
         quote!(#error #item)

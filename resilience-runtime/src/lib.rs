@@ -1,6 +1,6 @@
 //! Calls to language models that survive hangs, rate limits, outages and malformed output.
 //!
-//! Put [`#[llm_call]`](llm_call) on an async function whose body builds the prompt. The compiler checks the policy,
+//! Put [`#[llm_call]`](llm_call) on a function whose body builds the prompt. The compiler checks the policy,
 //! and the runtime carries it out.
 //!
 //! ```
@@ -21,7 +21,8 @@
 //! | --- | --- |
 //! | know what happened | [`Answer`], [`Report`], [`Error`] |
 //! | send history, images or PDFs | [`Prompt`] |
-//! | show text as it is written | [`Streamed`] |
+//! | show text, or the items of a list, as they are written | [`Streamed`], [`StreamedList`] |
+//! | call from code that is not async | the attribute on a plain `fn`, [`block_on`], [`Client::in_scope`] |
 //! | let the model act, once | [`#[tool]`](macro@tool), [`Client::in_doubt`] |
 //! | wait for a person before it does | [`Client::approvals`], [`Client::decide`] |
 //! | make tools at run time | [`DynamicTool`], [`Toolset`] |
@@ -36,7 +37,7 @@
 //! | `sqlite` | journals in a file |
 //! | `redis` | journals, breakers, rate limits and the cache on Redis or Valkey |
 //! | `mcp` | the module `mcp`: the tools of MCP servers |
-//! | `testing` | the modules `testing` and `rehearse`: scripted providers, game days and evals |
+//! | `testing` | the modules `testing` and `rehearse`: scripted providers, recordings, game days and evals |
 //! | `metrics` | counters and histograms through the `metrics` facade |
 //! | `prices` | a built-in price list, for costs and budgets |
 //! | `chaos` | the variable `RESILIENCE_CHAOS`, which blocks or slows a model in staging |
@@ -74,7 +75,10 @@ mod transport;
 mod types;
 mod wire;
 
-pub use api::{Call, Checkup, CheckupReport, DynamicTool, Embed, Event, ModelCheckup, Streamed, Tool, Toolset};
+pub use api::{
+    Call, Checkup, CheckupReport, DynamicTool, Embed, Event, ModelCheckup, Streamed, StreamedList, Tool, Toolset,
+    block_on,
+};
 pub use backend::ApiKey;
 pub use client::{
     Breaker, Budget, Client, ClientBuilder, Model, Policy, Price, Rules, Spending, StructuredMode, TenantLimits,

@@ -1,6 +1,6 @@
 //! The macros, with their documentation.
 
-/// Turns an `async fn` that builds a prompt into one that calls a model, under a policy that the compiler checks.
+/// Turns a function that builds a prompt into one that calls a model, under a policy that the compiler checks.
 ///
 /// ```
 /// use resilience_runtime::{Error, llm_call};
@@ -30,6 +30,8 @@
 /// The attribute goes on free functions, methods, trait impls, default trait methods and generic functions, above or
 /// below `#[tracing::instrument]`, and inside `#[async_trait]`. The future is `Send` if the arguments allow it.
 ///
+/// On a plain `fn` the call blocks, as with [`block_on`](crate::block_on). Its answer and its hooks must then be `Send`.
+///
 /// # The return type
 ///
 /// It is any `Result<R, E>` where `E: From<`[`Error`](crate::Error)`>`, aliases included.
@@ -40,6 +42,7 @@
 /// | `T: DeserializeOwned + JsonSchema + 'static` | a value that passed its schema |
 /// | [`Answer<T>`](crate::Answer) | the value, a report of every attempt, and the conversation |
 /// | [`Streamed<T>`](crate::Streamed) | the text as it is written, and then the answer |
+/// | [`StreamedList<T>`](crate::StreamedList) | each element of a `Vec<T>` once it is whole and valid, and then the answer |
 ///
 /// # Keys
 ///
@@ -56,9 +59,10 @@
 /// | `timeout_thinking` | `"5m"` | silence while the provider says that the model is thinking |
 /// | `timeout_attempt` | none | one whole attempt |
 /// | `deadline` | 60 seconds of waiting, ten minutes in all | the whole call |
-/// | `restart` | off | a stream that has delivered text may start over, with [`Event::Restart`](crate::Event::Restart) |
+/// | `restart` | off | a stream that has delivered text or items may start over, with [`Event::Restart`](crate::Event::Restart) |
 /// | `retries`, `backoff`, `backoff_max` | `2`, `"500ms"`, `"8s"` | further attempts on each model, and their waits |
 /// | `output` | `T` | the type that the model produces, when `T: TryFrom` it |
+/// | `schema` | none | an expression that gives a JSON Schema, for an answer that is a `serde_json::Value` |
 /// | `validate` | none | a closure or function from `&T` to `Result<(), impl Display>` |
 /// | `repairs`, `local_repair` | `1`, `true` | re-asks on each model; mending output that has one reading |
 /// | `allow_truncated` | off | text that `max_tokens` cut off is an answer |
@@ -69,7 +73,7 @@
 /// | `parallel_tools` | `true` | the model may ask for several tools in one turn |
 /// | `answer_on_last_step` | off | the last step asks for an answer without tools |
 /// | `approval_timeout` | `"7d"` | when a request for approval becomes a denial |
-/// | `idempotency_key` | none | names the call, so that repeating it resumes or replays it; needs a `name` |
+/// | `idempotency_key` | none | names the call, so that repeating it resumes or replays it; needs a `name`. It may be an `Option` if no tool has a side effect |
 /// | `max_concurrency`, `max_queue`, `bulkhead` | no limit | this function's bulkhead, or a shared one |
 /// | `when_busy` | `move_on` | `wait` waits for room, within the deadline |
 /// | `hedge_after` | none | with no first token by then, race the next model |
@@ -101,8 +105,20 @@
 ///     format!("Summarize: {text}")
 /// }
 /// ```
+///
+/// Further parameters of `validate` name variables of the body, and are references to them.
+///
+/// ```
+/// # use resilience_runtime::{Error, llm_call};
+/// # async fn free_tables() -> Vec<u32> { vec![4, 7] }
+/// #[llm_call(validate = |table, free| if free.contains(table) { Ok(()) } else { Err("that table is not free") })]
+/// async fn choose_table(wish: &str) -> Result<u32, Error> {
+///     let free = free_tables().await;
+///     format!("Choose one of the tables {free:?} for a guest who says: {wish}")
+/// }
+/// ```
 pub use resilience_macros::llm_call;
-/// Turns an `async fn` that gives text into one that returns its embeddings, with the protections of [`llm_call`].
+/// Turns a function that gives text into one that returns its embeddings, with the protections of [`llm_call`].
 ///
 /// ```
 /// use resilience_runtime::{Error, llm_embed};

@@ -46,7 +46,7 @@ pub(super) fn policy(
             Attribute::Call if returns.streamed => Mode::Stream,
             Attribute::Call => Mode::Value,
         },
-        structured: attribute == Attribute::Call && is_plainly_structured(asked_for),
+        structured: attribute == Attribute::Call && (written.schema.is_some() || is_plainly_structured(asked_for)),
         degrade: written.degrade.is_some() || written.lost("degrade"),
         tools: written.has_tools(),
         side_effects: false,

@@ -4,29 +4,45 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
-use syn::{Expr, ExprClosure, Pat, ReturnType, Stmt};
+use syn::{Block, Expr, ExprClosure, Pat, ReturnType, Signature, Stmt};
 
+use super::lent::{self, Lent};
 use crate::errors::Errors;
 use crate::tokens::{bare_expr, blaming, local};
 
 /// An expression, with the parameter and the result type that it had as a closure.
 pub(super) struct Hook {
     parameter: Option<Pat>,
+    /// Its further parameters.
+    lent: Vec<Lent>,
     result: ReturnType,
     body: Expr,
+    as_written: Expr,
 }
 
 impl Hook {
-    /// `usage` shows how the hook is written. A closure may leave its parameter out only if that is `optional`.
+    /// `usage` shows how the hook is written. A closure whose parameter is `optional` takes no further ones.
     pub(super) fn parse(expr: &Expr, optional: bool, usage: &str, errors: &mut Errors) -> Option<Self> {
         let Expr::Closure(ExprClosure { inputs_begin, inputs, inputs_end, output, body, .. }) = bare_expr(expr) else {
-            return Some(Self { parameter: None, result: ReturnType::Default, body: expr.clone() });
+            let (result, body, as_written) = (ReturnType::Default, expr.clone(), expr.clone());
+            return Some(Self { parameter: None, lent: Vec::new(), result, body, as_written });
         };
-        if inputs.len() > 1 || (inputs.is_empty() && !optional) {
+        if (inputs.len() > 1 && optional) || (inputs.is_empty() && !optional) {
             errors.at(quote!(#inputs_begin #inputs #inputs_end), format!("this closure takes one parameter: {usage}"));
             return None;
         }
-        Some(Self { parameter: inputs.first().cloned(), result: output.clone(), body: unbraced(body).clone() })
+        Some(Self {
+            parameter: inputs.first().cloned(),
+            lent: inputs.iter().skip(1).map(|parameter| Lent::parse(parameter, errors)).collect::<Option<_>>()?,
+            result: output.clone(),
+            body: unbraced(body).clone(),
+            as_written: expr.clone(),
+        })
+    }
+
+    /// The variables of the function's `body` that the hook uses.
+    pub(super) fn lent(&self, signature: &Signature, body: &Block, errors: &mut Errors) -> Vec<Lent> {
+        [self.lent.clone(), lent::forgotten(&self.as_written, signature, body, errors)].concat()
     }
 
     fn annotation(&self) -> Option<TokenStream> {
@@ -48,7 +64,8 @@ fn unbraced(body: &Expr) -> &Expr {
     }
 }
 
-pub(super) fn validator(hook: Option<&Hook>, private: &TokenStream) -> TokenStream {
+/// `borrows` are the statements that bind what the body lent.
+pub(super) fn validator(hook: Option<&Hook>, borrows: &TokenStream, private: &TokenStream) -> TokenStream {
     let [tag, candidate, value, result, verdict] = ["tag", "candidate", "value", "result", "verdict"].map(local);
     let Some(hook) = hook else { return quote!(#private::no_validator(#tag)) };
     let (body, annotation) = (&hook.body, hook.annotation());
@@ -62,7 +79,7 @@ pub(super) fn validator(hook: Option<&Hook>, private: &TokenStream) -> TokenStre
         #private::validator(#tag, |#candidate| async {
             let #value = #private::Candidate::into_value(#candidate);
             let #verdict = {
-                let #result #annotation = async { #check }.await;
+                let #result #annotation = async { #borrows #check }.await;
                 #private::verdict(#blamed)
             };
             (#value, #verdict)

@@ -5,6 +5,7 @@ mod check;
 mod expand;
 mod hooks;
 mod keys;
+mod lent;
 mod register;
 mod returns;
 mod system;
@@ -58,16 +59,17 @@ pub(crate) fn expand(attribute: Attribute, mut keys: TokenStream, item: TokenStr
     let written = Written::read(attribute, &entries, &mut errors);
     let returns = Returns::of(&function.sig);
 
-    if !body::is_async_trait(&function.sig) {
-        function::require_async(attribute.name(), &mut function.sig, &mut errors);
-    }
+    let signature = function.sig.clone();
+    let blocks = signature.asyncness.is_none() && !body::is_async_trait(&signature);
     system::check(&written, &function.sig, &mut errors);
     let files = Files::find();
     let checked = check::policy(attribute, &written, &returns, &function.sig, &files, &mut errors);
 
     body::edit(&mut function, |block| {
         let body = Body::split(block, attribute.input(), &mut errors);
-        let call = Call { attribute, written: &written, returns: &returns, checked: &checked, files: &files, private };
+        let lent = written.validate.as_ref().map(|hook| hook.lent(&signature, block, &mut errors)).unwrap_or_default();
+        let (written, returns, checked, files) = (&written, &returns, &checked, &files);
+        let call = Call { attribute, written, returns, checked, files, private, lent, blocks };
         let expansion = if tokens::mentions(&returns.whole, "impl") {
             errors.at(&returns.whole, "the answer and the error must have types with names: replace the `impl Trait`");
             None

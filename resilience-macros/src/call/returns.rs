@@ -1,7 +1,10 @@
 //! What the spelling of the return type gives away. An alias can hide any of it, so types decide the rest.
 
 use quote::quote_spanned;
-use syn::{GenericArgument, PathArguments, PathSegment, ReturnType, Signature, Type, TypeParamBound};
+use syn::spanned::Spanned as _;
+use syn::{
+    GenericArgument, PathArguments, PathSegment, ReturnType, Signature, Type, TypeParamBound, parse_quote_spanned,
+};
 
 use super::body::is_async_trait;
 use crate::tokens::{bare_type, last_segment, mentions};
@@ -9,7 +12,8 @@ use crate::tokens::{bare_type, last_segment, mentions};
 pub(super) struct Returns {
     /// The type that awaiting the function gives.
     pub(super) whole: Type,
-    /// The `T` of `Result<T, _>`, `Result<Answer<T>, _>` or `Result<Streamed<T>, _>`; otherwise the whole type.
+    /// The `T` of `Result<T, _>`, `Result<Answer<T>, _>` or `Result<Streamed<T>, _>`, or the `Vec<T>` of a
+    /// `StreamedList<T>`; otherwise the whole type.
     pub(super) value: Type,
     pub(super) streamed: bool,
 }
@@ -22,7 +26,9 @@ impl Returns {
             ReturnType::Default => Type::Verbatim(quote_spanned!(signature.ident.span()=> ())),
         };
         let ok = argument_of(&whole, "Result");
-        let streamed = ok.and_then(|ok| argument_of(ok, "Streamed"));
+        let item = ok.and_then(|ok| argument_of(ok, "StreamedList"));
+        let list: Option<Type> = item.map(|item| parse_quote_spanned!(item.span()=> Vec<#item>));
+        let streamed = ok.and_then(|ok| argument_of(ok, "Streamed")).or(list.as_ref());
         let value = streamed.or_else(|| argument_of(ok?, "Answer")).or(ok).unwrap_or(&whole).clone();
         Self { streamed: streamed.is_some(), value, whole }
     }

@@ -28,8 +28,14 @@ pub(super) fn as_written(tool: &Path) -> String {
     tool.to_token_stream().to_string().replace(' ', "")
 }
 
-/// A statement that gives the call its tools.
-pub(super) fn bind(tools: &[Path], context: Option<&Expr>, checked: &Checked, private: &TokenStream) -> TokenStream {
+/// A statement that gives the call its tools. `key_kind` tells whether the `idempotency_key` is an `Option`.
+pub(super) fn bind(
+    tools: &[Path],
+    context: Option<&Expr>,
+    key_kind: Option<&TokenStream>,
+    checked: &Checked,
+    private: &TokenStream,
+) -> TokenStream {
     let [call, shared] = ["call", "context"].map(local);
     // Each path is named once, so that one which is no tool is reported once.
     let aliases: Vec<_> = (0..tools.len()).map(|at| format_ident!("__Tool{at}")).collect();
@@ -62,6 +68,8 @@ pub(super) fn bind(tools: &[Path], context: Option<&Expr>, checked: &Checked, pr
             format!("`tool_choice` names `{name}`, which is none of these tools: add it, or name one of them");
         refuse(first, &quote!(!#private::has_tool(__TOOLS, #name)), &message)
     });
+    let key = key_kind
+        .map(|kind| quote!(#private::require_suitable_key::<{ #private::has_side_effects(__TOOLS) }, _>(#kind);));
     let context = context.map_or_else(|| quote!(#private::NoContext), ToTokens::to_token_stream);
     quote! {{
         #(type #aliases = #tools;)*
@@ -69,6 +77,7 @@ pub(super) fn bind(tools: &[Path], context: Option<&Expr>, checked: &Checked, pr
         #(#checks)*
         #registration
         #chosen
+        #key
         let #shared = #private::share(#context);
         #call.tools(::std::vec![#(#bound),*]);
     }}

@@ -9,8 +9,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::tool::Tool;
-use super::{Codec, Invocation, Streamed};
-use crate::driver::CompiledSchema;
+use super::{Codec, Invocation, KeyText, PendingList, Streamed, StreamedList};
 use crate::{Answer, Client, Error, Policy, Prompt, Toolset};
 
 type Validate<'a, T> = Box<dyn FnMut(T) -> BoxFuture<'a, (T, Result<(), String>)> + Send + 'a>;
@@ -125,13 +124,15 @@ impl<'a, T: Send + 'static> Call<'a, T> {
     }
 
     /// Journals the call under this key and the policy's `name`, which must be written. A call with a side effect needs
-    /// both.
-    pub fn idempotency_key(mut self, key: impl Display) -> Self {
-        self.invocation.key(&key);
+    /// both. The key is anything that is `Display`, or an `Option` of that, where `None` is a call without a key.
+    pub fn idempotency_key<Kind>(mut self, key: impl KeyText<Kind>) -> Self {
+        if let Some(key) = key.key_text() {
+            self.invocation.key(&key);
+        }
         self
     }
 
-    /// Makes the call.
+    /// Makes the call. Code that is not async waits for it with [`block_on`](crate::block_on).
     ///
     /// # Errors
     ///
@@ -146,10 +147,7 @@ impl Call<'_, serde_json::Value> {
     /// A JSON Schema for the answer, where no Rust type has it. The answer is asked for, repaired and validated as a
     /// type's is. A schema that does not compile fails the call with `config`.
     pub fn schema(mut self, schema: serde_json::Value) -> Self {
-        match CompiledSchema::from_document(schema, "the answer") {
-            Ok(schema) => self.invocation.output_schema(schema),
-            Err(failure) => self.invocation.refuse(failure.into()),
-        }
+        self.invocation.schema(schema);
         self
     }
 }
@@ -164,6 +162,18 @@ impl<T: Send + 'static> Call<'static, T> {
         self.invocation.refresh_scope();
         let pending_stream = self.invocation.pending_stream();
         pending_stream.start(self.send().boxed()).await
+    }
+}
+
+impl<T: DeserializeOwned + Clone + Send + 'static> Call<'static, Vec<T>> {
+    /// Makes the call, and gives each item of its list as soon as it is whole and valid.
+    ///
+    /// # Errors
+    ///
+    /// If the call fails before its first event.
+    pub async fn stream_list(mut self) -> Result<StreamedList<T>, Error> {
+        self.invocation.refresh_scope();
+        PendingList(self.invocation.pending_stream()).start(self.send().boxed()).await
     }
 }
 

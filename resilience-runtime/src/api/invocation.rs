@@ -92,8 +92,12 @@ impl Invocation {
         self.tools.get_or_insert_default().extend(tools);
     }
 
-    pub(super) fn output_schema(&mut self, schema: Arc<CompiledSchema>) {
-        self.output_schema = Some(schema);
+    /// The `schema`. It is compiled for this call alone, so that no number of schemas can fill the memory.
+    pub fn schema(&mut self, schema: serde_json::Value) {
+        match CompiledSchema::from_document(schema, "the answer") {
+            Ok(schema) => self.output_schema = Some(schema),
+            Err(failure) => self.refuse(failure.into()),
+        }
     }
 
     /// The plain keys, to set those whose values are expressions. They are then checked for this call.
@@ -265,7 +269,7 @@ impl Invocation {
         trace.record_labels(client.labels());
         client.follow_fleet();
         if let Some(sink) = &sink {
-            sink.set_schema(schema.clone());
+            sink.prepare(schema.clone(), &plan.policy);
         }
         let started = Instant::now();
         let deadline = Deadline::start(plan.policy.deadline, inherited.deadline, started);

@@ -1,34 +1,35 @@
 //! An answer as it is written.
 
-use std::collections::VecDeque;
+use std::convert::Infallible;
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures_core::Stream;
-use futures_util::{FutureExt as _, StreamExt as _};
+use futures_util::StreamExt as _;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::task::JoinHandle;
-use tracing::Instrument as _;
 
+use super::events::Events;
 use crate::client::Inherited;
-use crate::driver::{CompiledSchema, Sink, StreamItem};
-use crate::{Answer, Approval, Attachment, Error, ErrorKind, ToolCall, ToolOutcome, ToolResult};
+use crate::driver::{CompiledSchema, Sink};
+use crate::{Answer, Approval, Attachment, Error, ToolOutcome};
 
-/// One item of a [`Streamed`] answer.
+/// One event of a [`Streamed`] answer, or of a [`StreamedList`](crate::StreamedList), whose elements are `I`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub enum Event<T> {
+pub enum Event<T, I = Infallible> {
     /// More of the answer, not yet validated. For structured output it is JSON text.
     Text(String),
+    /// The next element of a [`StreamedList`](crate::StreamedList), whole and valid. Such a stream has no `Text`.
+    Item(I),
     /// More of the model's reasoning, which is no part of the answer.
     Reasoning(String),
-    /// Discard the text so far: a retry, a fallback, a re-ask, a later tool turn or a substitute answer follows.
+    /// Discard the text or items so far: a retry, a fallback, a re-ask, a later tool turn or a substitute answer follows.
     ///
-    /// Without the `restart` key, plain text is taken back only between tool turns: a failure after it
-    /// ends the stream with its error. The JSON of a structured answer is a preview, and can always start over.
+    /// Without the `restart` key, plain text is taken back only between tool turns, and items never: a failure after
+    /// them ends the stream with its error. The JSON of a structured answer is a preview, and can always start over.
     Restart,
     /// A tool has started.
     #[non_exhaustive]
@@ -97,12 +98,7 @@ pub enum Event<T> {
 /// ```
 #[must_use = "dropping the stream ends the call"]
 pub struct Streamed<T> {
-    /// The events before the sink's items: a live call's first one, or all that `from_events` was given.
-    head: VecDeque<Result<Event<T>, Error>>,
-    sink: Sink,
-    call: Option<JoinHandle<Result<Answer<T>, Error>>>,
-    /// The call's result, which comes after the sink's items.
-    last: Option<Result<Answer<T>, Error>>,
+    events: Events<T, Infallible>,
     /// The text that the reader has been given since the last restart, if it is to be read as JSON.
     json: Option<(String, Arc<CompiledSchema>)>,
 }
@@ -114,7 +110,7 @@ impl<T> Streamed<T> {
     /// A stream of exactly these items, for early returns and tests.
     pub fn from_events(events: impl IntoIterator<Item = Result<Event<T>, Error>>) -> Self {
         let json = CompiledSchema::of::<Value>().ok().map(|schema| (String::new(), schema));
-        Self { head: events.into_iter().collect(), sink: Sink::default(), call: None, last: None, json }
+        Self { events: Events::exactly(events), json }
     }
 
     /// The next event, for callers who do not use a `StreamExt`.
@@ -137,52 +133,13 @@ impl<T> Streamed<T> {
     pub fn so_far<P: DeserializeOwned>(&self) -> Option<P> {
         serde_json::from_value(self.json_so_far()?).ok()
     }
-
-    fn poll_event(&mut self, cx: &mut Context<'_>) -> Poll<Option<Result<Event<T>, Error>>> {
-        if let Some(item) = self.head.pop_front() {
-            return Poll::Ready(Some(item));
-        }
-        if self.call.is_none() && self.last.is_none() {
-            return Poll::Ready(None);
-        }
-        // The call is polled first. Otherwise an item could arrive after the sink was found empty, and be lost.
-        if let Some(Poll::Ready(joined)) = self.call.as_mut().map(|call| call.poll_unpin(cx)) {
-            self.call = None;
-            self.last = Some(joined.unwrap_or_else(|stopped| match stopped.try_into_panic() {
-                Ok(hook_panic) => std::panic::resume_unwind(hook_panic),
-                Err(_) => Err(Error::new(ErrorKind::Connection, "the runtime that made the call has shut down")),
-            }));
-        }
-        match self.sink.take(cx) {
-            Some(item) => Poll::Ready(Some(Ok(event(item)))),
-            None => self.last.take().map_or(Poll::Pending, |last| Poll::Ready(Some(last.map(Event::Done)))),
-        }
-    }
-}
-
-fn event<T>(item: StreamItem) -> Event<T> {
-    match item {
-        StreamItem::Text(text) => Event::Text(text),
-        StreamItem::Reasoning(text) => Event::Reasoning(text),
-        StreamItem::Restart => Event::Restart,
-        StreamItem::ToolStarted(started) => {
-            let (ToolCall { name, id, .. }, arguments) = *started;
-            Event::ToolStarted { name, id, arguments }
-        }
-        StreamItem::ToolFinished(result, outcome) => {
-            let ToolResult { name, id, content, is_error, images } = *result;
-            Event::ToolFinished { name, id, succeeded: !is_error, outcome, content, images }
-        }
-        StreamItem::ToolDenied(call) => Event::ToolDenied { name: call.name, id: call.id },
-        StreamItem::AwaitingApproval(approval) => Event::AwaitingApproval(*approval),
-    }
 }
 
 impl<T> Stream for Streamed<T> {
     type Item = Result<Event<T>, Error>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        let item = std::task::ready!(self.poll_event(cx));
+        let item = std::task::ready!(self.events.poll(cx));
         match (&item, &mut self.json) {
             (Some(Ok(Event::Text(more))), Some((text, _))) => text.push_str(more),
             (Some(Ok(Event::Restart)), Some((text, _))) => text.clear(),
@@ -200,14 +157,6 @@ impl<T: 'static> From<Answer<T>> for Streamed<T> {
     }
 }
 
-impl<T> Drop for Streamed<T> {
-    fn drop(&mut self) {
-        if let Some(call) = &self.call {
-            call.abort();
-        }
-    }
-}
-
 impl<T> fmt::Debug for Streamed<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Streamed").finish_non_exhaustive()
@@ -216,8 +165,8 @@ impl<T> fmt::Debug for Streamed<T> {
 
 /// The reader's end of a streamed call that has not yet started.
 pub struct PendingStream {
-    sink: Sink,
-    inherited: Inherited,
+    pub(super) sink: Sink,
+    pub(super) inherited: Inherited,
 }
 
 impl PendingStream {
@@ -234,13 +183,7 @@ impl PendingStream {
         self,
         call: impl Future<Output = Result<Answer<T>, Error>> + Send + 'static,
     ) -> Result<Streamed<T>, Error> {
-        // Its own task, so that the deadline frees the connection and the permits even if nobody is reading.
-        let call = tokio::spawn(self.inherited.around(call).in_current_span());
-        let mut stream = Streamed { head: VecDeque::new(), sink: self.sink, call: Some(call), last: None, json: None };
-        let first = stream.next().await.transpose()?;
-        stream.head.reserve_exact(1);
-        stream.head.extend(first.map(Ok));
-        stream.json = stream.sink.schema().map(|schema| (String::new(), schema));
-        Ok(stream)
+        let events = Events::start(self.sink.clone(), self.inherited, call).await?;
+        Ok(Streamed { events, json: self.sink.schema().map(|schema| (String::new(), schema)) })
     }
 }

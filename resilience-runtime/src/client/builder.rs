@@ -260,8 +260,8 @@ impl ClientBuilder {
         if !problems.is_empty() {
             return Err(Error::new(ErrorKind::Config, problems.join("; ")));
         }
-        // Only the test kit adds transports, and a test's journals need not outlive it.
-        if !additions.transports.is_empty() && config.store.url_env.is_none() {
+        // Only the test kit adds these, and a test's journals need not outlive it.
+        if (!additions.transports.is_empty() || additions.recording.is_some()) && config.store.url_env.is_none() {
             config.store.url.get_or_insert_with(|| "memory".to_owned());
         }
         let settings = Snapshot {

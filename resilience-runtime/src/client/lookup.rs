@@ -86,6 +86,38 @@ impl Client {
         }
     }
 
+    /// Runs a closure with this as the client of every annotated function that it calls: [`Client::scope`] for code that
+    /// is not async, with the same rules for tenants.
+    ///
+    /// The scope belongs to this thread until the closure returns. Threads that the closure starts are outside it, and so
+    /// is a future that it returns.
+    ///
+    /// With rayon, enter the scope inside each job, and never around a parallel iterator or a `join`: a worker that waits
+    /// there runs other callers' jobs, and those that enter no scope of their own would be in yours.
+    ///
+    /// ```
+    /// use resilience_runtime::{Client, Error, llm_call};
+    ///
+    /// #[llm_call]
+    /// fn summarize(text: &str) -> Result<String, Error> {
+    ///     format!("Summarize: {text}")
+    /// }
+    ///
+    /// fn summarize_for(client: &Client, tenant: &str, text: &str) -> Result<String, Error> {
+    ///     client.tenant(tenant).in_scope(|| summarize(text))
+    /// }
+    /// ```
+    pub fn in_scope<R>(&self, work: impl FnOnce() -> R) -> R {
+        let (mut client, outer) = (self.clone(), Inherited::current());
+        #[cfg(feature = "testing")]
+        outer.rehearsal.iter().for_each(|rehearsal| rehearsal.uses(self));
+        client.enter_scope();
+        // On a pool that steals work, the scope around this one can be that of another tenant's job.
+        let is_related = |outer: &&Self| outer.tenant_id().is_none_or(|id| Some(id) == self.tenant_id());
+        client.inherit_labels(outer.client.as_ref().filter(is_related));
+        INHERITED.sync_scope(Inherited { client: Some(client), ..outer }, work)
+    }
+
     /// Notes that a tool now runs in this client's scope, from which a spawned call could lose its tenant.
     pub(crate) fn note_implicit_scope(&self) {
         // Read first, so that each request of a busy service does not write to the same word.

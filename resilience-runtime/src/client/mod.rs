@@ -44,6 +44,8 @@ pub use settings::{Breaker, Budget, Model, Policy, Price, Rules, StructuredMode}
 pub use shutdown::Unfinished;
 pub(crate) use shutdown::{is_within_call, within_call};
 pub use site::{Embedded, EmbeddedFile, Site};
+#[cfg(feature = "testing")]
+pub(crate) use snapshot::Recording;
 pub use spending::Spending;
 pub use tenant_limits::TenantLimits;
 
@@ -61,7 +63,7 @@ use crate::{Error, ErrorKind};
 /// uses the first of these that exists:
 ///
 /// 1. its `client` key,
-/// 2. the enclosing [`Client::scope`],
+/// 2. the enclosing [`Client::scope`] or [`Client::in_scope`],
 /// 3. the client that was [installed](Client::install),
 /// 4. the file that `RESILIENCE_CONFIG` names,
 /// 5. the file that was embedded when the function was compiled, unless it is a git or registry dependency's.

@@ -60,6 +60,9 @@ pub(super) async fn check(
         Some(schema) => {
             let local_repair = job.policy().local_repair;
             match read_in_time(job, text, by, move |text| schema.reader.read(text, local_repair)).await? {
+                Ok(reading) if job.sink.as_ref().is_some_and(|sink| !sink.reconcile(&reading.json)) => {
+                    return Ok(Err(ValidationError::new("the list does not begin with the items that came before")));
+                }
                 Ok(reading) => (Candidate::Json(reading.json), reading.repairs),
                 Err(invalid) => return Ok(Err(invalid)),
             }

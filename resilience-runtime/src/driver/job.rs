@@ -51,9 +51,12 @@ impl Job {
         Observed { observer, function, tenant, policy, meters, trace: &self.trace }
     }
 
-    /// Whether a stream has delivered text that its reader cannot take back, so that no other answer may follow.
+    /// Whether a stream has delivered text or items that its reader cannot take back, so that no other answer may follow.
     pub(super) fn is_committed_to_answer(&self) -> bool {
-        self.sink.as_ref().is_some_and(|sink| self.schema.is_none() && !self.policy().restart && sink.turn_has_text())
+        self.sink.as_ref().is_some_and(|sink| match self.schema {
+            None => !self.policy().restart && sink.turn_has_text(),
+            Some(_) => sink.is_committed_to_items(),
+        })
     }
 
     /// Waits for `future` until the deadline. `doing` completes "the deadline passed while ...".

@@ -5,20 +5,22 @@
 
 mod embed;
 mod hooks;
+mod idempotency;
 mod keys;
 mod output;
+mod schema;
 mod shape;
 mod tools;
 
 pub use embed::{Texts, Vectors, texts, vectors};
 pub use hooks::{Abandoned, Candidate, Verdict, degrader, no_degrader, no_validator, substitute, validator, verdict};
-pub use keys::{
-    Count, Deadline, Text, keys, set_deadline, set_idempotency_key, set_max_tokens, set_model, set_system, string,
-};
+pub use idempotency::{SuitsTools, require_suitable_key, set_key};
+pub use keys::{Count, Deadline, Text, keys, set_deadline, set_max_tokens, set_model, set_system, string};
 pub use output::{FromOutput, IntoPrompt, Output, PlainText, codec, converting_codec, prompt, require_text};
 pub use resilience_macros::embedded_files;
 pub use resilience_policy::{Keys, Value};
-pub use shape::{CallError, Returns, Tag, absent, returning};
+pub use schema::{AnyJson, Document, require_json, set_schema};
+pub use shape::{CallError, Converts, Returns, Tag, absent, blocking, require_conversion, returning};
 pub use tools::{
     Declared, Lends, NoContext, Outcome, ToolReply, Tools, bind, has_tool, repeats_a_name, set_toolset, share,
     tool_reply,

@@ -1,10 +1,10 @@
-//! Tells `T`, `Answer<T>` and `Streamed<T>` apart by type, so that aliases and generics work.
+//! Tells `T`, `Answer<T>`, `Streamed<T>` and `StreamedList<T>` apart by type, so that aliases and generics work.
 
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-use crate::api::{Invocation, PendingStream};
-use crate::{Answer, Error, Streamed};
+use crate::api::{Invocation, PendingList, PendingStream, try_block_on};
+use crate::{Answer, Error, Streamed, StreamedList};
 
 /// Carries a type from one generated expression to the next.
 pub struct Tag<T>(PhantomData<fn() -> T>);
@@ -105,6 +105,46 @@ impl<T> StreamProbe<Streamed<T>> {
     pub fn any_shape(&self, call: &mut Invocation) -> Shape<T, PendingStream, Streamed<T>, Streamed<T>> {
         (Tag::NEW, call.pending_stream(), |stream| stream)
     }
+}
+
+impl<T> StreamProbe<StreamedList<T>> {
+    // The bound is here so that the mistake shows at the function, rather than where its stream is read.
+    pub fn any_shape(&self, call: &mut Invocation) -> Shape<Vec<T>, PendingList, StreamedList<T>, StreamedList<T>>
+    where
+        T: ListItem,
+    {
+        (Tag::NEW, PendingList(call.pending_stream()), |stream| stream)
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "the items of a `StreamedList` must be `Clone`, and `{Self}` is not",
+    label = "each item is given on its own, and again in the answer",
+    note = "add `#[derive(Clone)]` to the type"
+)]
+pub trait ListItem {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Clone> ListItem for T {}
+
+#[diagnostic::on_unimplemented(
+    message = "`output` converts a whole answer, so a `StreamedList` could not give its items early",
+    label = "not for a `StreamedList`",
+    note = "remove `output`, and convert each item with `#[serde(try_from = \"Other\")]` on its type"
+)]
+pub trait Converts {}
+
+#[diagnostic::do_not_recommend]
+impl Converts for Direct {}
+
+#[diagnostic::do_not_recommend]
+impl Converts for PendingStream {}
+
+pub fn require_conversion<Route: Converts>(_: &Route) {}
+
+/// What a plain `fn` has in place of `.await`.
+pub fn blocking<T: Send>(call: impl Future<Output = Result<T, Error>> + Send) -> Result<T, Error> {
+    try_block_on(call)?
 }
 
 impl<T> ValueProbe<T> {

@@ -6,6 +6,7 @@
 
 mod coerce;
 mod invalid;
+mod list;
 mod preview;
 mod repairs;
 mod search;
@@ -19,6 +20,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub(crate) use invalid::ValidationError;
+pub(crate) use list::{ItemSplitter, ListPrefix};
 pub(crate) use typed::ValidJson;
 
 use self::coerce::Coerced;

@@ -11,6 +11,8 @@
 //! let fake = FakeModel::new([Reply::status(503), Reply::hang(), Reply::text("Shakshuka")]);
 //! assert_eq!(fake.hits(), 0);
 //! ```
+//!
+//! To test against what a real model said, see [`ClientBuilder::replay`](crate::ClientBuilder::replay).
 
 // Nothing here may import `wire`: the kit is a second opinion on the protocols.
 mod client;
@@ -18,6 +20,7 @@ mod dialect;
 mod fake;
 mod memory;
 mod playback;
+mod recording;
 mod reply;
 mod request;
 mod server;

@@ -8,6 +8,8 @@ mod repetition;
 pub(super) mod segments;
 mod similarity;
 
+pub(super) use reasoning::{Leading, leading_reasoning};
+
 use self::segments::{Candidate, Reasoning, Segment, Segments};
 use self::similarity::{Similarity, holds_fields};
 use super::coerce::{self, Coerced};

@@ -123,6 +123,22 @@ impl<'a> Marker<'a> {
     }
 }
 
+/// The reasoning with which an unfinished text starts.
+pub(in crate::output) enum Leading<'a> {
+    Ended { after: &'a str },
+    Open { marker: &'a str, inside: &'a str },
+}
+
+/// Reasoning in a fence does not count, since its end cannot be told from the latest text alone.
+pub(in crate::output) fn leading_reasoning(text: &str) -> Option<Leading<'_>> {
+    let start = Marker::at(text).filter(|marker| marker.family != FENCE)?;
+    if start.closes {
+        return Some(Leading::Ended { after: start.after });
+    }
+    let (marker, inside) = text.split_at(text.len() - start.after.len());
+    Some(start.end().map_or(Leading::Open { marker, inside }, |end| Leading::Ended { after: end.after }))
+}
+
 /// For a reply whose reasoning is marked by plain words, the text after it; `Some(None)` if it never ends. Granite
 /// writes such words, and Harmony's markers become them when a server drops special tokens.
 pub(super) fn after_worded_reasoning(text: &str) -> Option<Option<&str>> {
