@@ -52,6 +52,7 @@ compile_pages! {
     streaming = "../docs/streaming.md",
     telemetry = "../docs/telemetry.md",
     tenants = "../docs/tenants.md",
+    testing = "../docs/testing.md",
     timeouts = "../docs/timeouts.md",
     tool_loop = "../docs/tool-loop.md",
     tools_without_macros = "../docs/tools-without-macros.md",
