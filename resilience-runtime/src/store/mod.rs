@@ -49,7 +49,9 @@ impl Store {
         };
         let url = url.trim_start_matches('\u{feff}').trim();
         let (scheme, rest) = url.split_once("://").unwrap_or((url, ""));
-        match (scheme.to_ascii_lowercase().as_str(), rest) {
+        let scheme = scheme.to_ascii_lowercase();
+        let is_redis = matches!(scheme.split('+').next(), Some("redis" | "rediss" | "valkey" | "valkeys"));
+        match (scheme.as_str(), rest) {
             ("memory", "") => Ok(Self::memory(spec)),
             #[cfg(feature = "sqlite")]
             ("sqlite", path) => {
@@ -62,9 +64,8 @@ impl Store {
                 Ok(Self::new(journals, spending, None))
             }
             #[cfg(feature = "redis")]
-            (scheme @ ("redis" | "rediss" | "valkey" | "valkeys"), address) => {
-                let tls = matches!(scheme, "rediss" | "valkeys");
-                let redis = Arc::new(redis::Redis::new(redis::Endpoint::parse(address, tls, env)?, spec)?);
+            (scheme, address) if is_redis => {
+                let redis = Arc::new(redis::Redis::new(scheme, address, spec)?);
                 Ok(Self::new(redis.clone(), redis.clone(), Some(redis)))
             }
             // The URL is never quoted: it may hold a password.
@@ -73,9 +74,7 @@ impl Store {
                 "postgres" | "postgresql" => {
                     "a PostgreSQL store needs the Cargo feature `postgres` of resilience-runtime"
                 }
-                "redis" | "rediss" | "valkey" | "valkeys" => {
-                    "a Redis or Valkey store needs the Cargo feature `redis` of resilience-runtime"
-                }
+                _ if is_redis => "a Redis or Valkey store needs the Cargo feature `redis` of resilience-runtime",
                 _ => "the store's URL must be `memory`, `sqlite://PATH`, `postgres://HOST/DATABASE` or `redis://HOST`",
             })),
         }

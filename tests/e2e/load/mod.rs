@@ -3,6 +3,7 @@
 mod budgets;
 mod bulkheads;
 mod caching;
+mod failover;
 mod fleet;
 mod hedging;
 mod learned;

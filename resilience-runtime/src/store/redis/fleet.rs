@@ -1,12 +1,12 @@
 //! Breakers, holds, rate limits and the cache.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::{BoxFuture, try_join_all};
+use futures_util::future::{BoxFuture, join_all};
 use redis::FromRedisValue;
 
 use super::Redis;
-use super::link::POLL;
 use super::script::{Call, FLEET};
 use crate::store::rules::millis;
 use crate::store::{Fleet, Fut, Rate, SharedHealth, SharedOpen};
@@ -26,13 +26,14 @@ impl Redis {
 
     fn rate_call(&self, operation: &str, model: &str, rate: Rate) -> Call {
         let limits = [rate.requests, rate.tokens].map(|limit| limit.map_or(-1, i64::from));
-        Call::new(&FLEET, operation, [self.key(model, "rate")]).with(&limits)
+        Call::new(&FLEET, operation, [self.key(model, "rate")]).with(&limits).at_most_once()
     }
 
     fn quickly<T: FromRedisValue + Send + 'static>(&self, call: Call) -> Fut<'_, T> {
         Box::pin(async move {
-            self.link.available()?;
-            self.run(|link| link.quick(call)).await
+            self.outages.check(&call)?;
+            let outages = Arc::clone(&self.outages);
+            self.run(async move { outages.quick(&call).await }).await
         })
     }
 }
@@ -44,13 +45,14 @@ impl Fleet for Redis {
 
     fn health<'a>(&'a self, models: &'a [String]) -> Fut<'a, Vec<SharedHealth>> {
         let calls: Vec<_> = models.iter().map(|model| self.health_call("health", model)).collect();
-        Box::pin(self.run(|link| async move {
+        let (router, outages) = (Arc::clone(&self.router), Arc::clone(&self.outages));
+        self.run(async move {
             if calls.is_empty() {
-                return link.probe(link.send(&link.greeting(), POLL)).await.map(|()| Vec::new());
+                return outages.poll(&router.greeting).await.map(|()| Vec::new());
             }
-            let states = link.probe(try_join_all(calls.iter().map(|call| link.send(call, POLL)))).await?;
-            Ok(states.into_iter().map(health).collect())
-        }))
+            let states = join_all(calls.iter().map(|call| outages.poll(call))).await;
+            states.into_iter().map(|state| state.map(health)).collect()
+        })
     }
 
     fn set_breaker<'a>(&'a self, model: &'a str, seen: u64, open: Option<SharedOpen>) -> Fut<'a, SharedHealth> {
@@ -66,7 +68,7 @@ impl Fleet for Redis {
 
     fn claim_early_trial<'a>(&'a self, model: &'a str, interval: Duration) -> Fut<'a, bool> {
         let key = self.key(model, "circuit-early-trial");
-        self.quickly(Call::new(&FLEET, "claim_early_trial", [key]).with(millis(interval).max(1)))
+        self.quickly(Call::new(&FLEET, "claim_early_trial", [key]).with(millis(interval).max(1)).at_most_once())
     }
 
     fn release_trial<'a>(&'a self, model: &'a str, token: &'a str) -> Fut<'a, ()> {

@@ -1,13 +1,9 @@
 //! Journals fall into 256 groups by the first two digits of their id. A group shares a slot with its own indexes of
 //! journals in doubt and awaiting approval, so one script changes them all and no crash can set them at odds.
 
-use std::sync::Arc;
-
 use futures_util::future::try_join_all;
-use redis::FromRedisValue;
 
 use super::Redis;
-use super::link::JOURNAL_TIMEOUT;
 use super::script::{Call, JOURNAL};
 use crate::store::rules::misplaced;
 use crate::store::{Claim, Claimant, Doubt, Fut, Journals, Label, Status};
@@ -16,6 +12,8 @@ impl Redis {
     fn journal_call(&self, operation: &str, id: &str, token: &str) -> Call {
         let group = id.get(..2).unwrap_or(id);
         let keys = [self.key(group, &format!("journal:{id}")), self.key(group, "doubts"), self.key(group, "awaiting")];
+        // While a slot moves, a script runs only if it has one key or all of its keys exist. Reads need only the first.
+        let keys = if matches!(operation, "peek" | "read_doubt" | "read_awaiting") { &keys[..1] } else { &keys[..] };
         Call::new(&JOURNAL, operation, keys).with((id, token, self.terms.lease, self.terms.retention))
     }
 
@@ -60,16 +58,12 @@ impl Redis {
             Ok(doubts)
         })
     }
-
-    fn send<T: FromRedisValue + Send + 'static>(&self, call: Call) -> Fut<'_, T> {
-        Box::pin(self.run(|link| async move { link.send(&call, JOURNAL_TIMEOUT).await }))
-    }
 }
 
 impl Journals for Redis {
     fn ping(&self) -> Fut<'_, ()> {
         Box::pin(async move {
-            self.send::<()>(self.link.greeting()).await?;
+            self.send::<()>(self.router.greeting.clone()).await?;
             // Not an error: such a server suits an application that has no side effects.
             if let Err(failure) = self.check_durability().await {
                 tracing::warn!(cause = failure.message, "keyed calls with side effects will be refused");
@@ -79,8 +73,8 @@ impl Journals for Redis {
     }
 
     fn check_durability(&self) -> Fut<'_, ()> {
-        let durability = Arc::clone(&self.durability);
-        Box::pin(self.run(|link| async move { durability.check(&link).await }))
+        let durability = self.durability.clone();
+        self.run(async move { durability.check().await })
     }
 
     fn peek<'a>(&'a self, claimant: Claimant<'a>) -> Fut<'a, Claim> {
@@ -105,9 +99,8 @@ impl Journals for Redis {
     }
 
     fn wait_for_replica<'a>(&'a self, id: &'a str, token: &'a str, length: usize) -> Fut<'a, ()> {
-        let (durability, confirm) =
-            (Arc::clone(&self.durability), self.journal_call("confirm", id, token).with(length));
-        Box::pin(self.run(|link| async move { durability.wait_for_replica(&link, &confirm).await }))
+        let (durability, confirm) = (self.durability.clone(), self.journal_call("confirm", id, token).with(length));
+        self.run(async move { durability.wait_for_replica(&confirm).await })
     }
 
     fn renew<'a>(&'a self, id: &'a str, token: &'a str) -> Fut<'a, bool> {
@@ -119,7 +112,8 @@ impl Journals for Redis {
     }
 
     fn forget<'a>(&'a self, id: &'a str, token: &'a str) -> Fut<'a, bool> {
-        self.send(self.journal_call("forget", id, token))
+        // A second run would find no journal, and answer that the token was fenced.
+        self.send(self.journal_call("forget", id, token).at_most_once())
     }
 
     fn in_doubt(&self) -> Fut<'_, Vec<Doubt>> {

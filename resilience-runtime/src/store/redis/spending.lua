@@ -11,10 +11,14 @@ local function figure(name)
   return call('HGET', account, name) or '0'
 end
 
+-- The holds to take out of `expiries`. That comes last, since an empty set is deleted, and while its slot moves to
+-- another node, a script fails at any command on a missing key.
+local ended = {}
+
 -- `charge` is nil for a hold that has expired.
 local function replace_hold(id, charge)
   local held = call('HGET', account, 'hold:' .. id)
-  call('ZREM', expiries, id)
+  if held or not charge then ended[id] = true end
   if not held then return end
   call('HDEL', account, 'hold:' .. id)
   if held ~= '0' then call('HINCRBY', account, 'held', '-' .. held) end
@@ -39,6 +43,7 @@ local function reply(granted, limit, announces, is_turned_away)
   local all = announces and (is_turned_away or spent >= most) and is_news('spent_under', limit) or 0
   call('PEXPIRE', account, ARGV[3])
   call('PEXPIRE', expiries, ARGV[3])
+  for id in pairs(ended) do call('ZREM', expiries, id) end
   return { granted, limit, figure('spent'), figure('held'), low, all }
 end
 
@@ -51,6 +56,7 @@ function operations.hold()
     call('HINCRBY', account, 'held', ARGV[5])
     call('HSET', account, 'hold:' .. id, ARGV[5])
     call('ZADD', expiries, whole(now + ARGV[6]), id)
+    ended[id] = nil
   end
   return reply(fits and 1 or 0, limit, true, amount <= most and spent + amount > most)
 end

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::Redis;
-use super::link::JOURNAL_TIMEOUT;
 use super::script::{Call, SPENDING};
 use crate::store::rules::millis;
 use crate::store::spending::{GRACE, KEPT};
@@ -22,8 +21,7 @@ impl Redis {
     }
 
     async fn ask_account(&self, call: Call) -> Result<(bool, Balance), Failure> {
-        let (is_granted, limit, spent, held, became_low, became_spent) =
-            self.run(|link| async move { link.send(&call, JOURNAL_TIMEOUT).await }).await?;
+        let (is_granted, limit, spent, held, became_low, became_spent) = self.send(call).await?;
         Ok((
             is_granted,
             Balance { limit: Money(limit), spent: Money(spent), held: Money(held), became_low, became_spent },
@@ -54,6 +52,6 @@ impl SpendingStore for Redis {
 
     fn set_limit<'a>(&'a self, owner: &'a str, limit: Option<Money>) -> Fut<'a, ()> {
         let call = Call::new(&SPENDING, "set_limit", [self.key(owner, OWN_LIMIT)]).with(limit.map(|limit| limit.0));
-        Box::pin(self.run(|link| async move { link.send(&call, JOURNAL_TIMEOUT).await }))
+        self.send(call)
     }
 }

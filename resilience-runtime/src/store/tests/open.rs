@@ -30,6 +30,13 @@ fn bad_urls_are_refused_without_being_quoted() {
         "redis://:hunter2@localhost:port",
         "redis://:hunter2@localhost/first",
         "redis://hunter2:1#@localhost",
+        "redis://:hunter2@one,two",
+        "redis+ring://:hunter2@one",
+        "redis+cluster://:hunter2@one,,two",
+        "redis+sentinel://:hunter2@one",
+        "redis+sentinel://user:1/hunter2@one/main",
+        "redis+sentinel://one/main?password=hunter2",
+        "redis+sentinel://one/main?sentinel_username=hunter2",
         "sqlite://",
         "sqlite://:memory:",
         "sqlite://ledger.db?mode=rwc",
@@ -41,7 +48,14 @@ fn bad_urls_are_refused_without_being_quoted() {
 #[test]
 fn a_store_opens_without_a_runtime_or_names_its_feature() {
     let sqlite = ("SQLite://ledger.db", "`sqlite`", cfg!(feature = "sqlite"));
-    let redis = ["redis://localhost", "rediss://[::1]:1/2", "valkey://u:p@localhost/", "VALKEYS://localhost\n"];
+    let redis = [
+        "redis://localhost",
+        "rediss://[::1]:1/2",
+        "valkey://u:p@localhost/",
+        "VALKEYS://localhost\n",
+        "Redis+Cluster://one,two/",
+        "valkeys+sentinel://one,two/main/\r\n",
+    ];
     for (url, feature, on) in redis.map(|url| (url, "`redis`", cfg!(feature = "redis"))).into_iter().chain([sqlite]) {
         if on {
             assert_eq!(Store::open(&spec(url), &|_| None).unwrap().fleet.is_some(), feature == "`redis`");

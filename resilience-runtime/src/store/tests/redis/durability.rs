@@ -1,16 +1,6 @@
 use futures_util::future::join_all;
-use tokio::time::sleep;
 
 use super::*;
-
-async fn eventually(what: &str, holds: impl AsyncFn() -> bool) {
-    let polling = async {
-        while !holds().await {
-            sleep(BRIEF).await;
-        }
-    };
-    tokio::time::timeout(Duration::from_secs(30), polling).await.expect(what);
-}
 
 async fn with_replica(options: &str) -> (Server, Server) {
     let primary = Server::with(&format!("--repl-diskless-sync-delay 0 {options}"));
@@ -19,12 +9,6 @@ async fn with_replica(options: &str) -> (Server, Server) {
     let is_online = async || primary.ask::<String>("INFO replication").contains("state=online");
     eventually("a replica", async || is_online().await && replica.ask("EXISTS ready")).await;
     (primary, replica)
-}
-
-async fn start_effect(store: &dyn Journals, id: &str) -> Result<(), Failure> {
-    store.claim(by(id, "a")).await?;
-    store.append(id, "a", 0, &texts(&["started"]), InDoubt).await?;
-    store.wait_for_replica(id, "a", 1).await
 }
 
 #[tokio::test]

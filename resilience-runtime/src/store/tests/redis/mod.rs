@@ -1,11 +1,16 @@
+mod cluster;
+mod deployments;
 mod durability;
 mod faults;
 mod fleet;
+mod resending;
+mod sentinel;
 mod server;
 
 use super::*;
 use crate::store::Status::{Awaiting, Finished, InDoubt, Open};
-use crate::store::{Doubt, Fleet};
+use crate::store::{Account, Doubt, Fleet, Rate};
+use crate::types::Money;
 pub(in crate::store) use server::Server;
 
 suite!(Server::start(), #[tokio::test] #[ignore = "needs redis-server"]);
@@ -14,6 +19,44 @@ impl Server {
     fn ask<T: ::redis::FromRedisValue>(&self, command: &str) -> T {
         let mut connection = ::redis::Client::open(self.url.as_str()).unwrap().get_connection().unwrap();
         ::redis::Cmd::new().arg(command.split_whitespace().collect::<Vec<_>>()).query(&mut connection).unwrap()
+    }
+}
+
+async fn eventually(what: &str, holds: impl AsyncFn() -> bool) {
+    let polling = async {
+        while !holds().await {
+            tokio::time::sleep(BRIEF).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(30), polling).await.expect(what);
+}
+
+async fn start_effect(store: &dyn Journals, id: &str) -> Result<(), Failure> {
+    store.claim(by(id, "a")).await?;
+    store.append(id, "a", 0, &texts(&["started"]), InDoubt).await?;
+    store.wait_for_replica(id, "a", 1).await
+}
+
+fn account(owner: &str) -> Account {
+    Account { owner: owner.into(), period: 0..1 << 50, limit: Money(100) }
+}
+
+/// Journals, budgets, breakers, limits and the cache, each under keys of many slots.
+async fn uses_everything(url: &str) {
+    let Store { journals, spending, fleet, .. } = Store::open(&spec(url), &|_| None).unwrap();
+    let (fleet, rate) = (fleet.unwrap(), Rate { requests: Some(1), tokens: None });
+    assert_eq!(journals.check_durability().await, Ok(()));
+    for id in (10..30).map(id) {
+        assert_eq!(start_effect(&*journals, &id).await, Ok(()));
+        assert_eq!(journals.forget(&id, "a").await, Ok(true));
+        assert!(spending.hold(&account(&id), "hold", Money(60), LONG).await.unwrap().0);
+        assert_eq!(spending.settle(&account(&id), "hold", Money(10)).await.unwrap().spent, Money(10));
+        // On a busy machine, any of these may run out of its 80 ms.
+        eventually("a breaker", async || fleet.set_breaker(&id, 0, None).await.is_ok()).await;
+        assert_eq!(fleet.health(std::slice::from_ref(&id)).await.unwrap()[0].version, 1);
+        eventually("a limit", async || matches!(fleet.reserve(&id, rate, 0, BRIEF).await, Ok(Err(_)))).await;
+        eventually("a write", async || fleet.cache_put(&id, "answer", LONG).await.is_ok()).await;
+        eventually("a hit", async || matches!(fleet.cache_get(&id).await, Ok(Some(_)))).await;
     }
 }
 
@@ -89,15 +132,14 @@ async fn prefixes_and_databases_keep_applications_apart() {
 
 #[tokio::test]
 #[ignore = "needs redis-server"]
-async fn a_cluster_node_accepts_the_keys_of_each_script() {
-    let bus = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let server = Server::with(&format!("--cluster-enabled yes --cluster-port {bus}"));
-    server.ask::<()>("CLUSTER ADDSLOTSRANGE 0 16383");
-    while !server.ask::<String>("CLUSTER INFO").contains("cluster_state:ok") {
-        tokio::time::sleep(A_WHILE).await;
-    }
-    suite::doubts_are_listed_until_settled_unless_leased(&server.url).await;
-    assert_eq!(fleet(&server.url).await.health(&[id(1), id(2)]).await.unwrap().len(), 2);
+async fn a_forgotten_journal_leaves_no_key() {
+    let server = Server::start();
+    let store = journals(&server.url, LONG, LONG);
+    store.claim(by(ID, "a")).await.unwrap();
+    store.append(ID, "a", 0, &texts(&["asked"]), Awaiting { until: 1 << 50 }).await.unwrap();
+    store.append(ID, "a", 1, &texts(&["started"]), InDoubt).await.unwrap();
+    assert_eq!((store.forget(ID, "b").await, store.forget(ID, "a").await), (Ok(false), Ok(true)));
+    assert_eq!(server.ask::<Vec<String>>("KEYS *"), ["resilience:format"]);
 }
 
 #[tokio::test]
@@ -115,14 +157,19 @@ async fn a_password_is_sent_and_never_shown() {
 
 #[tokio::test]
 #[ignore = "needs redis-server"]
-async fn tls_trusts_only_the_named_authority() {
+async fn tls_trusts_the_authority_of_ca_file() {
     let (server, other) = (Server::with_tls(), Server::with_tls());
-    let claim = async |authority: std::path::PathBuf| {
-        let env = |name: &str| (name == "SSL_CERT_FILE").then(|| authority.display().to_string());
-        let store = Store::open(&spec(&format!("rediss://127.0.0.1:{}", server.port)), &env).unwrap();
-        store.journals.claim(by(ID, "a")).await
+    let open = |scheme: &str, authority: Option<std::path::PathBuf>| {
+        let (url, ca_file) = (format!("{scheme}://127.0.0.1:{}", server.port), authority);
+        let ca_file = ca_file.map(|path| path.display().to_string());
+        Store::open(&StoreSpec { ca_file, ..spec(&url) }, &|_| None).map(|store| store.journals)
     };
-    assert_eq!(claim(server.file("cert.pem")).await, granted(&[]));
-    assert!(failure(claim(other.file("cert.pem")).await).contains("invalid peer certificate"));
-    assert!(failure(claim(server.file("missing.pem")).await).contains("SSL_CERT_FILE"));
+    assert_eq!(open("rediss", Some(server.file("cert.pem"))).unwrap().claim(by(ID, "a")).await, granted(&[]));
+    for authority in [None, Some(other.file("cert.pem"))] {
+        assert!(failure(open("rediss", authority).unwrap().ping().await).contains("set `ca_file`"));
+    }
+    for (scheme, file) in [("rediss", "missing.pem"), ("redis", "cert.pem")] {
+        let refusal = open(scheme, Some(server.file(file))).err().unwrap();
+        assert!(refusal.kind == ErrorKind::Config && refusal.message.contains("`ca_file`"), "{refusal:?}");
+    }
 }
