@@ -131,6 +131,13 @@ impl Journals for ExposedStore {
         })
     }
 
+    fn forget<'a>(&'a self, id: &'a str, token: &'a str) -> Fut<'a, bool> {
+        self.write(Write::Release, async move {
+            self.given_back(id, token);
+            self.journals.forget(id, token).await
+        })
+    }
+
     fn in_doubt(&self) -> Fut<'_, Vec<Doubt>> {
         self.journals.in_doubt()
     }

@@ -129,11 +129,7 @@ pub(crate) trait Journals: Send + Sync {
     fn release<'a>(&'a self, id: &'a str, token: &'a str) -> Fut<'a, ()>;
 
     /// Deletes the journal whole, if `token` holds its lease. False means fenced.
-    #[allow(dead_code)]
-    fn forget<'a>(&'a self, id: &'a str, token: &'a str) -> Fut<'a, bool> {
-        let _ = (id, token);
-        Box::pin(ready(Err(crate::types::Failure::store("this store cannot forget a key"))))
-    }
+    fn forget<'a>(&'a self, id: &'a str, token: &'a str) -> Fut<'a, bool>;
 
     /// The journals of all tenants that are in doubt and have no live lease, ordered by id.
     fn in_doubt(&self) -> Fut<'_, Vec<Doubt>>;

@@ -85,6 +85,10 @@ impl Journals for Memory {
         self.with(move |mut ledger| ledger.keep_lease(id, token, false).map(drop))
     }
 
+    fn forget<'a>(&'a self, id: &'a str, token: &'a str) -> Fut<'a, bool> {
+        self.with(move |mut ledger| ledger.forget(id, token))
+    }
+
     fn awaiting(&self) -> Fut<'_, Vec<Doubt>> {
         self.with(|Ledger { table, now, .. }| {
             let mut found: Vec<_> = (table.journals.iter())
@@ -140,7 +144,7 @@ impl Table for Map {
         if self.bytes >= self.limit {
             return Err(Failure::store(format!(
                 "the `memory` store holds its limit of {} bytes, and takes no new key until journals expire; raise \
-                 `memory_bytes` or shorten `retention` under `[store]`, or use SQLite or Redis",
+                 `memory_bytes` or shorten `retention` under `[store]`, or use SQLite, PostgreSQL or Redis",
                 self.limit
             )));
         }
@@ -149,6 +153,11 @@ impl Table for Map {
         let journal = Journal { head: head.clone(), label: label.clone(), entries: Vec::new(), bytes };
         self.bytes += bytes;
         self.bytes -= self.journals.insert(id.to_owned(), journal).map_or(0, |expired| expired.bytes);
+        Ok(())
+    }
+
+    fn delete(&mut self, id: &str) -> Result<(), Failure> {
+        self.bytes -= self.journals.remove(id).map_or(0, |journal| journal.bytes);
         Ok(())
     }
 

@@ -1,5 +1,6 @@
-//! The rules of leases, fencing and retention. They do no I/O: a store locks a journal, reads its [`Head`], asks
-//! [`Rules`], and applies the [`Write`] that it gets. Redis runs the same rules in `redis/journal.lua`.
+//! The rules of leases, fencing and retention. They do no I/O: a store reads a journal's [`Head`], asks [`Rules`],
+//! and applies the [`Write`] that it gets, with no other write in between. Redis runs the same rules in
+//! `redis/journal.lua`.
 
 mod ledger;
 
@@ -69,6 +70,8 @@ pub(super) enum Write<'a> {
     Create { label: &'a Label, head: Head },
     /// `head.length` already counts the `added` entries.
     Update { head: Head, added: &'a [String] },
+    /// The journal goes, with its entries.
+    Delete,
 }
 
 /// What to answer, and what to write first.
@@ -164,6 +167,12 @@ impl Rules {
             Some(head) => Decision::update(true, if keep { self.leased(head) } else { self.released(head) }, &[]),
             None => Decision::unchanged(false),
         }
+    }
+
+    /// A reply of false means fenced.
+    pub(super) fn forget(self, head: Option<Head>, token: &str) -> Decision<'static, bool> {
+        let is_owner = self.unexpired(head).is_some_and(|head| head.is_owned_by(token));
+        Decision { reply: is_owner, write: is_owner.then_some(Write::Delete) }
     }
 
     fn unexpired(self, head: Option<Head>) -> Option<Head> {

@@ -14,7 +14,7 @@ use crate::types::{Money, lock};
 /// How long past its request's latest end a hold lasts, for a process that is paused or a store that is slow.
 pub(super) const GRACE: Duration = Duration::from_secs(30);
 /// How long an account is kept after its period, for requests that are still running.
-#[cfg(any(feature = "sqlite", feature = "redis"))]
+#[cfg(any(feature = "sqlite", feature = "redis", feature = "postgres"))]
 pub(super) const KEPT: Duration = Duration::from_secs(8 * 24 * 3600);
 
 /// One budget's spending by one tenant in one period.
@@ -38,7 +38,7 @@ pub(crate) struct Balance {
     pub(crate) became_spent: bool,
 }
 
-/// Each operation is atomic, is one round trip, starts at its first poll, and may safely be sent twice. It first
+/// Each operation is atomic, starts at its first poll, and may safely be sent twice. It first
 /// charges the expired holds in full, since their requests may have been billed.
 pub(crate) trait SpendingStore: Send + Sync {
     /// Milliseconds since 1970.
@@ -110,6 +110,46 @@ impl Totals {
     }
 }
 
+/// An account, with at least the holds that have expired and those that its next operations name.
+#[derive(Default)]
+pub(super) struct Book {
+    pub(super) totals: Totals,
+    /// Each with its amount and expiry.
+    pub(super) holds: HashMap<String, (Money, i64)>,
+    /// No hold expires sooner.
+    pub(super) next_expiry: i64,
+}
+
+impl Book {
+    pub(super) fn charge_expired(&mut self, now: i64) {
+        if self.next_expiry <= now {
+            for (_, (amount, _)) in self.holds.extract_if(|_, (_, expiry)| *expiry <= now) {
+                self.totals.replace_hold(amount, amount);
+            }
+            self.next_expiry = self.holds.values().map(|(_, expiry)| *expiry).min().unwrap_or(i64::MAX);
+        }
+    }
+
+    pub(super) fn hold(&mut self, id: &str, amount: Money, expiry: i64, limit: Money) -> (bool, Balance) {
+        if self.holds.contains_key(id) {
+            return (true, self.totals.balance(limit));
+        }
+        let (fits, balance) = self.totals.hold(amount, limit);
+        if fits {
+            self.holds.insert(id.to_owned(), (amount, expiry));
+            self.next_expiry = self.next_expiry.min(expiry);
+        }
+        (fits, balance)
+    }
+
+    pub(super) fn settle(&mut self, id: &str, charge: Money, limit: Money) -> Balance {
+        if let Some((held, _)) = self.holds.remove(id) {
+            self.totals.replace_hold(held, charge);
+        }
+        self.totals.announce(limit, false)
+    }
+}
+
 /// Spending that lasts as long as the process.
 #[derive(Default)]
 pub(super) struct MemorySpending {
@@ -125,15 +165,6 @@ struct Books {
     sweep_at: usize,
 }
 
-#[derive(Default)]
-struct Book {
-    totals: Totals,
-    /// Each with its amount and expiry.
-    holds: HashMap<String, (Money, i64)>,
-    /// No hold expires sooner.
-    next_expiry: i64,
-}
-
 impl MemorySpending {
     fn with<'a, T>(
         &'a self,
@@ -147,12 +178,7 @@ impl MemorySpending {
                 *sweep_at = accounts.len() * 2 + 64;
             }
             let book = accounts.entry((account.owner.clone(), account.period.clone())).or_default();
-            if book.next_expiry <= now {
-                for (_, (amount, _)) in book.holds.extract_if(|_, (_, expiry)| *expiry <= now) {
-                    book.totals.replace_hold(amount, amount);
-                }
-                book.next_expiry = book.holds.values().map(|(_, expiry)| *expiry).min().unwrap_or(i64::MAX);
-            }
+            book.charge_expired(now);
             Ok(work(book, limits.get(&account.owner).copied().unwrap_or(account.limit), now))
         })
     }
@@ -172,27 +198,11 @@ impl SpendingStore for MemorySpending {
         amount: Money,
         within: Duration,
     ) -> Fut<'a, (bool, Balance)> {
-        self.with(account, move |book, limit, now| {
-            if book.holds.contains_key(id) {
-                return (true, book.totals.balance(limit));
-            }
-            let (fits, balance) = book.totals.hold(amount, limit);
-            if fits {
-                let expiry = now + millis(within + GRACE);
-                book.holds.insert(id.to_owned(), (amount, expiry));
-                book.next_expiry = book.next_expiry.min(expiry);
-            }
-            (fits, balance)
-        })
+        self.with(account, move |book, limit, now| book.hold(id, amount, now + millis(within + GRACE), limit))
     }
 
     fn settle<'a>(&'a self, account: &'a Account, id: &'a str, charge: Money) -> Fut<'a, Balance> {
-        self.with(account, move |book, limit, _| {
-            if let Some((held, _)) = book.holds.remove(id) {
-                book.totals.replace_hold(held, charge);
-            }
-            book.totals.announce(limit, false)
-        })
+        self.with(account, move |book, limit, _| book.settle(id, charge, limit))
     }
 
     fn balance<'a>(&'a self, account: &'a Account) -> Fut<'a, Balance> {

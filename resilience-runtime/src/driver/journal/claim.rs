@@ -35,9 +35,13 @@ pub(in crate::driver) fn label(job: &Job, key: &str) -> Label {
     Label { tenant: job.client.tenant_id().map(str::to_owned), function: job.plan.name.clone(), key: key.to_owned() }
 }
 
-/// Stored journals are found by this, so it must never change.
 pub(in crate::driver) fn identity(job: &Job, key: &str) -> String {
-    Digest::new("journal 1").optional(job.client.tenant_id()).part(&job.plan.name).part(key).finish()
+    journal_id(job.client.tenant_id(), &job.plan.name, key)
+}
+
+/// Stored journals are found by this, so it must never change.
+pub(super) fn journal_id(tenant: Option<&str>, function: &str, key: &str) -> String {
+    Digest::new("journal 1").optional(tenant).part(function).part(key).finish()
 }
 
 /// One call's requests for its journal. Each gives `None` while another call holds the lease.

@@ -118,6 +118,14 @@ impl Lease {
         elapsed < self.term * 3 / 4
     }
 
+    /// Deletes the journal. False means fenced.
+    pub(super) async fn forget(&self) -> Result<bool, Failure> {
+        let Holder { journals, id, token } = &*self.holder;
+        let deleted = journals.forget(id, token).await?;
+        self.maybe_held.store(false, SeqCst);
+        Ok(deleted)
+    }
+
     /// Releases it now, so that a retry that follows at once need not wait.
     pub(super) async fn release(self) {
         if self.maybe_held.load(SeqCst) {

@@ -4,6 +4,7 @@ mod approval;
 mod claim;
 mod doubt;
 mod entry;
+mod forget;
 mod gate;
 mod history;
 mod lease;

@@ -16,6 +16,8 @@ pub(in crate::store) trait Table {
 
     /// `head.length` already counts the `added` entries.
     fn save(&mut self, id: &str, head: &Head, added: &[String]) -> Result<(), Failure>;
+
+    fn delete(&mut self, id: &str) -> Result<(), Failure>;
 }
 
 /// A table at one moment.
@@ -51,6 +53,10 @@ impl<T: Table> Ledger<'_, T> {
         self.apply(id, self.rules().keep_lease(self.table.head(id)?, token, keep))
     }
 
+    pub(in crate::store) fn forget(&mut self, id: &str, token: &str) -> Result<bool, Failure> {
+        self.apply(id, self.rules().forget(self.table.head(id)?, token))
+    }
+
     fn decide_claim<'c>(&self, claimant: Claimant<'c>) -> Result<Decision<'c, Claim>, Failure> {
         let Decision { reply, write } = self.rules().claim(self.table.head(claimant.id)?, claimant);
         Ok(Decision { reply: reply.with_entries(self.entries(claimant.id, 0, reply.length())?), write })
@@ -64,6 +70,7 @@ impl<T: Table> Ledger<'_, T> {
         match decision.write {
             Some(Write::Create { label, head }) => self.table.create(id, label, &head, self.now)?,
             Some(Write::Update { head, added }) => self.table.save(id, &head, added)?,
+            Some(Write::Delete) => self.table.delete(id)?,
             None => {}
         }
         Ok(decision.reply)

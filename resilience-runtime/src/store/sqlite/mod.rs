@@ -87,6 +87,11 @@ impl Journals for Sqlite {
         Box::pin(async move { self.keep_lease(id, token, false).await.map(drop) })
     }
 
+    fn forget<'a>(&'a self, id: &'a str, token: &'a str) -> Fut<'a, bool> {
+        let (id, token) = (id.to_owned(), token.to_owned());
+        self.run(move |ledger| ledger.forget(&id, &token))
+    }
+
     fn in_doubt(&self) -> Fut<'_, Vec<Doubt>> {
         self.run(|ledger| ledger.table.in_doubt(ledger.now))
     }

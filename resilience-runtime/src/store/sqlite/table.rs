@@ -93,7 +93,7 @@ impl Table for Tables<'_> {
     }
 
     fn create(&mut self, id: &str, label: &Label, head: &Head, now: i64) -> Result<(), Failure> {
-        self.execute("DELETE FROM journals WHERE id = ?1", [id])?;
+        self.delete(id)?;
         // Two out for one in: any backlog shrinks, and no call pays much for it.
         self.execute(
             "DELETE FROM journals
@@ -119,6 +119,10 @@ impl Table for Tables<'_> {
                 expires_at
             ],
         )
+    }
+
+    fn delete(&mut self, id: &str) -> Result<(), Failure> {
+        self.execute("DELETE FROM journals WHERE id = ?1", [id])
     }
 
     fn save(&mut self, id: &str, head: &Head, added: &[String]) -> Result<(), Failure> {

@@ -23,6 +23,7 @@ macro_rules! suite {
             only_journals_in_doubt_outlast_retention
             doubts_are_listed_until_settled_unless_leased
             a_journal_that_awaits_approval_is_listed_and_kept_until_that_ends
+            only_its_owner_deletes_a_journal_and_nothing_of_it_stays
             any_text_stays_data
             endless_terms_do_not_overflow
         );
@@ -197,6 +198,28 @@ pub(super) async fn doubts_are_listed_until_settled_unless_leased(url: &str) {
     store.append(&id(0), "b", 1, &texts(&["settled"]), Open).await.unwrap();
     store.release(&id(0), "b").await.unwrap();
     assert_eq!(listed().await, [id(255)]);
+}
+
+pub(super) async fn only_its_owner_deletes_a_journal_and_nothing_of_it_stays(url: &str) {
+    let store = journals(url, LONG, LONG);
+    assert_eq!(store.forget(ID, "a").await, Ok(false));
+    store.claim(by(&id(1), "a")).await.unwrap();
+    store.append(&id(1), "a", 0, &texts(&["other"]), Finished).await.unwrap();
+    let until = store.now().await.unwrap() + 600_000;
+    for status in [Open, Finished, InDoubt, Awaiting { until }] {
+        let fresh = Claimant { fingerprint: Some(&format!("{status:?}")), ..by(ID, "a") };
+        assert_eq!(store.claim(fresh).await, granted(&[]));
+        store.append(ID, "a", 0, &texts(&["one", "two"]), status).await.unwrap();
+        store.release(ID, "a").await.unwrap();
+        assert_eq!(store.forget(ID, "a").await, Ok(false));
+        let any = Claimant { fingerprint: None, reopen: true, ..by(ID, "b") };
+        assert_eq!(store.claim(any).await, granted(&["one", "two"]));
+        assert_eq!((store.forget(ID, "a").await, store.forget(ID, "b").await), (Ok(false), Ok(true)));
+        assert_eq!(store.append(ID, "b", 2, &texts(&["late"]), Open).await, Ok(false));
+        assert_eq!(store.peek(any).await, Ok(Claim::Missing));
+        assert_eq!((store.in_doubt().await, store.awaiting().await), (Ok(Vec::new()), Ok(Vec::new())));
+    }
+    assert_eq!(store.claim(by(&id(1), "b")).await, Ok(Claim::Finished(texts(&["other"]))));
 }
 
 pub(super) async fn any_text_stays_data(url: &str) {
