@@ -66,7 +66,7 @@ async fn with(client: &Client, tool: DynamicTool) -> Result<String, Error> {
     Ok(call.toolset(tool).send().await?.value)
 }
 
-async fn a_turn_is_decided_call_by_call(rig: Rig) {
+pub(crate) async fn a_turn_is_decided_call_by_call(rig: Rig) {
     let (client, shop) = (&rig.client, Arc::default());
     rig.a.script_fn(refunds(&[("o1", 20), ("o2", 250), ("o3", 900), ("o2", 250), ("o4", 5)]));
     let waiting = pauses(client, &shop).await;

@@ -1,15 +1,16 @@
 //! Tools, and side effects that happen once.
 
-mod approvals;
+pub(crate) mod approvals;
 mod control;
 mod first_release;
+pub(crate) mod forgetting;
 mod journal;
 mod queueing;
 mod redis;
 #[path = "../../../resilience-runtime/src/store/tests/redis/server.rs"]
 pub mod redis_server;
 mod repeats;
-mod stored;
+pub(crate) mod stored;
 mod turns;
 mod values;
 

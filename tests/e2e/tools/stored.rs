@@ -73,7 +73,7 @@ async fn a_repeat_that_the_first_release_journalled_is_told_as_one() {
 }
 
 /// A call is dropped on a runtime that then idles, and another with a runtime that ends. Neither keeps its lease.
-pub(super) fn works_from_runtimes_that_idle_or_end(url: &str) {
+pub(crate) fn works_from_runtimes_that_idle_or_end(url: &str) {
     let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let (rig, shop) = (Rig::with(|builder, _| builder.store(url).store_lease(secs(600))), Arc::default());
     let requests_reach = async |count| {

@@ -3,7 +3,7 @@
 #[macro_use]
 mod suite;
 mod open;
-#[cfg(feature = "postgres")]
+#[cfg(all(feature = "postgres", unix))]
 mod postgres;
 #[cfg(feature = "redis")]
 pub(super) mod redis;

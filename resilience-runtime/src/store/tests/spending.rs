@@ -4,17 +4,17 @@ use super::*;
 use crate::store::{Account, Balance, SpendingStore};
 use crate::types::Money;
 
-fn open(url: &str) -> Arc<dyn SpendingStore> {
+pub(super) fn open(url: &str) -> Arc<dyn SpendingStore> {
     Store::open(&spec(url), &|_| None).unwrap().spending
 }
 
-fn account(store: &dyn SpendingStore, owner: u8) -> Account {
+pub(super) fn account(store: &dyn SpendingStore, owner: u8) -> Account {
     Account { owner: id(owner), period: store.now()..store.now() + 3_600_000, limit: Money(100) }
 }
 
 /// Random operations on `store` give what they give in memory.
-#[cfg(any(feature = "sqlite", feature = "redis"))]
-async fn agrees_with_memory(store: Arc<dyn SpendingStore>) {
+#[cfg(any(feature = "sqlite", feature = "redis", feature = "postgres"))]
+pub(super) async fn agrees_with_memory(store: Arc<dyn SpendingStore>) {
     let (memory, mut rng) = (open("memory"), fastrand::Rng::with_seed(7));
     for owner in 0..10 {
         let account = account(&*store, owner);
@@ -34,7 +34,7 @@ async fn agrees_with_memory(store: Arc<dyn SpendingStore>) {
 }
 
 /// `expire` lets the time of every hold run out.
-async fn charges_an_expired_hold_once(store: Arc<dyn SpendingStore>, expire: impl AsyncFnOnce(&Account)) {
+pub(super) async fn charges_an_expired_hold_once(store: Arc<dyn SpendingStore>, expire: impl AsyncFnOnce(&Account)) {
     let account = account(&*store, 99);
     assert!(store.hold(&account, "crashed", Money(60), BRIEF).await.unwrap().0);
     assert!(store.hold(&account, "crashed", Money(60), BRIEF).await.unwrap().0, "a hold may be sent twice");

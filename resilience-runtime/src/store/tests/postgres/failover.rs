@@ -1,0 +1,61 @@
+use super::*;
+
+#[tokio::test]
+#[ignore = "needs postgres"]
+async fn a_write_waits_for_a_synchronous_standby_and_leaves_no_process_behind() {
+    let server = Server::with("-c synchronous_commit=local");
+    let store = store(&server.url);
+    store.claim(by(ID, "a")).await.unwrap();
+    let name_standby = |name: &str| {
+        server.sql(&format!("ALTER SYSTEM SET synchronous_standby_names = '{name}'"));
+        server.sql("SELECT pg_reload_conf()");
+        server.wait_for("SHOW synchronous_standby_names", name);
+    };
+    name_standby("absent");
+    // The server's background process has to hear of the setting too.
+    sleep(10 * A_WHILE).await;
+    // The second finds its entry stored, and must not take that for confirmed.
+    for _ in 0..2 {
+        assert!(failure(store.append(ID, "a", 0, &texts(&["one"]), InDoubt).await).contains("no reply"));
+        server.wait_for(CONNECTIONS, "0");
+    }
+    name_standby("");
+    assert_eq!(store.append(ID, "a", 0, &texts(&["one"]), InDoubt).await, Ok(true));
+}
+
+#[tokio::test]
+#[ignore = "needs postgres"]
+async fn what_an_asynchronous_standby_confirmed_is_there_after_its_promotion() {
+    let mut primary = Server::start();
+    primary.sql("CREATE ROLE watcher LOGIN IN ROLE pg_monitor; CREATE ROLE blind LOGIN IN ROLE pg_read_all_data");
+    primary.sql("GRANT CREATE ON SCHEMA public TO watcher");
+    let mut standby = primary.standby();
+    assert!(failure(store(&standby.url).ping().await).contains("does not allow writes"));
+    let url = format!("postgres://watcher@127.0.0.1:{},127.0.0.1:{}/postgres", standby.port, primary.port);
+    let (store, entries) = (store(&url), texts(&["started"]));
+    let start = async |id: &str| {
+        store.claim(by(id, "a")).await.unwrap();
+        store.append(id, "a", 0, &entries, InDoubt).await.unwrap();
+        store.wait_for_replica(id, "a", 1).await
+    };
+    let blind = super::store(&primary.url.replace("app@", "blind@"));
+    let volatile = Store::open(&StoreSpec { allow_volatile: true, ..spec(&primary.url) }, &|_| None).unwrap().journals;
+    store.ping().await.unwrap();
+
+    standby.freeze();
+    assert!(failure(start(&id(1)).await).contains("no standby confirmed"));
+    assert_eq!(blind.wait_for_replica(&id(1), "a", 1).await, Ok(()));
+    assert_eq!(volatile.wait_for_replica(&id(1), "a", 1).await, Ok(()));
+    standby.thaw();
+    assert_eq!(start(&id(2)).await, Ok(()));
+
+    // This one is acknowledged by a primary that is then lost.
+    standby.crash();
+    store.claim(by(&id(3), "a")).await.unwrap();
+    store.append(&id(3), "a", 0, &entries, InDoubt).await.unwrap();
+    primary.crash();
+    standby.revive();
+    standby.sql("SELECT pg_promote()");
+    assert_eq!(store.claim(by(&id(2), "a")).await, granted(&["started"]));
+    assert!(failure(store.wait_for_replica(&id(3), "a", 1).await).contains("lost its last write"));
+}
