@@ -12,9 +12,10 @@ use super::tls::{Check, Tls};
 use crate::types::{Failure, Secret, excerpt};
 
 /// They tune another client, or ask for what this one does anyway.
-const IGNORED: &str = "pgbouncer supa pool_timeout socket_timeout statement_cache_size statement_cache_capacity \
-    prepared_statements preparethreshold pool_mode sslcompression sslsni keepalives keepalives_idle keepalives_interval \
-    keepalives_count tcp_user_timeout client_encoding fallback_application_name target_session_attrs load_balance_hosts";
+const IGNORED: &str = "pgbouncer supa pool_mode pool_timeout socket_timeout statement_cache_size \
+    statement_cache_capacity prepared_statements preparethreshold sslcompression sslsni keepalives keepalives_idle \
+    keepalives_interval keepalives_count tcp_user_timeout client_encoding fallback_application_name \
+    target_session_attrs load_balance_hosts";
 
 /// Each stands in for a parameter that the URL lacks.
 const VARIABLES: [(&str, &str); 4] =
@@ -104,8 +105,11 @@ impl Parameters {
         }
         let (login, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
         let (user, password) = login.split_once(':').unwrap_or((login, ""));
-        let parts =
-            [("user", user), ("password", password), ("host", hosts), ("dbname", database.trim_end_matches('/'))];
+        // The port of a lone host also holds for a socket, and for a `host` parameter.
+        let lone = hosts.rsplit_once(':').filter(|(host, port)| !host.contains(',') && port.parse::<u16>().is_ok());
+        let (hosts, port) = lone.unwrap_or((hosts, ""));
+        let database = database.trim_end_matches('/');
+        let parts = [("user", user), ("password", password), ("host", hosts), ("port", port), ("dbname", database)];
         let pairs = query.split('&').filter(|pair| !pair.is_empty()).map(|pair| pair.split_once('='));
         let mut values = BTreeMap::new();
         for pair in parts.map(Some).into_iter().chain(pairs) {

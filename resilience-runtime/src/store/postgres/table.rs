@@ -124,8 +124,9 @@ impl Table<'_> {
     /// Those of `ids` that still belong in the listing, in order.
     pub(super) async fn journals(&self, listing: Listing, ids: &[String]) -> Result<Vec<Doubt>, Fault> {
         let sql = format!(
-            "SELECT id, tenant, function, key, length,
-                 ARRAY(SELECT entry FROM resilience_entries WHERE prefix = $1 AND journal = id ORDER BY position) AS entries
+            "SELECT id, tenant, function, key, length, ARRAY(
+                 SELECT entry FROM resilience_entries WHERE prefix = $1 AND journal = id ORDER BY position
+             ) AS entries
              FROM resilience_journals WHERE prefix = $1 AND id = ANY($2) AND {} ORDER BY id",
             listing.condition()
         );

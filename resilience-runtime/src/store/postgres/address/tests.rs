@@ -31,7 +31,9 @@ fn the_urls_of_hosted_services_are_read() {
         ("me%40server:p@db.example/my%20app/?ssl=true", "me@server", "db.example:5432", "my app"),
         ("db.example/app?user=me@server&password=p&port=1", "me@server", "db.example:1", "app"),
         ("u:p@/app?host=/cloudsql/project:region:name", "u", "/cloudsql/project:region:name:5432", "app"),
-        ("u:p@%2Frun%2Fpostgresql/app", "u", "/run/postgresql:5432", "app"),
+        ("u:p@%2Frun%2Fpostgresql:1/app", "u", "/run/postgresql:1", "app"),
+        ("u:p@localhost:1/app?host=/run/postgresql", "u", "/run/postgresql:1", "app"),
+        ("u:p@[::1]/app", "u", "::1:5432", "app"),
         ("u:p@[::1]:1,b,c:3/app?target_session_attrs=read-write", "u", "::1:1, b:5432, c:3", "app"),
     ] {
         let Address { servers, shown: hosts, .. } = parse(address);

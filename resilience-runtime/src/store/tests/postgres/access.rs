@@ -10,10 +10,11 @@ const CERTIFY: &str = "
     sign='-CA ca.pem -CAkey ca.key -days 1'
     leaf='-addext basicConstraints=critical,CA:FALSE'
     openssl req -x509 $new -days 1 -keyout ca.key -out ca.pem -subj /CN=authority
-    openssl req -x509 $new $sign $leaf -keyout server.key -out server.crt -subj /CN=s -addext subjectAltName=DNS:localhost
+    name='-addext subjectAltName=DNS:localhost'
+    openssl req -x509 $new $sign $leaf $name -keyout server.key -out server.crt -subj /CN=server
     openssl req -x509 $new $sign $leaf -keyout holder.key -out holder.pem -subj /CN=holder
     openssl req $new -keyout old.key -subj /CN=old | openssl x509 -req $sign -out old.pem
-    openssl req -x509 $new -days 1 -keyout own.key -out own.pem -subj /CN=own -addext subjectAltName=DNS:localhost
+    openssl req -x509 $new $name -days 1 -keyout own.key -out own.pem -subj /CN=own
     printf '%s\\n' 'local all app trust' 'host all app all trust' 'hostssl all holder all cert' \
         'hostssl all all all scram-sha-256' > pg_hba.conf";
 
