@@ -1,7 +1,7 @@
 use resilience_runtime::{Error, llm_call};
 
 #[llm_call]
-fn not_async() -> Result<String, Error> { "hi" }
+fn awaits_without_async() -> Result<String, Error> { async { "hi" }.await }
 
 #[llm_call]
 async fn empty() -> Result<String, Error> {}

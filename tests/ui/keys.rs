@@ -24,7 +24,7 @@ async fn names() -> Result<String, Error> { "hi" }
 #[llm_call(retries = 1 repairs = 1, deadline: "5s", backoff = , timeout_idle = "soon")]
 async fn syntax() -> Result<String, Error> { "hi" }
 
-#[llm_call(validate = |value, limit| Ok(()), client, exempt = "it is fine")]
+#[llm_call(validate = || Ok(()), client, exempt = "it is fine")]
 async fn hooks() -> Result<String, Error> { "hi" }
 
 #[llm_call(exempt(max_dedline = "a nightly job", max_attempts = "", require_fallback))]
