@@ -30,7 +30,8 @@
 /// The attribute goes on free functions, methods, trait impls, default trait methods and generic functions, above or
 /// below `#[tracing::instrument]`, and inside `#[async_trait]`. The future is `Send` if the arguments allow it.
 ///
-/// On a plain `fn` the call blocks, as with [`block_on`](crate::block_on). Its answer and its hooks must then be `Send`.
+/// On a plain `fn` the call blocks, as with [`block_on`](crate::block_on). Its answer and its hooks must then be
+/// `Send`.
 ///
 /// # The return type
 ///
@@ -46,8 +47,8 @@
 ///
 /// # Keys
 ///
-/// A key overrides the function's named `policy`, which overrides the `[defaults]` of `resilience.toml`. The policy that
-/// results is added to the function's own documentation.
+/// A key overrides the function's named `policy`, which overrides the `[defaults]` of `resilience.toml`. The policy
+/// that results is added to the function's own documentation.
 ///
 /// | Key | Default | Meaning |
 /// | --- | --- | --- |
@@ -138,7 +139,8 @@ pub use resilience_macros::llm_call;
 /// text, `Vec<Vec<f32>>` for a batch in its order, or an [`Answer`](crate::Answer) of either. A batch is split to the
 /// provider's limits.
 ///
-/// It takes the keys of [`llm_call`] that choose models, set clocks and retry, as well as `degrade`, and two of its own:
+/// It takes the keys of [`llm_call`] that choose models, set clocks and retry, as well as `degrade`, and two of its
+/// own:
 ///
 /// | Key | Meaning |
 /// | --- | --- |
@@ -146,8 +148,8 @@ pub use resilience_macros::llm_call;
 /// | `same_vector_space` | allows a `fallback` to a model of another name, or on another self-hosted server |
 ///
 /// Vectors from two models cannot be compared, and mixing them ruins an index without any error. So a fallback to a
-/// differently named model does not compile unless you write `same_vector_space`. Neither does one between the addresses
-/// of `compatible` or local servers, where any model can have any name.
+/// differently named model does not compile unless you write `same_vector_space`. Neither does one between the
+/// addresses of `compatible` or local servers, where any model can have any name.
 pub use resilience_macros::llm_embed;
 /// Lets a model call a free `async fn`, which an [`llm_call`] lists in its `tools`.
 ///

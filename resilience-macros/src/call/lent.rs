@@ -30,7 +30,8 @@ impl Lent {
     }
 }
 
-/// Reports the body's variables that the closure uses and does not name, and lends them so that no second error follows.
+/// Reports the body's variables that the closure uses and does not name, and lends them so that no second error
+/// follows.
 pub(super) fn forgotten(closure: &Expr, signature: &Signature, body: &Block, errors: &mut Errors) -> Vec<Lent> {
     let (mut in_closure, mut in_body) = (Names::default(), Names::default());
     in_closure.visit_expr_mut(&mut closure.clone());

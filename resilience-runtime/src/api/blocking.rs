@@ -25,8 +25,9 @@ const WORKERS: usize = 2;
 /// }
 /// ```
 ///
-/// It works from any number of threads, and the future stays in the caller's scope. It uses a Tokio runtime of this crate's,
-/// which the first blocking call starts. Inside another runtime it works too, but holds up that thread's other tasks.
+/// It works from any number of threads, and the future stays in the caller's scope. It uses a Tokio runtime of this
+/// crate's, which the first blocking call starts. Inside another runtime it works too, but holds up that thread's other
+/// tasks.
 ///
 /// # Panics
 ///
@@ -38,8 +39,8 @@ pub fn block_on<F: Future<Output: Send> + Send>(future: F) -> F::Output {
 pub(crate) fn try_block_on<F: Future<Output: Send> + Send>(future: F) -> Result<F::Output, Error> {
     let runtime = runtime()?;
     let Ok(enclosing) = Handle::try_current() else { return Ok(runtime.block_on(future)) };
-    // Tokio does not nest runtimes, and leaves some wake-ups to this thread's scheduler, which is about to stand still. So
-    // the future moves to a thread of its own, with all that it would have inherited here.
+    // Tokio does not nest runtimes, and leaves some wake-ups to this thread's scheduler, which is about to stand still.
+    // So the future moves to a thread of its own, with all that it would have inherited here.
     let future = keeping_interceptor_depth(Inherited::current().around(Box::pin(future)));
     let (future, is_nested) = (future.in_current_span().with_current_subscriber(), is_within_call());
     let run = move || if is_nested { runtime.block_on(within_call(future)) } else { runtime.block_on(future) };

@@ -12,12 +12,13 @@ use super::events::Events;
 use super::{Event, PendingStream};
 use crate::{Answer, Error};
 
-/// A list as it is written: a [`Stream`] that gives each element as an [`Event::Item`], and ends with [`Event::Done`] or an
-/// error. The call is one for a `Vec<T>`, and otherwise runs as that of a [`Streamed`](crate::Streamed) does.
+/// A list as it is written: a [`Stream`] that gives each element as an [`Event::Item`], and ends with [`Event::Done`]
+/// or an error. The call is one for a `Vec<T>`, and otherwise runs as that of a [`Streamed`](crate::Streamed) does.
 ///
 /// An item is given once it is whole, has passed its schema and is a `T`. At `Done`, the items since the last
-/// [`Event::Restart`] are exactly the answer's list. Without the `restart` key there is no such event: a failure after the
-/// first item ends the stream with its error. `validate` sees the whole list, so it runs after the items were given.
+/// [`Event::Restart`] are exactly the answer's list. Without the `restart` key there is no such event: a failure after
+/// the first item ends the stream with its error. `validate` sees the whole list, so it runs after the items were
+/// given.
 ///
 /// ```
 /// use resilience_runtime::{Error, Event, StreamedList, llm_call};

@@ -26,7 +26,8 @@ pub enum Event<T, I = Infallible> {
     Item(I),
     /// More of the model's reasoning, which is no part of the answer.
     Reasoning(String),
-    /// Discard the text or items so far: a retry, a fallback, a re-ask, a later tool turn or a substitute answer follows.
+    /// Discard the text or items so far: a retry, a fallback, a re-ask, a later tool turn or a substitute answer
+    /// follows.
     ///
     /// Without the `restart` key, plain text is taken back only between tool turns, and items never: a failure after
     /// them ends the stream with its error. The JSON of a structured answer is a preview, and can always start over.

@@ -86,14 +86,14 @@ impl Client {
         }
     }
 
-    /// Runs a closure with this as the client of every annotated function that it calls: [`Client::scope`] for code that
-    /// is not async, with the same rules for tenants.
+    /// Runs a closure with this as the client of every annotated function that it calls: [`Client::scope`] for code
+    /// that is not async, with the same rules for tenants.
     ///
-    /// The scope belongs to this thread until the closure returns. Threads that the closure starts are outside it, and so
-    /// is a future that it returns.
+    /// The scope belongs to this thread until the closure returns. Threads that the closure starts are outside it, and
+    /// so is a future that it returns.
     ///
-    /// With rayon, enter the scope inside each job, and never around a parallel iterator or a `join`: a worker that waits
-    /// there runs other callers' jobs, and those that enter no scope of their own would be in yours.
+    /// With rayon, enter the scope inside each job, and never around a parallel iterator or a `join`: a worker that
+    /// waits there runs other callers' jobs, and those that enter no scope of their own would be in yours.
     ///
     /// ```
     /// use resilience_runtime::{Client, Error, llm_call};

@@ -1,7 +1,8 @@
 //! The items of a list that is still being written.
 //!
 //! An item cannot be taken back, so only text with one reading gives any: strict JSON, at the start of the answer or
-//! after a block of reasoning, with or without a fence. From the first thing in doubt, the rest waits for the whole answer.
+//! after a block of reasoning, with or without a fence. From the first thing in doubt, the rest waits for the whole
+//! answer.
 
 use super::search::{Leading, Search, leading_reasoning};
 use super::shape::only;

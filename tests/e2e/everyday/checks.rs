@@ -10,7 +10,10 @@ fn is_among(id: u32, ids: &[u32]) -> Result<(), String> {
     if ids.contains(&id) { Ok(()) } else { Err(format!("{id} is none of {ids:?}")) }
 }
 
-#[llm_call(validate = |&id, ids: &[u32], title| is_among(id, ids).map_err(|why| format!("{why} in {title}")), degrade = from)]
+#[llm_call(
+    validate = |&id, ids: &[u32], title| is_among(id, ids).map_err(|why| format!("{why} in {title}")),
+    degrade = from,
+)]
 async fn cite(from: u32, title: &str) -> Result<u32, Error> {
     let ids: Vec<u32> = async { (from..from + 2).collect() }.await;
     let (title, not_send) = (title.trim(), Rc::new("Cite"));
@@ -29,7 +32,10 @@ fn words(text: &str) -> usize {
     text.split_whitespace().count()
 }
 
-#[llm_call(repairs = 0, validate = |short| if words(short) < words(text) && text.len() > 1 { Ok(()) } else { Err("too long") })]
+#[llm_call(
+    repairs = 0,
+    validate = |short| if words(short) < words(text) && text.len() > 1 { Ok(()) } else { Err("too long") },
+)]
 async fn shorten(text: &str) -> Result<String, Error> {
     let (words, text) = (words(text), "?");
     format!("Use fewer than {words} words{text}")

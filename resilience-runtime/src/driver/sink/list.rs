@@ -40,7 +40,8 @@ impl List {
     }
 
     pub(super) fn begin_answer(&mut self) {
-        // Only a turn that went on to ask for tools gets here when committed. Its items stand if the answer has them too.
+        // Only a turn that went on to ask for tools gets here when committed. Its items stand if the answer has them
+        // too.
         self.splitter = if self.is_committed() { ItemSplitter::stopped() } else { ItemSplitter::default() };
         self.is_outdated = !self.given.is_empty();
     }
