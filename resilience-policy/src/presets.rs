@@ -7,6 +7,8 @@ pub enum Api {
     Responses,
     Anthropic,
     Gemini,
+    /// Amazon Bedrock's own.
+    Converse,
 }
 
 impl Api {
@@ -18,6 +20,7 @@ impl Api {
             Self::Responses => "Responses",
             Self::Anthropic => "Anthropic",
             Self::Gemini => "Gemini",
+            Self::Converse => "Converse",
         }
     }
 }
@@ -47,7 +50,8 @@ pub struct Preset {
     /// Read after `key_env`, and sent as a bearer token whatever header a key would go in.
     pub token_env: Option<&'static str>,
     /// The vendor's own domains, which are sent the key, the token and `optional_headers`. One that starts with `-`
-    /// follows a region's name. A server that users host themselves has none, and those go to any address.
+    /// follows a region's name, and `*` stands for a region of AWS. A server that users host themselves has none, and
+    /// those go to any address.
     pub domains: &'static [&'static str],
     pub needs_key: bool,
     /// It runs models itself, and may have to load one before it answers.
@@ -156,13 +160,22 @@ const AZURE_DOMAINS: &[&str] = &[
     "cognitiveservices.azure.cn",
     "api.cognitive.azure.cn",
 ];
-/// Not all of `googleapis.com`, which has customers' buckets.
+/// Not all of `googleapis.com`, which has customers' buckets. All but the first are Vertex AI's.
 const GOOGLE_DOMAINS: &[&str] = &[
     "generativelanguage.googleapis.com",
     "aiplatform.googleapis.com",
     "-aiplatform.googleapis.com",
     "aiplatform.us.rep.googleapis.com",
     "aiplatform.eu.rep.googleapis.com",
+];
+const VERTEX_DOMAINS: &[&str] = GOOGLE_DOMAINS.split_at(1).1;
+/// Not all of `amazonaws.com`, which has customers' buckets and servers.
+const BEDROCK_DOMAINS: &[&str] = &[
+    "bedrock-runtime.*.amazonaws.com",
+    "bedrock-runtime.*.api.aws",
+    "bedrock-runtime.*.vpce.amazonaws.com",
+    "bedrock-runtime-fips.*.amazonaws.com",
+    "bedrock-runtime-fips.*.vpce.amazonaws.com",
 ];
 
 const PRESETS: &[Preset] = &[
@@ -207,6 +220,28 @@ const PRESETS: &[Preset] = &[
         domains: GOOGLE_DOMAINS,
         strict_tools: false,
         embeddings: Some(Embeddings { texts: 100, ..BATCH }),
+        ..FIRST_PARTY
+    },
+    Preset {
+        name: "bedrock",
+        api: Api::Converse,
+        base_url_env: Some("AWS_ENDPOINT_URL_BEDROCK_RUNTIME"),
+        version_path: "/openai/v1",
+        key_env: &["AWS_BEARER_TOKEN_BEDROCK"],
+        domains: BEDROCK_DOMAINS,
+        structured: Structured::Prompt,
+        embeddings: Some(Embeddings { texts: 96, ..BATCH }),
+        ..FIRST_PARTY
+    },
+    Preset {
+        name: "vertex",
+        api: Api::Gemini,
+        base_url_env: Some("GOOGLE_VERTEX_BASE_URL"),
+        // Not `GOOGLE_API_KEY`, which is seldom good for Vertex AI and would hide the machine's own credentials.
+        key_env: &["GOOGLE_VERTEX_API_KEY"],
+        token_env: Some("GOOGLE_OAUTH_ACCESS_TOKEN"),
+        domains: VERTEX_DOMAINS,
+        embeddings: Some(Embeddings { texts: 1, ..BATCH }),
         ..FIRST_PARTY
     },
     Preset {

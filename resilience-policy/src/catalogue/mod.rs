@@ -93,8 +93,8 @@ impl ModelSpec {
                 .filter(|_| preset(&self.provider).is_some_and(|preset| !preset.local)),
         };
         let mut facts = family.map_or(Facts::UNKNOWN, |family| family.facts);
-        if self.provider == "azure" {
-            // It retires models later than their vendors do.
+        if matches!(&*self.provider, "azure" | "bedrock" | "vertex") {
+            // A cloud retires models on days of its own.
             facts.retires = None;
         }
         for (key, value) in &self.overrides {
@@ -116,12 +116,25 @@ impl ModelSpec {
     pub fn body_sets_thinking(&self) -> bool {
         self.body.iter().any(|(field, json)| match field.as_str() {
             "reasoning" => json.contains("effort") || json.contains("enabled"),
+            "additionalModelRequestFields" => json.contains("\"thinking\"") || json.contains("\"reasoning"),
+            "outputConfig" => json.contains("\"effort\""),
             field => matches!(field, "reasoning_effort" | "thinking"),
         })
     }
 
+    /// Whether its `family`, or without one its name, holds this word, which is in lower case.
+    #[must_use]
+    pub fn is_named(&self, word: &str) -> bool {
+        let name = self.family.as_ref().unwrap_or(&self.name);
+        name.as_bytes().windows(word.len()).any(|part| part.eq_ignore_ascii_case(word.as_bytes()))
+    }
+
     /// The protocol, as far as the table tells. An address in a variable may change it.
     pub(crate) fn likely_api(&self) -> Option<Api> {
+        // Claude keeps the rules of its own protocol in both clouds.
+        if self.api.is_none() && matches!(&*self.provider, "bedrock" | "vertex") && self.is_named("claude") {
+            return Some(Api::Anthropic);
+        }
         let is_relay = self.base_url.as_ref().is_some_and(|url| !url.contains("api.openai.com"));
         let usual = || preset(&self.provider).map(|preset| preset.api);
         self.api.or_else(|| usual().map(|api| if api == Api::Responses && is_relay { Api::Chat } else { api }))
@@ -137,7 +150,7 @@ impl ModelSpec {
             && self.thinks != Some(false)
             && facts.thinks_at(effort)
             && match api {
-                Some(Api::Chat) => !facts.shows_thinking,
+                Some(Api::Chat | Api::Converse) => !facts.shows_thinking,
                 // A written effort asks for the thoughts too.
                 Some(Api::Gemini) => effort.is_none(),
                 Some(Api::Responses | Api::Anthropic) | None => false,

@@ -139,6 +139,7 @@ impl Table<'_> {
         self.report("name", spec.check_name().err());
         self.report("base_url", spec.base_url.as_deref().and_then(bad_base_url));
         self.variable("api_key_env", spec.api_key_env.as_deref(), "OPENAI_API_KEY");
+        self.not_blank("ca_file", spec.ca_file.as_deref());
         self.not_blank("api_version", spec.api_version.as_deref());
         self.not_blank("reasoning_effort", spec.reasoning_effort.as_deref());
         self.within("batch_size", spec.batch_size, &POSITIVE);
@@ -150,7 +151,7 @@ impl Table<'_> {
         self.within("tokens_per_minute", spec.tokens_per_minute, &POSITIVE);
         self.child("breaker").breaker(&spec.breaker);
         self.extras(spec);
-        for (key, message) in spec.catalogue_mistakes() {
+        for (key, message) in spec.catalogue_mistakes().into_iter().chain(spec.cloud_mistakes()) {
             self.report(key, Some(message));
         }
         if let Some(price) = spec.price {

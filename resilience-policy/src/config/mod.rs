@@ -2,6 +2,7 @@
 
 mod budget;
 pub(crate) mod check;
+mod cloud;
 pub(crate) mod model;
 mod model_spec;
 mod pool;

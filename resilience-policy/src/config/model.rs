@@ -18,6 +18,8 @@ pub(crate) fn unknown_provider(text: &str) -> Option<String> {
     match provider.as_str() {
         "custom" | CUSTOM => Some("a custom provider needs the name it is registered under: `custom:NAME`".to_owned()),
         "google" => Some("unknown provider `google`: did you mean `gemini`?".to_owned()),
+        "aws" | "amazon" => Some(format!("unknown provider `{provider}`: did you mean `bedrock`?")),
+        "gcp" | "vertex_ai" | "vertexai" => Some(format!("unknown provider `{provider}`: did you mean `vertex`?")),
         name if name.starts_with(CUSTOM) || provider_names().any(|known| known == name) => None,
         _ => Some(suggest::unknown("provider", text, provider_names())),
     }

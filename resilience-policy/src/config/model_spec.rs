@@ -18,6 +18,13 @@ pub struct ModelSpec {
     pub adapt: Option<bool>,
     pub api: Option<Api>,
     pub base_url: Option<String>,
+    /// Bedrock's region.
+    pub region: Option<String>,
+    /// Vertex AI's project and location.
+    pub project: Option<String>,
+    pub location: Option<String>,
+    /// A PEM file of authorities to trust beside the system's.
+    pub ca_file: Option<String>,
     pub api_key_env: Option<String>,
     /// Azure's `api-version`, or Anthropic's `anthropic-version`.
     pub api_version: Option<String>,

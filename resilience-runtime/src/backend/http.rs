@@ -8,13 +8,14 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use futures_util::{FutureExt as _, StreamExt as _};
+use futures_util::{FutureExt as _, StreamExt as _, TryFutureExt as _};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use tokio::time::Instant;
 
+use super::token_cache::Token;
 use super::{Credential, Dispatch, ReplyMetadata, Secrets};
 use crate::transport::{Body, Request, Response, Transport};
-use crate::types::{Allowance, Failure, Secret};
+use crate::types::{Allowance, Failure};
 use crate::wire::{DecodeProgress, Decoder, Endpoint, Phase, Reply};
 
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
@@ -39,7 +40,7 @@ impl HttpBackend {
             dispatch,
             request: Some((body.clone(), HeaderValue::from_str(idempotency_key).ok())),
             added_headers: (!added_headers.is_empty()).then(|| added_headers.into()),
-            fetched_key: None,
+            token: None,
             sent: None,
             is_connecting: dispatch.watches_connecting.then(Arc::default),
             stage: Stage::Over,
@@ -47,8 +48,11 @@ impl HttpBackend {
             allowances: Box::default(),
         };
         incoming.stage = match dispatch.credential {
-            Credential::Fixed { headers, .. } => incoming.post(headers.clone()),
-            Credential::Fetched(fetch) => Stage::FetchingKey(fetch()),
+            Credential::Fixed { headers, .. } => {
+                incoming.request(headers.clone()).map_or(Stage::Over, |request| incoming.post(request))
+            }
+            Credential::Fetched(fetch) => Stage::FetchingKey(fetch().map_ok(|key| Arc::new(key.into())).boxed()),
+            Credential::Cached(cache) => Stage::FetchingKey(Arc::clone(cache).get().boxed()),
         };
         incoming
     }
@@ -61,7 +65,7 @@ pub(crate) struct Incoming<'a> {
     request: Option<(Bytes, Option<HeaderValue>)>,
     /// From interceptors.
     added_headers: Option<Box<[(String, String)]>>,
-    fetched_key: Option<Secret>,
+    token: Option<Arc<Token>>,
     sent: Option<Instant>,
     is_connecting: Option<Arc<AtomicBool>>,
     stage: Stage,
@@ -70,15 +74,15 @@ pub(crate) struct Incoming<'a> {
 }
 
 enum Stage {
-    FetchingKey(BoxFuture<'static, Result<Secret, Failure>>),
+    FetchingKey(BoxFuture<'static, Result<Arc<Token>, Failure>>),
     Sending(BoxFuture<'static, Result<Response, Failure>>),
     Reading(Body),
     Over,
 }
 
 impl<'a> Incoming<'a> {
-    fn post(&mut self, mut headers: HeaderMap) -> Stage {
-        let Some((body, idempotency_key)) = self.request.take() else { return Stage::Over };
+    fn request(&mut self, mut headers: HeaderMap) -> Option<Request> {
+        let (body, idempotency_key) = self.request.take()?;
         if let Some(key) = idempotency_key {
             headers.insert(IDEMPOTENCY_KEY, key);
         }
@@ -91,7 +95,25 @@ impl<'a> Incoming<'a> {
         }
         let url = self.backend.endpoint.url(&self.dispatch.model_request).clone();
         let (connect_timeout, is_connecting) = (self.dispatch.connect_timeout, self.is_connecting.clone());
-        let request = Request { url, headers, body, connect_timeout, is_connecting };
+        Some(Request { url, headers, body, connect_timeout, is_connecting })
+    }
+
+    /// A signature covers the request as it leaves, so it is made last, and for each attempt.
+    fn post_with(&mut self, token: &Token) -> Result<Stage, Failure> {
+        let endpoint = &self.backend.endpoint;
+        #[cfg(feature = "aws")]
+        if let Some(signer) = &token.signer {
+            let Some(request) = self.request(endpoint.headers(None)?) else { return Ok(Stage::Over) };
+            return Ok(self.post(signer.sign(request, std::time::SystemTime::now())?));
+        }
+        let mut headers = endpoint.headers(Some(&token.secret))?;
+        for (name, value) in &token.headers {
+            headers.entry(name).or_insert_with(|| value.clone());
+        }
+        Ok(self.request(headers).map_or(Stage::Over, |request| self.post(request)))
+    }
+
+    fn post(&mut self, request: Request) -> Stage {
         self.sent = Some(Instant::now());
         Stage::Sending(self.backend.transport.send(request))
     }
@@ -122,9 +144,9 @@ impl<'a> Incoming<'a> {
                     return Poll::Ready(Ok(Some(DecodeProgress { phase, ..DecodeProgress::default() })));
                 }
                 (Stage::FetchingKey(fetching), _) => {
-                    let key = ready!(fetching.poll_unpin(cx))?;
-                    self.stage = self.post(self.backend.endpoint.headers(Some(&key))?);
-                    self.fetched_key = Some(key);
+                    let token = ready!(fetching.poll_unpin(cx))?;
+                    self.stage = self.post_with(&token)?;
+                    self.token = Some(token);
                 }
                 (Stage::Reading(_) | Stage::Over, _) => return Poll::Ready(Ok(None)),
             }
@@ -146,7 +168,14 @@ impl<'a> Incoming<'a> {
     }
 
     pub(super) fn finish(&mut self) -> Result<Reply, Failure> {
-        self.reply.as_mut().map_or_else(|| Err(Failure::server("no reply arrived")), |(_, decoder)| decoder.finish())
+        let (status, decoder) = self.reply.as_mut().ok_or_else(|| Failure::server("no reply arrived"))?;
+        decoder.finish().inspect_err(|failure| {
+            if let (credential @ Credential::Cached(cache), Some(token)) = (self.dispatch.credential, &self.token)
+                && credential.has_expired(Some(*status), failure)
+            {
+                cache.refuse(token);
+            }
+        })
     }
 
     pub(super) fn allowances(&self) -> (u64, &[Allowance]) {
@@ -165,7 +194,7 @@ impl<'a> Incoming<'a> {
     pub(super) fn secrets(&self) -> Secrets<'a> {
         let key = match self.dispatch.credential {
             Credential::Fixed { key, .. } => key.as_ref().map(Cow::Borrowed),
-            Credential::Fetched(_) => self.fetched_key.clone().map(Cow::Owned),
+            _ => self.token.as_ref().map(|token| Cow::Owned(token.secret.clone())),
         };
         Secrets { key, in_headers: self.backend.endpoint.secrets() }
     }

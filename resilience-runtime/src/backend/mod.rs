@@ -1,13 +1,18 @@
 //! One face for built-in and custom providers: prepare a request once, send it, and read the reply as it arrives.
 
+#[cfg(feature = "aws")]
+mod aws;
 #[cfg(feature = "chaos")]
 mod chaos;
 mod credential;
 mod custom;
 #[cfg(feature = "testing")]
 mod fault;
+#[cfg(feature = "gcp")]
+mod gcp;
 mod http;
 mod size;
+mod token_cache;
 
 use std::sync::Arc;
 use std::task::{Context, Poll};

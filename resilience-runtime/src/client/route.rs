@@ -28,7 +28,7 @@ impl Route {
         let state = &*client.state;
         let backend = settings.backend(&state.network, label, spec)?;
         let tenant_key = client.own_key(label, spec);
-        let given = tenant_key.or_else(|| settings.additions.keys.get(label)).map(|key| &key.0);
+        let given = tenant_key.or_else(|| settings.additions.keys.get(label));
         // A replay fetches no token, and takes the empty key of a machine that has none.
         let given = given.filter(|_| settings.replay().is_none());
         let is_fake = settings.additions.transports.contains_key(label) || settings.replay().is_some();
@@ -38,9 +38,11 @@ impl Route {
         let id = match &credential {
             Credential::Fixed { key, .. } => id.optional(key.as_ref().map(Secret::expose)),
             // Its tokens change, so it is known by whose it is.
-            Credential::Fetched(_) => id.part(label).optional(tenant_key.and(client.tenant_id())),
+            _ if given.is_none() => id.part("the machine's"),
+            _ => id.part(label).optional(tenant_key.and(client.tenant_id())),
         };
-        let id = id.finish();
+        // Each project has a quota of its own.
+        let id = backend.endpoint().and_then(Endpoint::scope).into_iter().fold(id, Digest::part).finish();
         let rate = Rate { requests: spec.requests_per_minute, tokens: spec.tokens_per_minute };
         Ok(Self {
             deployment: backend.deployment().map(str::to_owned),
@@ -69,7 +71,7 @@ pub(super) fn check_key(key: &ApiKey) -> Result<(), Failure> {
     }
 }
 
-fn credential(backend: &Backend, given: Option<&KeySource>, is_fake: bool) -> Result<Credential, Failure> {
+fn credential(backend: &Backend, given: Option<&ApiKey>, is_fake: bool) -> Result<Credential, Failure> {
     let Backend::Http(http) = backend else {
         return match given {
             None => Ok(Credential::Fixed { key: None, headers: http::HeaderMap::new() }),
@@ -78,7 +80,10 @@ fn credential(backend: &Backend, given: Option<&KeySource>, is_fake: bool) -> Re
             }
         };
     };
-    let key = match given {
+    if let Some(ApiKey(_, Some(cache))) = given {
+        return Ok(Credential::Cached(Arc::clone(cache)));
+    }
+    let key = match given.map(|key| &key.0) {
         Some(KeySource::Fetched(fetch)) => return Ok(Credential::Fetched(Arc::clone(fetch))),
         Some(KeySource::Fixed(key)) if key.expose().is_empty() => {
             return Err(Failure::config("the `api_key` that was given in code is empty"));
@@ -87,6 +92,10 @@ fn credential(backend: &Backend, given: Option<&KeySource>, is_fake: bool) -> Re
         None if is_fake => None,
         None => http.endpoint.key_from_env(&env)?,
     };
+    let cloud = http.endpoint.cloud().filter(|_| key.is_none() && !is_fake);
+    if let Some(credential) = cloud.and_then(Credential::of_machine) {
+        return credential;
+    }
     key.iter().try_for_each(Secret::check_length)?;
     Ok(Credential::Fixed { headers: http.endpoint.headers(key.as_ref())?, key })
 }
@@ -108,6 +117,8 @@ impl Snapshot {
             None if spec.provider.starts_with("custom:") => self.custom_backend(spec)?,
             None => {
                 let endpoint = Endpoint::new(spec, &|name| self.variable_for(&label, name))?;
+                let private = spec.ca_file.as_ref().map(|path| Http::trusting(path.trim().as_ref())).transpose()?;
+                let network = private.as_ref().unwrap_or(network);
                 let transport = network.transport(endpoint.is_loopback(), endpoint.base_url().starts_with("https"))?;
                 let mut http = HttpBackend { endpoint, transport };
                 if let Some(recording) = &self.additions.recording {
@@ -129,11 +140,13 @@ impl Snapshot {
             ))
         })?;
         if spec.base_url.is_some()
+            || spec.ca_file.is_some()
             || spec.api_key_env.is_some()
             || !(spec.headers.is_empty() && spec.headers_env.is_empty())
         {
             return Err(Failure::config(
-                "a custom provider holds its own address and credentials; remove `base_url`, `api_key_env` and headers",
+                "a custom provider holds its own address and credentials; remove `base_url`, `ca_file`, `api_key_env` \
+                 and headers",
             ));
         }
         Ok(Backend::Custom(Box::new(Custom { provider: Arc::clone(provider), spec: spec.clone() })))
@@ -149,6 +162,10 @@ fn fake_backend(
     let mut spec = ModelSpec { headers_env: Vec::new(), ..spec.clone() };
     if spec.provider.starts_with("custom:") {
         "compatible".clone_into(&mut spec.provider);
+    }
+    if spec.provider == "vertex" {
+        spec.project.get_or_insert_with(|| "fake".to_owned());
+        spec.location.get_or_insert_with(|| "global".to_owned());
     }
     let endpoint = Endpoint::new(&spec, variable).or_else(|_| {
         // Some providers have no address of their own.

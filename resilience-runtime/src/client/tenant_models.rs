@@ -31,7 +31,7 @@ impl Client {
     /// # Errors
     ///
     /// `config`, if there is no such alias, if the model has a mistake or names a variable of the environment, or if it
-    /// has a `base_url` and no `api_key`.
+    /// has no `api_key` and a `base_url`, `region`, `project`, `location` or `ca_file`.
     pub fn with_model(mut self, alias: &str, model: impl Into<Model>) -> Result<Self, Error> {
         let mut model: Model = model.into();
         let config = self.config();
@@ -69,6 +69,12 @@ fn check(alias: &str, model: &Model, operators: &ModelSpec) -> Result<(), Failur
              if its server takes none",
         ));
     }
+    if key.is_none() && [&spec.region, &spec.project, &spec.location, &spec.ca_file].iter().any(|it| it.is_some()) {
+        return Err(Failure::config(
+            "a tenant's own `region`, `project`, `location` or `ca_file` never gets the operator's credentials; give \
+             the model an `api_key`",
+        ));
+    }
     key.iter().try_for_each(check_key)?;
     let spec = at_operators_address(model, operators).unwrap_or_else(|| spec.clone());
     let problems = Config { models: [(alias.to_owned(), spec)].into(), ..Config::default() }.check();
@@ -82,6 +88,10 @@ fn at_operators_address(Model { spec, key, .. }: &Model, operators: &ModelSpec) 
     };
     (key.is_none() && spec.provider.eq_ignore_ascii_case(&operators.provider)).then(|| ModelSpec {
         base_url: operators.base_url.clone(),
+        region: operators.region.clone(),
+        project: operators.project.clone(),
+        location: operators.location.clone(),
+        ca_file: operators.ca_file.clone(),
         api_key_env: operators.api_key_env.clone(),
         api: spec.api.or(operators.api),
         api_version: spec.api_version.clone().or_else(|| operators.api_version.clone()),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{CONTENT_TYPE, RETRY_AFTER};
-use http::{HeaderMap, HeaderValue};
+use http::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 
 use super::dialect::{Asked, Block, Cause, Endpoint, Fault, Kind, Protocol, Turn, even_ends};
@@ -16,7 +16,6 @@ const DEFAULT_CHUNKS: usize = 4;
 const KEEP_ALIVE_GAP: Duration = Duration::from_millis(100);
 const BYTES_PER_TOKEN: usize = 4;
 const JSON: &str = "application/json";
-const EVENT_STREAM: &str = "text/event-stream";
 
 /// `number` counts the fake's requests, and makes ids that are distinct yet the same on every run.
 pub(super) fn stage(reply: &Reply, request: &Request, number: usize) -> Plan {
@@ -47,7 +46,7 @@ impl Stage<'_> {
             _ if self.reply.ending == Ending::Fail && !self.asked.streamed => self.error(200, Cause::Overloaded, None),
             (Content::Text(text), Endpoint::Generate) => self.answer(Kind::Text, text),
             (Content::Refusal(text), Endpoint::Generate) => self.answer(Kind::Refusal, text),
-            (Content::Embeddings(vectors), Endpoint::Embed | Endpoint::EmbedOne) => {
+            (Content::Embeddings(vectors), Endpoint::Embed | Endpoint::EmbedOne | Endpoint::Predict) => {
                 self.json(200, &self.asked.embeddings(vectors, self.usage(0).0))
             }
             (Content::Embeddings(_), _) => self.mistake(format_args!("`Reply::embeddings` cannot answer {path}")),
@@ -61,7 +60,12 @@ impl Stage<'_> {
 
     fn error(self, status: u16, cause: Cause, message: Option<&str>) -> Plan {
         let fault = Fault { status, cause, message, retry_after: self.reply.retry_after };
-        self.json(status, &self.asked.protocol.error(&fault))
+        let body = self.asked.protocol.error(&fault);
+        let mut plan = self.json(status, &body);
+        if let Some((head, name)) = plan.head.as_mut().zip(body["__type"].as_str().and_then(|name| name.parse().ok())) {
+            head.headers.entry("x-amzn-errortype").or_insert(name);
+        }
+        plan
     }
 
     fn answer(self, kind: Kind<'_>, text: &str) -> Plan {
@@ -97,18 +101,18 @@ impl Stage<'_> {
         if let Some(Step(first_wait, _)) = steps.get_mut(1) {
             *first_wait = after;
         }
-        Plan { delay: Duration::ZERO, head: Some(self.head(200, EVENT_STREAM)), steps, end }
+        Plan { delay: Duration::ZERO, head: Some(self.head(200, protocol.stream_type())), steps, end }
     }
 
     fn keep_alives(self) -> Plan {
         let protocol = self.asked.protocol;
         let (content_type, lead, beat) = if self.asked.streamed {
-            (EVENT_STREAM, protocol.stream(&self.turn(Vec::new())).lead, protocol.keep_alive())
+            (protocol.stream_type(), protocol.stream(&self.turn(Vec::new())).lead, protocol.keep_alive())
         } else {
-            (JSON, Bytes::new(), "\n")
+            (JSON, Bytes::new(), "\n".into())
         };
         let gap = if self.reply.gap.is_zero() { KEEP_ALIVE_GAP } else { self.reply.gap };
-        let (steps, end) = (vec![Step(Duration::ZERO, lead)], End::Repeat(Step(gap, beat.into())));
+        let (steps, end) = (vec![Step(Duration::ZERO, lead)], End::Repeat(Step(gap, beat)));
         Plan { delay: self.reply.after, head: Some(self.head(200, content_type)), steps, end }
     }
 
@@ -143,10 +147,12 @@ impl Stage<'_> {
         }
         let hint_is_in_body = self.asked.protocol == Protocol::Gemini
             && matches!(self.reply.content, Content::Status(_) | Content::Quota);
-        if let Some(wait) = self.reply.retry_after.filter(|_| !hint_is_in_body)
-            && let Ok(seconds) = wait.as_secs_f64().to_string().try_into()
-        {
-            headers.insert(RETRY_AFTER, seconds);
+        if let Some(wait) = self.reply.retry_after.filter(|_| !hint_is_in_body) {
+            let (name, wait) = match self.asked.protocol {
+                Protocol::Converse => (HeaderName::from_static("x-amz-retry-after"), wait.as_millis().to_string()),
+                _ => (RETRY_AFTER, wait.as_secs_f64().to_string()),
+            };
+            headers.extend(wait.try_into().ok().map(|wait: HeaderValue| (name, wait)));
         }
         for (name, value) in &self.reply.headers {
             headers.insert(name, value.clone());

@@ -65,7 +65,8 @@ pub(super) fn of_connecting(peer: &str, errors: Vec<io::Error>) -> Failure {
         ConnectionReset | ConnectionAborted | BrokenPipe | UnexpectedEof => (Origin::BrokenConnection, ""),
         _ => (Origin::Request, ""),
     };
-    failure(origin, format!("{what}: {meaning}{}", root(&error)))
+    let advice = if is_untrusted(&error) { "; a private authority goes in the model's `ca_file`" } else { "" };
+    failure(origin, format!("{what}: {meaning}{}{advice}", root(&error)))
 }
 
 /// Whatever keeps this process from its proxy says nothing of the provider.

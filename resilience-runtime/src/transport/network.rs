@@ -1,6 +1,7 @@
 //! The real transport: the hosts that one client talks to.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use futures_core::future::BoxFuture;
@@ -29,6 +30,11 @@ pub(super) struct Network {
 }
 
 impl Http {
+    /// Connections that also trust the authorities of a PEM file. No model that does not trust them may reuse one.
+    pub(crate) fn trusting(ca_file: &Path) -> Result<Self, Failure> {
+        Ok(Self(Arc::new(Network { tls: Tls::trusting(ca_file)?, ..Network::default() })))
+    }
+
     /// The transport for such a URL. Fails as `config` when TLS is needed and cannot be set up.
     pub(crate) fn transport(&self, url_is_loopback: bool, tls: bool) -> Result<Arc<dyn Transport>, Failure> {
         // Trouble that can pass, such as a lack of descriptors, is left for the first request to meet.

@@ -5,14 +5,20 @@ use resilience_policy::{
     Structured, ThinkingMode,
 };
 
+use super::embedder::Embedder;
 use super::host::Settings;
 use super::schema::Dialect;
+use super::vendor::Vendor;
 
 const FIRST_ANTHROPIC_VERSION_WITHOUT_TEMPERATURE: &str = "2026-10-21";
 const OLLAMA_PORT: &str = ":11434";
 
 #[derive(Clone, Copy)]
 pub(super) struct Capabilities {
+    /// The protocol whose rules for thinking and sampling hold. Claude brings Anthropic's to Converse.
+    pub(super) rules: Api,
+    /// Only Converse asks.
+    pub(super) vendor: Vendor,
     pub(super) structured: Structured,
     pub(super) dialect: Dialect,
     /// The model may never see a schema that is sent as the format: the server makes a grammar of it, or ignores it.
@@ -34,6 +40,10 @@ pub(super) struct Capabilities {
     pub(super) max_temperature: f64,
     pub(super) least_output: u32,
     pub(super) prompt_caching: bool,
+    /// It has no `cache_control` for the whole request, so the last block is marked.
+    pub(super) caches_by_block: bool,
+    /// Gemini's calls and their results may have ids.
+    pub(super) call_ids: bool,
     /// It takes back the signed or encrypted reasoning of its earlier turns.
     pub(super) takes_reasoning: bool,
     /// It is known to say so when the token limit cuts an answer off.
@@ -43,6 +53,7 @@ pub(super) struct Capabilities {
     /// It runs the model itself, and may have to load it first.
     pub(super) loads_model: bool,
     pub(super) embeddings: Option<Embeddings>,
+    pub(super) embedder: Option<Embedder>,
     pub(super) base64_embeddings: bool,
     pub(super) chat: ChatQuirks,
 }
@@ -52,12 +63,15 @@ impl Capabilities {
     pub(super) fn new(settings: &Settings<'_>, api: Api, facts: Facts) -> Self {
         let Settings { spec, preset, base, .. } = *settings;
         let is_vendors = preset.domains.iter().any(|domain| base.is_within(domain));
+        let (vendor, is_vertex) = (Vendor::of(spec), preset.name == "vertex");
+        // Bedrock enforces schemas for few of the models whose vendors do.
+        let enforced = facts.schema_dialect.filter(|_| api != Api::Converse);
         let mut this = Self {
-            structured: spec
-                .structured
-                .unwrap_or(facts.schema_dialect.map_or(preset.structured, |_| Structured::Schema)),
+            rules: if api == Api::Converse && vendor == Vendor::Claude { Api::Anthropic } else { api },
+            vendor,
+            structured: spec.structured.unwrap_or(enforced.map_or(preset.structured, |_| Structured::Schema)),
             dialect: match (api, facts.schema_dialect) {
-                (Api::Anthropic, _) => Dialect::Anthropic,
+                (Api::Anthropic | Api::Converse, _) => Dialect::Anthropic,
                 (Api::Gemini, _) | (_, Some(SchemaDialect::Gemini)) => Dialect::Gemini,
                 (_, Some(SchemaDialect::Anthropic)) => Dialect::Anthropic,
                 _ if spec.name.starts_with("ft:") => Dialect::OpenAiFineTuned,
@@ -79,12 +93,16 @@ impl Capabilities {
             facts,
             max_temperature: f64::INFINITY,
             least_output: 0,
-            prompt_caching: spec.prompt_caching.unwrap_or(false),
+            prompt_caching: spec.prompt_caching.unwrap_or(false)
+                && (api != Api::Converse || vendor.takes_cache_points()),
+            caches_by_block: is_vertex,
+            call_ids: !is_vertex || !(spec.is_named("gemini-1") || spec.is_named("gemini-2")),
             takes_reasoning: true,
             reports_truncation: is_vendors,
             cuts_prompts: preset.name == "ollama" || base.as_str().contains(OLLAMA_PORT),
             loads_model: preset.local || preset.name == "compatible",
             embeddings: preset.embeddings.filter(|_| api != Api::Anthropic),
+            embedder: Embedder::of(spec, api),
             base64_embeddings: matches!(preset.name, "openai" | "azure"),
             chat: preset.chat,
         };
@@ -108,9 +126,9 @@ impl Capabilities {
         if spec.adapt == Some(false) {
             this.facts = Facts { thinks: facts.thinks, ..Facts::UNKNOWN };
         } else {
-            this.narrow_to_protocol(settings, api);
+            this.narrow_to_protocol(settings, this.rules);
         }
-        this.assume_thinking_modes(&spec.name, api);
+        this.assume_thinking_modes(&spec.name, this.rules);
         this
     }
 
@@ -122,7 +140,8 @@ impl Capabilities {
             Api::Anthropic => {
                 self.max_temperature = 1.0;
                 facts.efforts = facts.efforts.without(Effort::None).without(Effort::Minimal);
-                if spec.api_version.as_deref() >= Some(FIRST_ANTHROPIC_VERSION_WITHOUT_TEMPERATURE) {
+                let version = spec.api_version.as_deref().map(|version| version.trim_start_matches("vertex-"));
+                if version >= Some(FIRST_ANTHROPIC_VERSION_WITHOUT_TEMPERATURE) {
                     facts.sampling = Sampling::Never;
                 } else if facts.sampling == Sampling::Always {
                     facts.sampling = Sampling::WithoutThinking;
@@ -133,6 +152,15 @@ impl Capabilities {
                 facts.efforts = facts.efforts.without(Effort::Max);
             }
             Api::Gemini => facts.efforts = facts.efforts.without(Effort::None).without(Effort::Max),
+            Api::Converse => {
+                self.max_temperature = 1.0;
+                facts.efforts = match (self.vendor, spec.effort()) {
+                    // Its lowest effort would turn thinking on.
+                    (_, Some(Effort::None)) if !facts.thinks => Efforts::EMPTY,
+                    (Vendor::Qwen, _) => [Effort::Low, Effort::High].into_iter().collect(),
+                    _ => facts.efforts.without(Effort::None).without(Effort::Minimal),
+                };
+            }
             Api::Chat | Api::Responses => {}
         }
         // A gateway makes its own choice of protocol.
@@ -157,7 +185,7 @@ impl Capabilities {
                     facts.efforts = Efforts::EMPTY;
                 }
             }
-            Api::Chat | Api::Responses => {}
+            Api::Chat | Api::Responses | Api::Converse => {}
         }
     }
 }

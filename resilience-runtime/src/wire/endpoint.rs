@@ -8,7 +8,7 @@ use url::Url;
 
 use super::capabilities::Capabilities;
 use super::errors::ErrorContext;
-use super::host::{self, Base, Credentials, Env, Host, Settings, Urls};
+use super::host::{self, Base, Cloud, Credentials, Env, Host, Settings, Urls};
 use super::refusal::{self, Change};
 use super::reply::RequestContext;
 use super::request::Model;
@@ -24,6 +24,7 @@ pub(crate) struct Endpoint {
     /// The same model on Responses, if it takes tools only there.
     for_tools: Option<Box<(Url, Model)>>,
     deployment: Option<String>,
+    scope: Option<String>,
     adapts: bool,
     /// It thinks with no sign on the wire, in the protocol that its address turned out to have.
     pub(crate) thinks_unseen: bool,
@@ -44,7 +45,7 @@ impl Endpoint {
             return Err(Failure::config("the model has no `name`; give it the one that its provider uses"));
         }
         spec.check_name().map_err(Failure::config)?;
-        let base = Base::new(spec, preset, env)?;
+        let base = Base::new(spec, preset, host, env)?;
         let settings = Settings { spec, preset, base: &base, env };
         let (facts, named_api) = (spec.facts(), spec.api.or(base.api()));
         // Gateways choose the protocol themselves.
@@ -59,16 +60,18 @@ impl Endpoint {
             // Journals store this, so its layout must never change.
             let server = format!("{} {}", api.stored_name(), base.as_str());
             let origin = Digest::new("origin 1").part(preset.name).part(server).part(&spec.name).finish();
-            Model::new(spec, api, Capabilities::new(&settings, api, facts), origin.into(), host.body_fields(api))
+            Model::new(spec, api, Capabilities::new(&settings, api, facts), origin.into(), host.body_fields(spec, api))
         };
         let for_tools = match may_choose && api == Api::Chat && tools_need_responses(spec, &facts) {
             true => Some(Box::new((host.urls(&settings, Api::Responses)?.generate, model_on(Api::Responses)?))),
             false => None,
         };
+        let scope = host.scope(&settings);
         Ok(Self {
             model: model_on(api)?,
             for_tools,
-            deployment: deployment(&settings, &urls, &credentials),
+            deployment: deployment(&settings, &urls, &credentials, scope.as_deref()),
+            scope,
             adapts: spec.adapt != Some(false),
             thinks_unseen: spec.thinks_unseen_on(Some(api)),
             notices: Notices::new(facts.retires),
@@ -91,6 +94,16 @@ impl Endpoint {
     /// a base URL from the environment, `api`, the API version and headers. `None` if there is nothing of the kind.
     pub(crate) fn deployment(&self) -> Option<&str> {
         self.deployment.as_deref()
+    }
+
+    /// The region, or the project and location, of a model in a cloud.
+    pub(crate) fn scope(&self) -> Option<&str> {
+        self.scope.as_deref()
+    }
+
+    /// The cloud whose credentials on this machine are meant for this model, if it has no key.
+    pub(crate) fn cloud(&self) -> Option<&Cloud> {
+        self.credentials.cloud.as_ref()
     }
 
     /// Without a trailing slash, and without a query, which might hold a secret.
@@ -182,7 +195,7 @@ impl Endpoint {
         let model = self.way(model_request).1;
         let mut decoder = match *model_request {
             ModelRequest::Embed { texts, dimensions } => {
-                Decoder::of_vectors(texts.len(), dimensions, status, headers, limit)
+                Decoder::of_vectors(model.capabilities.embedder, texts.len(), dimensions, status, headers, limit)
             }
             ModelRequest::Chat(_) => Decoder::of_turn(model.api, status, headers, limit),
         };
@@ -205,7 +218,7 @@ impl Endpoint {
 
 fn request_context(model: &Model, chat: &ChatRequest<'_>) -> RequestContext {
     let has_tools = !chat.tools.is_empty();
-    let is_bound = has_tools && model.api == Api::Anthropic;
+    let is_bound = has_tools && matches!(model.api, Api::Anthropic | Api::Converse);
     RequestContext {
         origin: has_tools.then(|| Arc::clone(&model.origin)),
         binding: is_bound.then(|| native::binding(chat, chat.messages.len())),
@@ -221,7 +234,7 @@ fn tools_need_responses(spec: &ModelSpec, facts: &Facts) -> bool {
 }
 
 /// See [`Endpoint::deployment`]. It is a digest because a query or a header may hold a secret.
-fn deployment(settings: &Settings<'_>, urls: &Urls, credentials: &Credentials) -> Option<String> {
+fn deployment(settings: &Settings<'_>, urls: &Urls, credentials: &Credentials, scope: Option<&str>) -> Option<String> {
     let Settings { spec, preset, base, env } = *settings;
     let mut facts: Vec<(String, String)> = Vec::new();
     let mut add = |name: &str, value: &str| facts.push((name.to_ascii_lowercase(), value.trim().to_owned()));
@@ -231,6 +244,7 @@ fn deployment(settings: &Settings<'_>, urls: &Urls, credentials: &Credentials) -
             add("base url", address.as_str());
         }
     }
+    scope.iter().for_each(|scope| add("cloud scope", scope));
     spec.api.iter().for_each(|api| add("api name", api.stored_name()));
     let in_url = urls.generate.query_pairs().find(|(key, _)| key == "api-version").map(|(_, version)| version);
     spec.api_version.as_deref().or(in_url.as_deref()).iter().for_each(|version| add("api version", version));

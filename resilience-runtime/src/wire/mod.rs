@@ -9,6 +9,7 @@
 
 mod capabilities;
 mod cut;
+mod embedder;
 mod endpoint;
 mod errors;
 mod host;
@@ -21,9 +22,11 @@ mod request;
 mod schema;
 #[cfg(test)]
 mod tests;
+mod vendor;
 
 pub(crate) use endpoint::Endpoint;
 pub(crate) use errors::allowances;
+pub(crate) use host::Cloud;
 pub(crate) use notices::Notices;
 pub(crate) use refusal::Lesson;
 pub(crate) use reply::Decoder;

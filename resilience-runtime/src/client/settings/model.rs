@@ -36,6 +36,14 @@ impl Model {
         adapt: bool,
         /// The address, as that provider's own SDK takes it.
         base_url: impl Into<String>,
+        /// Bedrock's region, such as `"us-east-1"`.
+        region: impl Into<String>,
+        /// The Google Cloud project, for Vertex AI.
+        project: impl Into<String>,
+        /// Vertex AI's location, such as `"global"` or `"europe-west4"`.
+        location: impl Into<String>,
+        /// A PEM file of certificate authorities that this model's connections trust, beside the system's.
+        ca_file: impl Into<String>,
         /// The variable that holds the key, in place of the provider's usual one.
         api_key_env: impl Into<String>,
         /// Azure's `api-version`, or Anthropic's `anthropic-version`.

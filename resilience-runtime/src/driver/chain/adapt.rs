@@ -1,5 +1,5 @@
 //! Sends a request again when it failed for a reason that says nothing of the model's health: an option that the model
-//! does not take, or a model that is still loading. Neither uses a retry.
+//! does not take, a model that is still loading, or a token that has expired. None uses a retry.
 
 use std::time::{Duration, SystemTime};
 
@@ -27,6 +27,7 @@ pub(super) struct Adapting {
     /// Each refusal's words, and what was made of them.
     refusals: Vec<(String, Vec<Lesson>)>,
     loading_since: Option<Instant>,
+    has_renewed_token: bool,
 }
 
 impl Target<'_> {
@@ -81,6 +82,10 @@ impl Chain<'_> {
         let Some(attempt) = call_state.report.attempts.get_mut(slot) else { return false };
         let (next, remark) = if failure.origin == Origin::Loading {
             (self.wait_for_loading(id), "waited for")
+        } else if self.selector[id].route.is_ok_and(|route| route.credential.has_expired(attempt.status, failure)) {
+            let has_renewed = &mut self.selector[id].adapting.get_or_insert_default().has_renewed_token;
+            let is_first = !std::mem::replace(has_renewed, true);
+            (is_first.then(|| NextAttempt::new(Purpose::Free)), "sent again, with renewed credentials")
         } else {
             // A gateway may answer 200 first, and then pass on the refusal.
             let is_refusal = matches!(attempt.status, Some(400 | 422))

@@ -1,5 +1,6 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::Protocol;
@@ -13,6 +14,9 @@ pub(crate) struct Asked {
     pub(super) model: String,
     pub(super) usage_in_stream: bool,
     base64: bool,
+    /// Which of Bedrock's embedders was asked.
+    is_titan: bool,
+    is_nova: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -20,6 +24,7 @@ pub(crate) enum Endpoint {
     Generate,
     Embed,
     EmbedOne,
+    Predict,
     Unknown,
 }
 
@@ -29,6 +34,10 @@ struct Body {
     stream: Option<bool>,
     stream_options: Option<StreamOptions>,
     encoding_format: Option<String>,
+    #[serde(rename = "inputText")]
+    input_text: Option<IgnoredAny>,
+    #[serde(rename = "singleEmbeddingParams")]
+    single_embedding: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -37,7 +46,8 @@ struct StreamOptions {
 }
 
 const GEMINI_STREAM: &str = ":streamGenerateContent";
-const ROUTES: [(&str, Protocol, Endpoint); 8] = [
+const CONVERSE_STREAM: &str = "/converse-stream";
+const ROUTES: [(&str, Protocol, Endpoint); 14] = [
     ("/chat/completions", Protocol::Chat, Endpoint::Generate),
     ("/responses", Protocol::Responses, Endpoint::Generate),
     ("/messages", Protocol::Anthropic, Endpoint::Generate),
@@ -46,6 +56,12 @@ const ROUTES: [(&str, Protocol, Endpoint); 8] = [
     (GEMINI_STREAM, Protocol::Gemini, Endpoint::Generate),
     (":batchEmbedContents", Protocol::Gemini, Endpoint::Embed),
     (":embedContent", Protocol::Gemini, Endpoint::EmbedOne),
+    (":predict", Protocol::Gemini, Endpoint::Predict),
+    (":rawPredict", Protocol::Anthropic, Endpoint::Generate),
+    (":streamRawPredict", Protocol::Anthropic, Endpoint::Generate),
+    ("/converse", Protocol::Converse, Endpoint::Generate),
+    (CONVERSE_STREAM, Protocol::Converse, Endpoint::Generate),
+    ("/invoke", Protocol::Converse, Endpoint::Embed),
 ];
 
 impl Asked {
@@ -58,6 +74,7 @@ impl Asked {
             Protocol::Gemini => {
                 (suffix == GEMINI_STREAM, path.trim_end_matches(suffix).rsplit('/').next().map(str::to_owned))
             }
+            Protocol::Converse => (suffix == CONVERSE_STREAM, None),
             _ => (body.stream == Some(true), body.model),
         };
         Self {
@@ -67,6 +84,8 @@ impl Asked {
             model: model.unwrap_or_else(|| "fake".into()),
             usage_in_stream: body.stream_options.is_some_and(|options| options.include_usage == Some(true)),
             base64: body.encoding_format.as_deref() == Some("base64"),
+            is_titan: body.input_text.is_some(),
+            is_nova: body.single_embedding.is_some(),
         }
     }
 
@@ -74,6 +93,18 @@ impl Asked {
     pub(crate) fn embeddings(&self, vectors: &[Vec<f32>], input_tokens: u64) -> Value {
         if self.endpoint == Endpoint::EmbedOne {
             return json!({"embedding": {"values": vectors.first()}});
+        }
+        if self.endpoint == Endpoint::Predict {
+            let statistics = json!({"token_count": input_tokens / vectors.len().max(1) as u64, "truncated": false});
+            let each = vectors.iter().map(|values| json!({"embeddings": {"values": values, "statistics": statistics}}));
+            return json!({"predictions": Value::from_iter(each)});
+        }
+        if self.protocol == Protocol::Converse {
+            return match vectors.first() {
+                first if self.is_titan => json!({"embedding": first, "inputTextTokenCount": input_tokens}),
+                first if self.is_nova => json!({"embeddings": [{"embeddingType": "TEXT", "embedding": first}]}),
+                _ => json!({"embeddings": vectors}),
+            };
         }
         if self.protocol == Protocol::Gemini {
             return json!({"embeddings": Value::from_iter(vectors.iter().map(|values| json!({"values": values})))});

@@ -1,11 +1,11 @@
-//! Frames server-sent events, and groups them by the token that they lead up to.
+//! Frames the events of a stream, and groups them by the token that they lead up to.
 
-use std::fmt::Write;
+use std::io::Write;
 
 use bytes::Bytes;
 use serde_json::Value;
 
-use super::{Block, Protocol};
+use super::{Block, Protocol, converse};
 
 /// Stands for the text in the template of a delta.
 pub(super) const PIECE: &str = "\0piece";
@@ -24,7 +24,7 @@ pub(crate) struct Stream {
 
 pub(super) struct Events {
     protocol: Protocol,
-    text: String,
+    bytes: Vec<u8>,
     count: usize,
     lead_end: usize,
     token_ends: Vec<usize>,
@@ -33,13 +33,13 @@ pub(super) struct Events {
 
 impl Events {
     pub(super) fn new(protocol: Protocol) -> Self {
-        Self { protocol, text: String::new(), count: 0, lead_end: 0, token_ends: Vec::new(), last_token_start: 0 }
+        Self { protocol, bytes: Vec::new(), count: 0, lead_end: 0, token_ends: Vec::new(), last_token_start: 0 }
     }
 
     /// An event that opens the stream.
     pub(super) fn lead(&mut self, event: &Value) {
         self.push(event);
-        self.lead_end = self.text.len();
+        self.lead_end = self.bytes.len();
     }
 
     /// An event that goes out with the next token, or at the end.
@@ -66,7 +66,7 @@ impl Events {
     }
 
     pub(super) fn finish(self) -> Stream {
-        let all = Bytes::from(self.text);
+        let all = Bytes::from(self.bytes);
         let mut start = self.lead_end;
         let tokens = self.token_ends.iter().map(|&end| all.slice(std::mem::replace(&mut start, end)..end)).collect();
         let last_token = all.slice(self.last_token_start..self.token_ends.last().copied().unwrap_or(0));
@@ -74,23 +74,30 @@ impl Events {
     }
 
     fn frame_token(&mut self, event: &Value, data: &[&str]) {
-        self.last_token_start = self.text.len();
+        self.last_token_start = self.bytes.len();
         self.frame(event, data);
-        self.token_ends.push(self.text.len());
+        self.token_ends.push(self.bytes.len());
     }
 
     fn frame(&mut self, event: &Value, data: &[&str]) {
+        if self.protocol == Protocol::Converse {
+            return self.bytes.extend(converse::frame(&data.concat()));
+        }
         if let Some(name) = event["type"].as_str() {
-            self.text.extend(["event: ", name, "\n"]);
+            self.write(&["event: ", name, "\n"]);
         }
-        self.text.push_str("data: ");
-        self.text.extend(data.iter().copied());
+        self.write(&["data: "]);
+        self.write(data);
         if self.protocol == Protocol::Responses {
-            // Reopens the object for one more field. Writing to a string cannot fail.
-            self.text.pop();
-            let _ = write!(self.text, r#","sequence_number":{}}}"#, self.count);
+            // Reopens the object for one more field. Writing to a vector cannot fail.
+            self.bytes.pop();
+            let _ = write!(self.bytes, r#","sequence_number":{}}}"#, self.count);
         }
-        self.text.push_str(if self.protocol == Protocol::Gemini { "\r\n\r\n" } else { "\n\n" });
+        self.write(&[if self.protocol == Protocol::Gemini { "\r\n\r\n" } else { "\n\n" }]);
         self.count += 1;
+    }
+
+    fn write(&mut self, texts: &[&str]) {
+        texts.iter().for_each(|text| self.bytes.extend_from_slice(text.as_bytes()));
     }
 }

@@ -95,6 +95,23 @@ impl Fault<'_> {
         json!({"type": "error", "error": error})
     }
 
+    /// Bedrock names the error in a header, which is filled from `__type`.
+    pub(super) fn bedrock(&self) -> Value {
+        let name = match self.cause {
+            Cause::Invalid => Some("ValidationException"),
+            Cause::BadKey => Some("UnrecognizedClientException"),
+            Cause::Forbidden => Some("AccessDeniedException"),
+            Cause::UnknownModel => Some("ResourceNotFoundException"),
+            Cause::RateLimit | Cause::Quota => Some("ThrottlingException"),
+            Cause::Timeout => Some("ModelTimeoutException"),
+            Cause::Overloaded => Some("ServiceUnavailableException"),
+            Cause::Internal => Some("InternalServerException"),
+            Cause::Other => None,
+        };
+        let is_spent = self.cause == Cause::Quota;
+        json!({"__type": name, "message": if is_spent { "Too many tokens per day." } else { self.message() }})
+    }
+
     pub(super) fn gemini(&self) -> Value {
         let status = match self.cause {
             Cause::Invalid => Some("INVALID_ARGUMENT"),

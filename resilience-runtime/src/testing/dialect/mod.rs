@@ -3,6 +3,7 @@
 mod anthropic;
 mod asked;
 mod chat;
+mod converse;
 mod events;
 mod fault;
 mod gemini;
@@ -10,7 +11,7 @@ mod responses;
 mod turn;
 
 use bytes::Bytes;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub(super) use asked::{Asked, Endpoint};
 use events::{Events, Stream};
@@ -23,6 +24,7 @@ pub(crate) enum Protocol {
     Responses,
     Anthropic,
     Gemini,
+    Converse,
 }
 
 impl Protocol {
@@ -32,6 +34,7 @@ impl Protocol {
             Self::Responses => responses::whole(turn),
             Self::Anthropic => anthropic::whole(turn),
             Self::Gemini => gemini::whole(turn),
+            Self::Converse => converse::whole(turn),
         }
     }
 
@@ -42,6 +45,7 @@ impl Protocol {
             Self::Responses => responses::stream(turn, &mut events),
             Self::Anthropic => anthropic::stream(turn, &mut events),
             Self::Gemini => gemini::stream(turn, &mut events),
+            Self::Converse => converse::stream(turn, &mut events),
         }
         events.finish()
     }
@@ -51,6 +55,7 @@ impl Protocol {
             Self::Chat | Self::Responses => fault.openai(),
             Self::Anthropic => fault.anthropic(),
             Self::Gemini => fault.gemini(),
+            Self::Converse => fault.bedrock(),
         }
     }
 
@@ -58,23 +63,35 @@ impl Protocol {
     pub(super) fn error_event(self) -> Bytes {
         let error = self.error(&Fault { status: 503, cause: Cause::Overloaded, message: None, retry_after: None });
         let mut events = Events::new(self);
-        events.push(&if self == Self::Responses { responses::error_event(&error) } else { error });
+        events.push(&match self {
+            Self::Responses => responses::error_event(&error),
+            Self::Converse => json!({"serviceUnavailableException": {"message": error["message"]}}),
+            _ => error,
+        });
         events.finish().tail
     }
 
-    pub(super) fn keep_alive(self) -> &'static str {
-        match self {
+    pub(super) fn keep_alive(self) -> Bytes {
+        Bytes::from(match self {
+            Self::Converse => {
+                return converse::frame(r#"{"contentBlockDelta":{"contentBlockIndex":0,"delta":{"text":""}}}"#).into();
+            }
             Self::Chat => ": keep-alive\n\n",
             Self::Responses => "event: keepalive\ndata: {\"type\":\"keepalive\"}\n\n",
             Self::Anthropic => "event: ping\ndata: {\"type\":\"ping\"}\n\n",
             Self::Gemini => "data: {\"candidates\":[{\"content\":{\"parts\":[{\"text\":\"\"}]}}]}\r\n\r\n",
-        }
+        })
+    }
+
+    pub(super) fn stream_type(self) -> &'static str {
+        if self == Self::Converse { "application/vnd.amazon.eventstream" } else { "text/event-stream" }
     }
 
     pub(super) fn request_id_header(self) -> Option<&'static str> {
         match self {
             Self::Chat | Self::Responses => Some("x-request-id"),
             Self::Anthropic => Some("request-id"),
+            Self::Converse => Some("x-amzn-requestid"),
             Self::Gemini => None,
         }
     }

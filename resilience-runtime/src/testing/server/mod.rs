@@ -51,7 +51,7 @@ impl Server {
         format!("{}/v1", self.origin())
     }
 
-    /// `http://127.0.0.1:PORT`: the base URL for Anthropic and Gemini.
+    /// `http://127.0.0.1:PORT`: the base URL for Anthropic, Gemini, Bedrock and Vertex AI.
     pub fn origin(&self) -> String {
         format!("http://{}", self.address)
     }

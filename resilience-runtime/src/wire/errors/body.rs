@@ -123,7 +123,9 @@ impl ErrorBody {
         }
     }
 
-    pub(super) fn add_code_text(&mut self, spelled: &str) {
+    pub(in crate::wire) fn add_code_text(&mut self, spelled: &str) {
+        // AWS may put a namespace in front.
+        let spelled = spelled.rsplit('#').next().unwrap_or(spelled);
         let code = spelled.to_lowercase();
         match code.parse() {
             Ok(status @ 400..600) => self.status = self.status.or(Some(status)),

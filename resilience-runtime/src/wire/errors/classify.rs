@@ -28,6 +28,8 @@ const SPECIFIC_CODES: &Table = &[
     (Auth, "unsupported_country_region_territory|no_db_connection"),
     (Overloaded, "server_is_overloaded|overloaded_error|provider_overloaded|capacity_exceeded|resource_unavailable"),
     (Overloaded, "service_tier_capacity_exceeded|engine_overloaded|modelnotreadyexception|3505"),
+    (RateLimited, "servicequotaexceededexception"),
+    (Auth, "incompletesignature|incompletesignatureexception|expiredtokenexception|unrecognizedclientexception"),
     // The model wrote something unusable, and another sample may be good.
     (Server, "tool_use_failed|json_validate_failed|output_parse_failed"),
     (InvalidRequest, "not_supported_error|malformed_prompt"),
@@ -73,6 +75,9 @@ const STATUS_NAMES: &Table = &[
 
 /// `status` is the response's, or else the one that an error inside a success gives.
 pub(super) fn kind(status: Option<u16>, error_body: &ErrorBody) -> ErrorKind {
+    // Bedrock's throttling speaks of too many tokens, and inside a stream has no status to show that it means a rate.
+    let is_throttled = error_body.codes.iter().any(|code| code == "throttlingexception");
+    let status = if is_throttled { Some(429) } else { status };
     let by_code = |table: &Table| error_body.codes.iter().find_map(|code| find(table, |word| word == code));
     by_limit_source(status, &error_body.limit_source)
         .or_else(|| by_code(SPECIFIC_CODES))
@@ -103,7 +108,7 @@ pub(super) fn holds_for_every_request(kind: ErrorKind, error_body: &ErrorBody) -
 pub(super) fn refuses_reasoning(error_body: &ErrorBody) -> bool {
     let text = [&error_body.message.to_lowercase(), " ", &error_body.codes.join(" ")].concat();
     let subjects = "encrypt|decrypt|signature|thinking block|`thinking`|redacted_thinking|reasoning item|'rs_|\
-        reasoning_details|different conversation";
+        reasoning_details|reasoningcontent|different conversation";
     subjects.split('|').any(|subject| text.contains(subject))
 }
 
@@ -140,6 +145,8 @@ fn by_phrase(status: Option<u16>, text: &str) -> Option<ErrorKind> {
         Some(429) => None,
         Some(403) if says("request blocked:") => Some(ContentFilter),
         None if says("rate limit reached|rate limit exceeded|too many requests") => Some(RateLimited),
+        _ if says("too many tokens, please wait") => Some(RateLimited),
+        _ if says("expected maxlength") && !says("tool|name") => Some(ContextLength),
         _ if words.says_prompt_is_too_long() => Some(ContextLength),
         _ if says("model") && says("` does not exist|' not found|\" not found") => Some(ModelNotFound),
         _ => find(PHRASES, |phrase| text.contains(phrase)),

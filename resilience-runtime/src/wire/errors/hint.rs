@@ -13,7 +13,8 @@ pub(super) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> 
 }
 
 pub(super) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let in_millis = header(headers, "retry-after-ms").and_then(|millis| seconds(millis.parse::<f64>().ok()? / 1000.0));
+    let in_millis = header(headers, "retry-after-ms").or_else(|| header(headers, "x-amz-retry-after"));
+    let in_millis = in_millis.and_then(|millis| seconds(millis.parse::<f64>().ok()? / 1000.0));
     in_millis.or_else(|| {
         let value = header(headers, "retry-after")?;
         match value.parse() {

@@ -23,6 +23,11 @@ pub(super) use meaning::{Words, find};
 const REQUEST_IDS: usize = 7;
 const MAX_REQUEST_ID: usize = 200;
 const CDN_HEADERS: [&str; 6] = ["cf-ray", "x-amz-cf-id", "x-azure-ref", "x-vercel-mitigated", "x-served-by", "x-iinfo"];
+/// Words of Bedrock's, and the setting that they call for.
+const ADVICE: [(&str, &str); 2] = [
+    ("on-demand throughput", "name an inference profile: put `us.`, `eu.` or `global.` in front of `name`"),
+    ("tool use in streaming mode", "give the model `stream = false`"),
+];
 
 /// What the status and headers of a response say.
 pub(super) struct ResponseHead {
@@ -76,7 +81,7 @@ impl ResponseHead {
                 "apim-request-id" => 5,
                 "x-litellm-call-id" => 6,
                 other => {
-                    has_hint |= other.starts_with("retry-after");
+                    has_hint |= other.starts_with("retry-after") || other == "x-amz-retry-after";
                     continue;
                 }
             };
@@ -171,6 +176,9 @@ impl ResponseHead {
         let said = if error_body.message.is_empty() { error_body.codes.first() } else { Some(&error_body.message) };
         let said = said.map(|said| format!(": {}", excerpt(said, EXCERPT))).unwrap_or_default();
         if let Some(advice) = self.context.auth_advice.as_ref().filter(|_| kind == ErrorKind::Auth) {
+            return format!("HTTP {status} ({advice}){said}");
+        }
+        if let Some((_, advice)) = ADVICE.iter().find(|(words, _)| error_body.message.contains(words)) {
             return format!("HTTP {status} ({advice}){said}");
         }
         match status {

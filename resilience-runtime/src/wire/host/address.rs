@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use resilience_policy::{Api, ModelSpec, Preset};
 use url::Url;
 
-use super::{Env, Urls, variable};
+use super::{Env, Host, Urls, variable};
 use crate::types::Failure;
 
 /// How the address of a request ends, and the protocol that this shows. Embeddings show none.
@@ -29,20 +29,37 @@ pub(in crate::wire) struct Base {
 }
 
 impl Base {
-    pub(in crate::wire) fn new(spec: &ModelSpec, preset: &Preset, env: Env<'_>) -> Result<Self, Failure> {
-        let written = spec.base_url.as_ref().map(|url| (url.trim().to_owned(), "base_url"));
-        let (text, source) = written
-            .or_else(|| preset.base_url_env.and_then(|name| Some((variable(env, name)?, name))))
-            .or_else(|| Some((preset.base_url?.to_owned(), "base_url")))
-            .ok_or_else(|| {
-                let or_variable = preset.base_url_env.map(|name| format!(", or set {name}")).unwrap_or_default();
-                Failure::config(format!(
-                    "provider `{}` has no address; give the model a `base_url`{or_variable}",
-                    preset.name
-                ))
-            })?;
+    pub(in crate::wire) fn new(
+        spec: &ModelSpec,
+        preset: &Preset,
+        host: &dyn Host,
+        env: Env<'_>,
+    ) -> Result<Self, Failure> {
+        if let Some(written) = &spec.base_url {
+            return Self::parse(written.trim(), "base_url", preset);
+        }
+        if let Some(from_variable) = Self::from_variable(preset, env) {
+            return from_variable;
+        }
+        let usual = host.address(spec, env)?.or_else(|| preset.base_url.map(str::to_owned)).ok_or_else(|| {
+            let or_variable = preset.base_url_env.map(|name| format!(", or set {name}")).unwrap_or_default();
+            Failure::config(format!(
+                "provider `{}` has no address; give the model a `base_url`{or_variable}",
+                preset.name
+            ))
+        })?;
+        Self::parse(&usual, "base_url", preset)
+    }
+
+    fn from_variable(preset: &Preset, env: Env<'_>) -> Option<Result<Self, Failure>> {
+        let name = preset.base_url_env?;
+        Some(Self::parse(&variable(env, name)?, name, preset))
+    }
+
+    /// `source` is the key or the variable that held the text.
+    fn parse(text: &str, source: &str, preset: &Preset) -> Result<Self, Failure> {
         let parsed =
-            if preset.name == "ollama" && !text.contains("://") { ollama_host(&text) } else { text.parse().ok() };
+            if preset.name == "ollama" && !text.contains("://") { ollama_host(text) } else { text.parse().ok() };
         // The text is never quoted, since it may hold a password.
         let mut url = parsed.filter(|url: &Url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
             Failure::config(format!("`{source}` is not an HTTP URL; write it like `https://example.com/v1`"))
@@ -100,14 +117,22 @@ impl Base {
     }
 
     pub(in crate::wire) fn is_within(&self, domain: &str) -> bool {
+        if domain.contains('*') {
+            return self.aws_region().is_some_and(|region| self.is_within(&domain.replace('*', region)));
+        }
         self.host()
             .strip_suffix(domain)
             .is_some_and(|rest| rest.is_empty() || rest.ends_with('.') || domain.starts_with('-'))
     }
 
+    /// The last part of the host's name that has the form of a region of AWS.
+    pub(super) fn aws_region(&self) -> Option<&str> {
+        self.host().rsplit('.').find(|label| ModelSpec::is_aws_region(label))
+    }
+
     /// Whether the provider's usual variables are meant for this address.
     pub(in crate::wire) fn is_providers_own(&self, preset: &Preset, env: Env<'_>) -> bool {
-        let in_variable = || Self::new(&ModelSpec::default(), preset, env).ok();
+        let in_variable = || Self::from_variable(preset, env)?.ok();
         preset.domains.is_empty()
             || (self.url.scheme() == "https" && preset.domains.iter().any(|domain| self.is_within(domain)))
             || in_variable().is_some_and(|other| self.is_under(&other))

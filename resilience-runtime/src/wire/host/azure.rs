@@ -39,7 +39,7 @@ impl Host for Azure {
     fn key_header(&self, api: Api) -> HeaderName {
         match api {
             Api::Chat | Api::Responses => HeaderName::from_static("api-key"),
-            Api::Anthropic | Api::Gemini => vendors_key_header(api),
+            Api::Anthropic | Api::Gemini | Api::Converse => vendors_key_header(api),
         }
     }
 }

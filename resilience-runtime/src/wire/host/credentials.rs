@@ -6,7 +6,7 @@ use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use resilience_policy::Api;
 
-use super::{Env, Host, Settings, variable};
+use super::{Cloud, Env, Host, Settings, variable};
 use crate::types::{Failure, Secret, excerpt};
 
 const ANTHROPIC_OAUTH_BETA: &str = "oauth-2025-04-20";
@@ -15,6 +15,7 @@ pub(in crate::wire) struct Credentials {
     headers: HeaderMap,
     secrets: Vec<Secret>,
     key_header: HeaderName,
+    key_prefixes: Option<&'static [&'static str]>,
     named_variable: Option<String>,
     usual_variables: Vec<&'static str>,
     needs_key: bool,
@@ -24,6 +25,8 @@ pub(in crate::wire) struct Credentials {
     pub(in crate::wire) variable_headers: Vec<(String, String)>,
     /// What to tell the user if the server wants the key that was kept from it.
     pub(in crate::wire) withheld_advice: Option<Arc<str>>,
+    /// The cloud whose credentials on this machine may stand in for a key. They go only where its variables do.
+    pub(in crate::wire) cloud: Option<Cloud>,
 }
 
 impl Credentials {
@@ -33,12 +36,14 @@ impl Credentials {
             headers: HeaderMap::new(),
             secrets: Vec::new(),
             key_header: host.key_header(api),
+            key_prefixes: host.key_prefixes(),
             named_variable: spec.api_key_env.clone(),
             usual_variables: preset.key_env.iter().copied().chain(preset.token_env).collect(),
             needs_key: preset.needs_key && !base.is_loopback(),
             token: preset.token_env.and_then(|name| variable(env, name)).map(|token| Secret::new(&token)),
             variable_headers: Vec::new(),
             withheld_advice: None,
+            cloud: None,
         };
         let is_providers_own = base.is_providers_own(preset, env);
         let names_usual_key = spec.api_key_env.as_deref().is_some_and(|name| this.usual_variables.contains(&name));
@@ -68,12 +73,19 @@ impl Credentials {
         }
         let has_credential = this.headers.contains_key(&this.key_header) || this.headers.contains_key(AUTHORIZATION);
         this.needs_key &= is_providers_own && !has_credential;
-        if !is_providers_own {
+        let cloud = host.cloud(settings).filter(|_| !has_credential && spec.api_key_env.is_none());
+        if is_providers_own {
+            this.cloud = cloud;
+        } else {
             let withheld = std::mem::take(&mut this.usual_variables);
             let name = withheld.iter().find(|name| variable(env, name).is_some()).or(withheld.first());
             this.withheld_advice = name.filter(|_| spec.api_key_env.is_none() && !has_credential).map(|name| {
-                format!("{name} is not sent to this `base_url`; to send it, give the model `api_key_env = \"{name}\"`")
-                    .into()
+                let own = cloud.and(preset.base_url_env).map(|variable| {
+                    format!(". The machine's own credentials go only to the cloud, or to the address in {variable}")
+                });
+                let advice =
+                    format!("to send it, give the model `api_key_env = \"{name}\"`{}", own.unwrap_or_default());
+                format!("{name} is not sent to this `base_url`; {advice}").into()
             });
         }
         Ok(this)
@@ -111,9 +123,16 @@ impl Credentials {
             Some(name) => Some(variable(env, name).ok_or_else(|| unset(name, "api_key_env"))?),
             None => self.usual_variables.iter().find_map(|name| variable(env, name)),
         };
-        if key.is_none() && self.needs_key {
+        if key.is_none() && self.needs_key && !self.cloud.as_ref().is_some_and(Cloud::is_built_in) {
             let usual = self.usual_variables.join(" or ");
-            return Err(Failure::config(format!("no API key: set {usual}, or name another variable in `api_key_env`")));
+            let own = self
+                .cloud
+                .as_ref()
+                .map(|cloud| format!(". For the machine's own credentials, turn on the feature `{}`", cloud.feature()));
+            return Err(Failure::config(format!(
+                "no API key: set {usual}, or name another variable in `api_key_env`{}",
+                own.unwrap_or_default()
+            )));
         }
         Ok(key.as_deref().map(Secret::new))
     }
@@ -126,7 +145,10 @@ impl Credentials {
             return Err(illegal_key());
         }
         // Tokens from a callback are told by their form: a JWT, or Anthropic's OAuth prefix.
-        let is_token = self.token.as_ref() == Some(key) || text.starts_with("eyJ") || text.starts_with("sk-ant-oat");
+        let is_token = match self.key_prefixes {
+            Some(prefixes) => !prefixes.iter().any(|prefix| text.starts_with(prefix)),
+            None => self.token.as_ref() == Some(key) || text.starts_with("eyJ") || text.starts_with("sk-ant-oat"),
+        };
         if text.starts_with("sk-ant-oat") {
             headers.append("anthropic-beta", HeaderValue::from_static(ANTHROPIC_OAUTH_BETA));
         }

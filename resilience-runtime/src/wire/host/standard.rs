@@ -24,7 +24,7 @@ impl Host for Standard {
                 _ = urls.embed.set_host(Some(TOGETHER_EMBEDDINGS));
                 urls
             }
-            Api::Chat | Api::Responses => under(&base.versioned(settings.preset.version_path), api),
+            Api::Chat | Api::Responses | Api::Converse => under(&base.versioned(settings.preset.version_path), api),
         })
     }
 
@@ -42,7 +42,7 @@ pub(super) fn under(root: &Url, api: Api) -> Urls {
     let operation: &[&str] = match api {
         Api::Responses => &["responses"],
         Api::Anthropic => &["messages"],
-        Api::Chat | Api::Gemini => &["chat", "completions"],
+        Api::Chat | Api::Gemini | Api::Converse => &["chat", "completions"],
     };
     Urls { generate: below(root, operation), embed: below(root, &["embeddings"]) }
 }

@@ -25,16 +25,17 @@ const NAMES: [(Subject, &str); 8] = [
         "max tokens|max completion tokens|max output tokens|max new tokens|maxtokens|maxoutputtokens|\
          maxcompletiontokens|maximum tokens|output tokens|completion tokens|output token limit|output limit",
     ),
-    (Subject::Effort, "effort*|reasoningeffort|thinking level|thinkinglevel|reasoning level"),
+    (Subject::Effort, "effort*|reasoningeffort|reasoning config|thinking level|thinkinglevel|reasoning level"),
     (Subject::Thinking, "thinking*|think|reasoning|adaptive|budget|includethoughts|include thoughts"),
     (Subject::Format, FORMAT),
     (Subject::StrictTools, "strict"),
     (Subject::StreamOptions, "stream options|streamoptions|include usage"),
-    (Subject::PromptCaching, "cache control|cachecontrol|prompt caching"),
+    (Subject::PromptCaching, "cache control|cachecontrol|cachepoint|cache point*|prompt caching"),
 ];
 const FORMAT: &str = "response format*|responseformat|output format|output config format|text format|json object|\
     json mode|mime type application json|response mime type|responsemimetype|response schema|responseschema|\
-    response json schema|responsejsonschema|structured output*|output schema|controlled generation";
+    response json schema|responsejsonschema|structured output*|\
+    textformat|output schema|controlled generation";
 /// These may mean the output's schema or a tool's.
 const SCHEMA: &str = "schema|schemas|grammar";
 pub(super) const TOOLS: &str = "tool|tools|function|functions|functiondeclarations";
@@ -95,6 +96,7 @@ impl Complaint {
         match points_at {
             Some("system") => subjects.retain(|subject| *subject == Subject::PromptCaching),
             Some("tools" | "functions") => subjects.retain(|subject| *subject == Subject::StrictTools),
+            Some("messages") if words.has("cache control|cachepoint") => subjects = vec![Subject::PromptCaching],
             Some(_) => return None,
             None => {}
         }
@@ -135,7 +137,7 @@ fn subjects(sentence: &str) -> Vec<Subject> {
     named.extend(any_schema.filter(|_| tools.is_none()).map(|at| (at, Subject::Format)));
     let tools = tools.filter(|_| find(sentence, WITH_TOOLS).is_none());
     named.extend(find(sentence, TOO_COMPLEX).map(|at| (at, Subject::Format)));
-    if let Some(at) = find(sentence, "output config").filter(|_| named.is_empty()) {
+    if let Some(at) = find(sentence, "output config|outputconfig").filter(|_| named.is_empty()) {
         named.extend([(at, Subject::Effort), (at, Subject::Format)]);
     }
     // A name that follows a tool, a message or a schema is one of its own: "tool `weather`: `temperature` has no type".

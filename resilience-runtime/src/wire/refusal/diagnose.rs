@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::complaint::{Complaint, Subject, TOO_COMPLEX, TOOLS};
-use super::{Change, Lesson};
+use super::{Change, Lesson, converse};
 use crate::wire::ChatRequest;
 use crate::wire::errors::Words;
 
@@ -46,7 +46,17 @@ pub(in crate::wire) fn diagnose(
         ["messages", "input", "contents"].iter().find_map(|list| fields.remove(list)).map_or("", RawValue::get);
     let fields =
         fields.into_iter().filter_map(|(name, json)| Some((name.to_owned(), serde_json::from_str(json.get()).ok()?)));
-    let sent = Sent { fields: Value::Object(fields.collect()), theirs: Value::Object(theirs.clone()), api, chat };
+    let mut sent = Sent { fields: Value::Object(fields.collect()), theirs: Value::Object(theirs.clone()), api, chat };
+    // In a string, these quotation marks would be escaped.
+    let marks_a_block = [r#""cache_control":{"#, r#"{"cachePoint":"#]
+        .iter()
+        .any(|mark| prompt.contains(mark) || sent.fields["system"].to_string().contains(mark));
+    if api == Api::Converse {
+        (sent.fields, sent.theirs) = (converse::in_usual_places(&sent.fields), converse::in_usual_places(&sent.theirs));
+    }
+    if marks_a_block {
+        sent.fields["cache_control"] = true.into();
+    }
     if let Some(change) = sent.tool_option(message) {
         return vec![Lesson::for_model(change)];
     }
@@ -229,6 +239,9 @@ fn field_names(fields: &Map<String, Value>) -> Vec<String> {
     let names = fields.iter().filter(|(_, value)| !value.is_null()).flat_map(|(name, value)| match value.as_object() {
         // The library writes into these too.
         Some(inner) if matches!(name.as_str(), "generationConfig" | "output_config" | "text") => inner.keys().collect(),
+        Some(inner) if matches!(name.as_str(), "inferenceConfig" | "outputConfig" | "additionalModelRequestFields") => {
+            inner.keys().collect()
+        }
         _ => vec![name],
     });
     let words = names.map(|name| Words::new(&name.to_lowercase()).sentences().collect::<String>().trim().to_owned());

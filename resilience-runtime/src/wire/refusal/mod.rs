@@ -2,6 +2,7 @@
 //! `lessons` keeps the result for later requests.
 
 mod complaint;
+mod converse;
 mod diagnose;
 mod lessons;
 

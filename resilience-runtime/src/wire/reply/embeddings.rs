@@ -6,15 +6,17 @@ use serde::Deserialize;
 
 use super::error::DecodeError;
 use super::fields::{Count, List, Raw, optional};
-use super::openai_usage;
+use super::{cloud_embeddings, openai_usage};
 use crate::types::{Failure, Usage};
 use crate::wire::Reply;
+use crate::wire::embedder::Embedder;
 
 /// Room for 4,096 numbers that each have an indented line of their own.
 pub(super) const BYTES_PER_VECTOR: usize = 128 << 10;
 
 #[derive(Clone, Copy)]
 pub(super) struct Expected {
+    pub(super) embedder: Option<Embedder>,
     pub(super) count: usize,
     pub(super) dimensions: Option<u32>,
 }
@@ -44,24 +46,36 @@ struct GeminiUsage {
 }
 
 pub(super) fn read(json: &str, expected: Expected, usage: &mut Usage) -> Result<Reply, DecodeError> {
-    let response: Response<'_> =
-        serde_json::from_str(json).or_else(|error| DecodeError::check(json).and(Err(error.into())))?;
+    if !matches!(expected.embedder, Some(Embedder::OpenAi | Embedder::Gemini)) {
+        let entries = cloud_embeddings::read(json, usage)?;
+        return collect(entries.into_iter().map(|vector| (Count(None), vector)).collect(), expected);
+    }
+    let response: Response<'_> = parse(json)?;
     let entries = response.data.ok_or_else(|| DecodeError::reported(json))?;
     openai_usage::read(response.usage, usage);
     if let Some(GeminiUsage { prompt }) = optional(response.gemini_usage) {
         usage.input_tokens = prompt.or_zero();
     }
-    let (count, wanted) = (entries.iter().count(), expected.count);
+    collect(entries.iter().map(|entry| (entry.index, entry.embedding)).collect(), expected)
+}
+
+pub(super) fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, DecodeError> {
+    serde_json::from_str(json).or_else(|error| DecodeError::check(json).and(Err(error.into())))
+}
+
+/// Takes each vector with its index, if it has one.
+fn collect(entries: Vec<(Count, Raw<'_>)>, expected: Expected) -> Result<Reply, DecodeError> {
+    let (count, wanted) = (entries.len(), expected.count);
     if count != wanted {
         return Err(DecodeError::server(format!("the reply has {count} vectors for {wanted} texts")));
     }
     let mut vectors = vec![Vec::new(); count];
-    for (position, entry) in entries.iter().enumerate() {
-        let index = entry.index.0.map_or(position, |index| usize::try_from(index).unwrap_or(usize::MAX));
+    for (position, (index, embedding)) in entries.into_iter().enumerate() {
+        let index = index.0.map_or(position, |index| usize::try_from(index).unwrap_or(usize::MAX));
         let Some(vector) = vectors.get_mut(index).filter(|vector| vector.is_empty()) else {
             return Err(DecodeError::server(format!("the reply gives index {index} twice, or has no such text")));
         };
-        *vector = numbers(entry.embedding.map_or("[]", |numbers| numbers.get()))?;
+        *vector = numbers(embedding.map_or("[]", |numbers| numbers.get()))?;
         if vector.is_empty() || !vector.iter().all(|number| number.is_finite()) {
             return Err(DecodeError::server(format!(
                 "vector {index} of the reply is empty, or holds a number out of range"

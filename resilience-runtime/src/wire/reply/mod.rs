@@ -2,12 +2,15 @@
 
 mod anthropic;
 mod chat;
+mod cloud_embeddings;
+mod converse;
 mod draft;
 mod embeddings;
 mod error;
 mod fields;
 mod finish;
 mod fragments;
+mod frames;
 mod gemini;
 mod openai_usage;
 mod order;
@@ -23,6 +26,7 @@ use std::sync::Arc;
 use http::HeaderMap;
 use resilience_policy::Api;
 
+use super::embedder::Embedder;
 use super::errors::{ErrorBody, ErrorContext, ResponseHead};
 use super::{DecodeProgress, EXCERPT, Phase, Reply, cut};
 use crate::types::{Failure, Usage, excerpt};
@@ -64,6 +68,7 @@ pub(super) struct RequestContext {
 enum Framing {
     Unknown,
     Events(Splitter),
+    Frames(frames::Splitter),
     /// JSON, or the body of an error.
     Whole(Vec<u8>),
 }
@@ -86,6 +91,7 @@ impl Decoder {
     }
 
     pub(super) fn of_vectors(
+        embedder: Option<Embedder>,
         count: usize,
         dimensions: Option<u32>,
         status: u16,
@@ -96,7 +102,8 @@ impl Decoder {
         if decoder.head.is_success() {
             decoder.limit = limit.saturating_add(count.saturating_mul(embeddings::BYTES_PER_VECTOR));
             decoder.framing = Framing::Whole(Vec::new());
-            decoder.vectors = Some(Expected { count, dimensions });
+            decoder.vectors = Some(Expected { embedder, count, dimensions });
+            decoder.draft.usage.input_tokens = cloud_embeddings::input_tokens(headers);
         }
         decoder
     }
@@ -162,6 +169,9 @@ impl Decoder {
                 Some(&GZIP_FIRST_BYTE) => {
                     return Err(DecodeError::server("the reply is compressed, which was not asked for"));
                 }
+                Some(_) if matches!(self.protocol, Protocol::Converse(_)) => {
+                    Framing::Frames(frames::Splitter::default())
+                }
                 Some(_) => Framing::Events(Splitter::default()),
             };
         }
@@ -169,6 +179,9 @@ impl Decoder {
         match framing {
             Framing::Events(splitter) if draft.phase != Phase::Ended => {
                 splitter.feed(bytes, *limit, &mut |label, data: &[u8]| protocol.event(label, data, draft, *limit))
+            }
+            Framing::Frames(splitter) if draft.phase != Phase::Ended => {
+                splitter.feed(bytes, *limit, |frame| protocol.frame(&frame, draft, *limit))
             }
             Framing::Whole(body) if body.len() + bytes.len() > *limit => Err(DecodeError::TooLarge("the body")),
             Framing::Whole(body) => {
@@ -193,6 +206,8 @@ impl Decoder {
                     None => protocol.whole(json, draft)?,
                 }
             }
+            Framing::Frames(_) if draft.phase == Phase::Open => return Err(protocol::cut_short()),
+            Framing::Frames(_) => {}
             Framing::Events(_) if draft.phase == Phase::Ended => {}
             Framing::Events(splitter) => {
                 match splitter.finish(&mut |label, data: &[u8]| protocol.event(label, data, draft, *limit)) {

@@ -1,4 +1,4 @@
-//! Hands events and whole replies to their protocol, under the rules that all four share.
+//! Hands events and whole replies to their protocol, under the rules that all of them share.
 
 use resilience_policy::Api;
 use serde::Deserialize;
@@ -7,8 +7,9 @@ use serde::de::Error as _;
 use super::draft::Draft;
 use super::error::DecodeError;
 use super::fields::Text;
+use super::frames::Frame;
 use super::sse::Label;
-use super::{anthropic, chat, gemini, responses};
+use super::{anthropic, chat, converse, gemini, responses};
 use crate::wire::Phase;
 
 pub(super) enum Protocol {
@@ -16,6 +17,7 @@ pub(super) enum Protocol {
     Responses(responses::Reader),
     Anthropic(anthropic::Reader),
     Gemini,
+    Converse(converse::Reader),
 }
 
 impl Protocol {
@@ -25,6 +27,7 @@ impl Protocol {
             Api::Responses => Self::Responses(responses::Reader::default()),
             Api::Anthropic => Self::Anthropic(anthropic::Reader::default()),
             Api::Gemini => Self::Gemini,
+            Api::Converse => Self::Converse(converse::Reader::default()),
         }
     }
 
@@ -47,12 +50,15 @@ impl Protocol {
                 read => read?,
             },
         }
-        let size = draft.size();
-        if size > limit {
-            return Err(DecodeError::TooLarge("the answer"));
+        after_event(draft, limit)
+    }
+
+    /// The same for a binary frame, which only Converse has.
+    pub(super) fn frame(&mut self, frame: &Frame<'_>, draft: &mut Draft, limit: usize) -> Result<bool, DecodeError> {
+        if let Self::Converse(reader) = self {
+            reader.frame(frame, draft)?;
         }
-        draft.order.check(size)?;
-        Ok(draft.phase != Phase::Ended)
+        after_event(draft, limit)
     }
 
     fn json_event(&mut self, data: &[u8], draft: &mut Draft) -> Result<(), DecodeError> {
@@ -62,6 +68,7 @@ impl Protocol {
             Self::Responses(reader) => reader.event(json, draft),
             Self::Anthropic(reader) => reader.event(json, draft),
             Self::Gemini => gemini::event(json, draft),
+            Self::Converse(_) => DecodeError::check(json),
         }
     }
 
@@ -95,7 +102,7 @@ impl Protocol {
         let is_unread = serde_json::from_slice(data).map_or(label == Label::Other, |event: Typed<'_>| match self {
             Self::Responses(_) => !responses::reads(&event.r#type),
             Self::Anthropic(_) => !anthropic::reads(&event.r#type),
-            Self::Chat(_) | Self::Gemini => label == Label::Other,
+            Self::Chat(_) | Self::Gemini | Self::Converse(_) => label == Label::Other,
         });
         if is_unread { Ok(()) } else { Err(error.into()) }
     }
@@ -106,6 +113,7 @@ impl Protocol {
             Self::Responses(reader) => reader.whole(json, draft),
             Self::Anthropic(reader) => reader.whole(json, draft),
             Self::Gemini => gemini::whole(json, draft),
+            Self::Converse(reader) => reader.whole(json, draft),
         };
         if let Err(DecodeError::Garbled(_)) = read {
             DecodeError::check(json)?;
@@ -118,10 +126,21 @@ impl Protocol {
         match self {
             Self::Chat(reader) => reader.close(draft)?,
             Self::Anthropic(reader) => reader.close_thinking(draft),
+            Self::Converse(reader) => reader.close_reasoning(draft),
             Self::Responses(_) | Self::Gemini => {}
         }
         draft.order.finish(&draft.text)
     }
+}
+
+#[inline]
+fn after_event(draft: &mut Draft, limit: usize) -> Result<bool, DecodeError> {
+    let size = draft.size();
+    if size > limit {
+        return Err(DecodeError::TooLarge("the answer"));
+    }
+    draft.order.check(size)?;
+    Ok(draft.phase != Phase::Ended)
 }
 
 pub(super) fn utf8(bytes: &[u8]) -> Result<&str, serde_json::Error> {

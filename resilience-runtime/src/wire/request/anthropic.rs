@@ -63,7 +63,7 @@ pub(super) fn encode(
         }
         json.raw("}");
     }
-    if options.capabilities.prompt_caching {
+    if options.capabilities.prompt_caching && !options.capabilities.caches_by_block {
         json.raw(CACHE_CONTROL);
     }
     json.optional(r#""temperature":"#, options.temperature).raw(r#","stream":"#).value(&model.stream).raw("}");
@@ -72,9 +72,14 @@ pub(super) fn encode(
 
 fn messages(model: &Model, chat: &ChatRequest<'_>, options: &Options<'_>, positions: &[usize], json: &mut Json) {
     let mut history = History::new(options.origin(model));
+    let marks_last = options.capabilities.prompt_caching && options.capabilities.caches_by_block;
     json.raw(r#","messages":["#);
     for (position, message) in chat.messages.iter().enumerate() {
         match message.role {
+            // A string has no place for the mark.
+            Role::User if marks_last && let [Part::Text(text)] = &message.parts[..] => {
+                json.next(r#"{"role":"user","content":[{"type":"text","text":"#).value(text).raw("}]}");
+            }
             Role::User => user(message, json),
             Role::Assistant => {
                 let mut turn = history.turn(message);
@@ -100,6 +105,9 @@ fn messages(model: &Model, chat: &ChatRequest<'_>, options: &Options<'_>, positi
                 json.raw("]}");
             }
         }
+    }
+    if marks_last && chat.messages.last().is_some_and(|last| last.role != Role::Assistant) {
+        json.insert_before("}]}", CACHE_CONTROL);
     }
     json.raw("]");
 }

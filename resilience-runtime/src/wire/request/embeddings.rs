@@ -1,9 +1,8 @@
 //! Requests for embeddings, in OpenAI's form and in Gemini's.
 
-use resilience_policy::Api;
-
-use super::{Json, Model, gemini, refuse};
+use super::{Json, Model, cloud_embeddings, gemini, refuse};
 use crate::types::Failure;
+use crate::wire::embedder::Embedder;
 
 pub(super) fn encode(model: &Model, texts: &[String], dimensions: Option<u32>) -> Result<Vec<u8>, Failure> {
     let Some(embeddings) = model.capabilities.embeddings else {
@@ -13,7 +12,10 @@ pub(super) fn encode(model: &Model, texts: &[String], dimensions: Option<u32>) -
         return Err(refuse(format!("text {position} of the request is empty, and an empty text has no embedding")));
     }
     let mut json = Json::with_capacity(texts.iter().map(|text| text.len() + 16).sum::<usize>() + 128);
-    if model.api != Api::Gemini {
+    if !matches!(model.capabilities.embedder, Some(Embedder::OpenAi | Embedder::Gemini)) {
+        return cloud_embeddings::encode(model, texts, dimensions, json);
+    }
+    if model.capabilities.embedder == Some(Embedder::OpenAi) {
         // A full batch is a quarter of the size in base64.
         let format = if model.capabilities.base64_embeddings { "base64" } else { "float" };
         json.raw(&model.opening).raw(r#","input":"#).value(texts).raw(r#","encoding_format":"#).value(format);

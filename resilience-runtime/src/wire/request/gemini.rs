@@ -35,16 +35,18 @@ pub(super) fn encode(
     }
     json.next(r#""contents":["#);
     let mut history = History::new(options.origin(model));
+    let has_ids = options.capabilities.call_ids;
     for message in chat.messages {
         match message.role {
             Role::User => user(message, json),
-            Role::Assistant => assistant(&history.turn(message), json),
+            Role::Assistant => assistant(&history.turn(message), has_ids, json),
             Role::Tool => {
                 json.next(r#"{"role":"user","parts":["#);
                 let mut images = Vec::new();
                 for outcome in history.results(message) {
                     images.extend(&outcome.result.images);
-                    json.next(r#"{"functionResponse":{"name":"#).value(&outcome.name).optional(r#""id":"#, outcome.id);
+                    json.next(r#"{"functionResponse":{"name":"#).value(&outcome.name);
+                    json.optional(r#""id":"#, outcome.id.filter(|_| has_ids));
                     json.raw(r#","response":{"#).key(if outcome.result.is_error { "error" } else { "output" });
                     json.value(&outcome.result.content).raw("}}}");
                 }
@@ -107,7 +109,7 @@ fn attachment(file: &Attachment, json: &mut Json) {
     json.raw(r#","data":"#).value(file.base64()).raw("}}");
 }
 
-fn assistant(turn: &Turn<'_>, json: &mut Json) {
+fn assistant(turn: &Turn<'_>, has_ids: bool, json: &mut Json) {
     if turn.pieces.is_empty() {
         return;
     }
@@ -120,7 +122,8 @@ fn assistant(turn: &Turn<'_>, json: &mut Json) {
                 signature.as_deref()
             }
             Piece::Call(call) => {
-                json.next(r#"{"functionCall":{"name":"#).value(&call.name).optional(r#""id":"#, call.id.as_ref());
+                json.next(r#"{"functionCall":{"name":"#).value(&call.name);
+                json.optional(r#""id":"#, call.id.as_ref().filter(|_| has_ids));
                 json.raw(r#","args":"#).raw(&call.arguments).raw("}");
                 call.signature.as_deref().or(stand_in.take())
             }

@@ -47,6 +47,14 @@ impl Json {
         }
     }
 
+    /// Puts `json` in front of `end`, if what has been written ends with that.
+    pub(super) fn insert_before(&mut self, end: &str, json: &str) {
+        if self.0.ends_with(end.as_bytes()) {
+            self.0.truncate(self.0.len() - end.len());
+            self.raw(json).raw(end);
+        }
+    }
+
     pub(super) fn data_url(&mut self, attachment: &Attachment) -> &mut Self {
         self.value(&format_args!("data:{};base64,{}", attachment.media_type(), attachment.base64()))
     }

@@ -2,6 +2,8 @@
 
 mod anthropic;
 mod chat;
+mod cloud_embeddings;
+mod converse;
 mod embeddings;
 mod format;
 mod gemini;
@@ -19,6 +21,7 @@ use resilience_policy::{Api, Effort, ModelSpec};
 use serde_json::{Map, Value};
 
 use super::capabilities::Capabilities;
+use super::embedder::Embedder;
 use super::refusal::Lessons;
 use super::{BatchLimits, ChatRequest, ModelRequest, RequestBody};
 use crate::ErrorKind;
@@ -67,13 +70,18 @@ impl Model {
         extra.extend(spec.body.iter().map(field).collect::<Result<Vec<_>, _>>()?);
         let token_limit = (["max_tokens", "max_completion_tokens", "max_output_tokens"].iter())
             .find_map(|name| extra.get(*name))
-            .or_else(|| extra.get("generationConfig")?.get("maxOutputTokens"));
+            .or_else(|| extra.get("generationConfig")?.get("maxOutputTokens"))
+            .or_else(|| extra.get("inferenceConfig")?.get("maxTokens"));
+        let texts = spec.batch_size.map_or(usual.0, |size| size.max(1) as usize);
         Ok(Self {
             api,
             capabilities,
             token_limit_in_body: token_limit.map(Value::as_u64),
             origin,
-            batch: BatchLimits { texts: spec.batch_size.map_or(usual.0, |size| size.max(1) as usize), bytes: usual.1 },
+            batch: BatchLimits {
+                texts: texts.min(capabilities.embedder.map_or(1, Embedder::most_texts)),
+                bytes: usual.1,
+            },
             name: spec.name.clone(),
             opening: format!(r#"{{"model":{}"#, Value::from(spec.name.as_str())),
             stream: spec.stream.unwrap_or(true),
@@ -111,7 +119,7 @@ impl Model {
     pub(super) fn token_limit(&self, chat: &ChatRequest<'_>) -> Option<u64> {
         match self.token_limit_in_body {
             Some(limit) => limit,
-            None if chat.parameters.max_tokens.is_none() && self.api != Api::Anthropic => None,
+            None if chat.parameters.max_tokens.is_none() && !matches!(self.api, Api::Anthropic | Api::Converse) => None,
             None => self.with_options(chat, |options| options.max_tokens.map(u64::from)),
         }
     }
@@ -130,7 +138,8 @@ impl Model {
     }
 
     fn body_sets(&self, field: &str) -> bool {
-        self.extra.contains_key(field) || self.extra.get("generationConfig").is_some_and(|it| it.get(field).is_some())
+        let within = |table| self.extra.get(table).is_some_and(|it| it.get(field).is_some());
+        self.extra.contains_key(field) || within("generationConfig") || within("inferenceConfig")
     }
 
     /// `positions` says where each message stood in the caller's conversation, if that differs.
@@ -146,6 +155,7 @@ impl Model {
             Api::Responses => responses::encode(self, chat, options, &mut json),
             Api::Anthropic => anthropic::encode(self, chat, options, positions, &mut json)?,
             Api::Gemini => gemini::encode(self, chat, options, &mut json)?,
+            Api::Converse => converse::encode(self, chat, options, positions, &mut json)?,
         }
         let body = self.with_extra_fields(json);
         if self.api == Api::Anthropic && body.len() > anthropic::MAX_BODY {
@@ -198,6 +208,9 @@ impl Model {
         }
         if !self.capabilities.gifs && attachment.media_type() == "image/gif" {
             return Err(refuse("this model takes no GIF images; convert it to PNG, JPEG or WebP"));
+        }
+        if self.api == Api::Converse {
+            converse::check_size(attachment)?;
         }
         Ok(attachment.base64().len() + 64)
     }

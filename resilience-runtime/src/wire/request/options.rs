@@ -7,7 +7,8 @@ use crate::types::{Adaptation, Adaptations, Role};
 use crate::wire::capabilities::Capabilities;
 use crate::wire::{ChatRequest, native};
 
-/// Anthropic's protocol requires a limit, and counts thinking towards it.
+/// Anthropic's protocol requires a limit, and counts thinking towards it. Without one, Bedrock holds quota for the
+/// longest answer that the model could give.
 const ANTHROPIC_MAX_TOKENS: u32 = 8192;
 const ANTHROPIC_MAX_TOKENS_WHILE_THINKING: u32 = 32_000;
 const ANTHROPIC_LEAST_BUDGET: u32 = 1024;
@@ -46,7 +47,7 @@ impl<'a> Options<'a> {
         this.limit_tokens(model, chat, is_thinking);
         if let Some(effort) = effort {
             this.think(model, chat, effort);
-            is_thinking &= model.api != Api::Anthropic || this.thinking.is_some() || facts.thinks;
+            is_thinking &= capabilities.rules != Api::Anthropic || this.thinking.is_some() || facts.thinks;
         }
         if effort != model.effort && (model.effort.is_some() || facts.thinks) {
             this.adaptations.add_if(effort.is_some(), Adaptation::ReasoningEffortChanged);
@@ -66,7 +67,7 @@ impl<'a> Options<'a> {
         let most = self.capabilities.facts.output_limit.unwrap_or(u32::MAX);
         let Some(written) = chat.parameters.max_tokens else {
             let usual = if is_thinking { ANTHROPIC_MAX_TOKENS_WHILE_THINKING } else { ANTHROPIC_MAX_TOKENS };
-            self.max_tokens = (model.api == Api::Anthropic).then(|| usual.min(most));
+            self.max_tokens = matches!(model.api, Api::Anthropic | Api::Converse).then(|| usual.min(most));
             return;
         };
         let tokens = written.max(self.capabilities.least_output).min(most);
@@ -89,7 +90,7 @@ impl<'a> Options<'a> {
             Effort::Medium => 8192,
             _ => 24_576,
         };
-        (self.effort, self.thinking) = match (model.api, effort) {
+        (self.effort, self.thinking) = match (self.capabilities.rules, effort) {
             (Api::Anthropic, Effort::None) => (None, modes.first_of([Disabled, BetweenTools])),
             (Api::Anthropic, _) => {
                 (word.filter(|_| has_field), modes.first_of([Adaptive, Budget]).filter(|_| !wants_none))
@@ -101,7 +102,7 @@ impl<'a> Options<'a> {
             }
             _ => (word, None),
         };
-        match (model.api, self.thinking) {
+        match (self.capabilities.rules, self.thinking) {
             (Api::Gemini, Some(Budget)) if wants_none => self.budget = GEMINI_LEAST_BUDGET,
             (Api::Anthropic, Some(Budget)) => self.fit_anthropic_budget(model, chat),
             _ => {}

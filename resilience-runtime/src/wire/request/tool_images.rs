@@ -5,15 +5,17 @@ use resilience_policy::Api;
 use super::{Json, Model};
 use crate::types::{Attachment, Message, Part, Role};
 
-/// The conversation with only the images that the model takes. Chat Completions has no place for one in a result, so
-/// there they follow as a user's message.
+/// The conversation with only the images that the model takes. Chat Completions has no place for one in a result,
+/// nor have most models on Converse, so there they follow as a user's message.
 #[cold]
 pub(super) fn fitted(model: &Model, original: &[Message]) -> Vec<Message> {
     let mut messages = Vec::with_capacity(original.len());
+    let moves =
+        model.api == Api::Chat || (model.api == Api::Converse && !model.capabilities.vendor.takes_rich_results());
     for message in original {
         let (mut message, mut moved) = (message.clone(), Vec::new());
         message.keep_tool_images(|image| model.check_attachment(image).is_ok());
-        for part in message.parts.iter_mut().filter(|_| model.api == Api::Chat) {
+        for part in message.parts.iter_mut().filter(|_| moves) {
             let Part::ToolResult(result) = part else { continue };
             if !result.images.is_empty() {
                 result.content += if result.content.is_empty() { "[Files follow.]" } else { "\n[Files follow.]" };

@@ -53,5 +53,14 @@ pub(super) fn encode(api: Api, wanted: ToolUse<'_>, capabilities: &Capabilities,
             });
             json.optional(r#""toolConfig":"#, config.map(|config| json!({"functionCallingConfig": config})));
         }
+        Api::Converse => {
+            let choice = choice.and_then(|choice| match choice {
+                ToolChoice::Named(name) => Some(json!({"tool": {"name": name}})),
+                // It has no such choice, so the encoder leaves the tools out.
+                ToolChoice::None => None,
+                _ => Some(json!({"any": {}})),
+            });
+            json.optional(r#""toolChoice":"#, choice);
+        }
     }
 }

@@ -302,7 +302,7 @@ fn a_host_can_serve_a_protocol_with_its_own_address_key_and_fields() {
         fn key_header(&self, _: Api) -> http::HeaderName {
             http::header::AUTHORIZATION
         }
-        fn body_fields(&self, _: Api) -> serde_json::Map<String, Value> {
+        fn body_fields(&self, _: &ModelSpec, _: Api) -> serde_json::Map<String, Value> {
             serde_json::from_value(json!({ "model": null, "anthropic_version": "cloud-1" })).unwrap()
         }
     }

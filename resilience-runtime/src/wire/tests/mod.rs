@@ -26,7 +26,9 @@ const APIS: [Api; 4] = [Api::Chat, Api::Responses, Api::Anthropic, Api::Gemini];
 const LIMIT: usize = 1 << 20;
 
 fn spec(provider: &str) -> ModelSpec {
-    ModelSpec { provider: provider.to_owned(), name: "m".to_owned(), ..ModelSpec::default() }
+    let at = |cloud: &str, value: &str| (provider == cloud).then(|| value.to_owned());
+    let (region, project, location) = (at("bedrock", "us-east-1"), at("vertex", "p"), at("vertex", "global"));
+    ModelSpec { provider: provider.to_owned(), name: "m".to_owned(), region, project, location, ..ModelSpec::default() }
 }
 
 fn endpoint(spec: &ModelSpec) -> Endpoint {
@@ -39,6 +41,7 @@ fn spec_of(api: Api) -> ModelSpec {
         Api::Chat | Api::Responses => "openai",
         Api::Anthropic => "anthropic",
         Api::Gemini => "gemini",
+        Api::Converse => "bedrock",
     };
     ModelSpec { api: Some(api), ..spec(provider) }
 }
@@ -97,6 +100,7 @@ fn text_event(api: Api, text: &str) -> Value {
         Api::Chat => chunk(json!({ "content": text }), None),
         Api::Responses => json!({ "type": "response.output_text.delta", "delta": text }),
         Api::Anthropic => json!({ "type": "content_block_delta", "index": 1, "delta": { "text": text } }),
+        Api::Converse => unreachable!("its streams are frames"),
         Api::Gemini => candidate(json!([{ "text": text }]), None),
     }
 }
@@ -178,6 +182,7 @@ fn turn(api: Api) -> Vec<Value> {
                 json!({ "type": "message_stop" }),
             ]
         }
+        Api::Converse => unreachable!("its streams are frames"),
         Api::Gemini => {
             let call =
                 json!({ "functionCall": { "name": "f", "args": { "item": "rice" } }, "thoughtSignature": "c2ln" });

@@ -15,6 +15,7 @@ fn ending(api: Api) -> Value {
         Api::Chat => chunk(json!({}), Some("stop")),
         Api::Responses => json!({ "type": "response.completed" }),
         Api::Anthropic => json!({ "type": "message_stop" }),
+        Api::Converse => unreachable!("its streams are frames"),
         Api::Gemini => candidate(json!([]), Some("STOP")),
     }
 }
@@ -29,6 +30,7 @@ fn generation(api: Api, id: &str, rest: &[Value]) -> Vec<Value> {
         Api::Chat => chunk(json!({ "role": "assistant" }), None),
         Api::Responses => json!({ "type": "response.created", "response": { "id": id } }),
         Api::Anthropic => json!({ "type": "message_start", "message": { "id": id } }),
+        Api::Converse => unreachable!("its streams are frames"),
         Api::Gemini => text_event(api, ""),
     };
     let named = |event: &Value| {
@@ -47,6 +49,7 @@ fn call(api: Api, id: &str, pieces: &[&str]) -> Vec<Value> {
             "item": { "type": "function_call", "call_id": id, "name": "f" } }),
         Api::Anthropic => json!({ "type": "content_block_start", "index": 0,
             "content_block": { "type": "tool_use", "id": id, "name": "f", "input": {} } }),
+        Api::Converse => unreachable!("its streams are frames"),
         Api::Gemini => text_event(api, ""),
     };
     let piece = |piece: &&str| match api {
@@ -55,6 +58,7 @@ fn call(api: Api, id: &str, pieces: &[&str]) -> Vec<Value> {
             json!({ "type": "response.function_call_arguments.delta", "output_index": 0, "delta": piece })
         }
         Api::Anthropic => json!({ "type": "content_block_delta", "index": 0, "delta": { "partial_json": piece } }),
+        Api::Converse => unreachable!("its streams are frames"),
         Api::Gemini => candidate(json!([{ "functionCall": { "id": id, "name": "f", "args": piece } }]), None),
     };
     [start].into_iter().chain(pieces.iter().map(piece)).collect()

@@ -21,6 +21,7 @@ fn whole(api: Api, reason: Option<&str>) -> String {
         Api::Responses => json!({ "status": reason.map(|_| "incomplete"), "incomplete_details": { "reason": reason },
             "output": [{ "type": "message", "content": [{ "type": "output_text", "text": "hi" }] }], "error": null }),
         Api::Anthropic => json!({ "content": [{ "type": "text", "text": "hi" }], "stop_reason": reason }),
+        Api::Converse => unreachable!("its streams are frames"),
         Api::Gemini => candidate(json!([{ "text": "hi" }]), reason),
     };
     format!("\n\n{reply:#}")
