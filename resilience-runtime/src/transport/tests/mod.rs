@@ -1,3 +1,4 @@
+mod authorities;
 mod connecting;
 mod proxies;
 mod requests;

@@ -23,7 +23,9 @@ impl Host for Vertex {
             Api::Gemini => ("/v1beta1", "google", if streams { "streamGenerateContent" } else { "generateContent" }),
             Api::Anthropic => ("/v1", "anthropic", if streams { "streamRawPredict" } else { "rawPredict" }),
             _ => {
-                return Err(Failure::config("provider `vertex` takes its protocol from the model's name; remove `api`"));
+                return Err(Failure::config(
+                    "provider `vertex` takes its protocol from the model's name; remove `api`",
+                ));
             }
         };
         if base.path().contains("/projects/") {

@@ -1,9 +1,11 @@
 //! The protocols, tested through the interface that the driver uses.
 
+mod clouds;
 mod dialects;
 mod embeddings;
 mod endpoints;
 mod errors;
+mod frames;
 mod framing;
 mod progress;
 mod relays;

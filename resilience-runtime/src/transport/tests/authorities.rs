@@ -1,0 +1,62 @@
+//! A private certificate authority, from the model's setting down to the handshake.
+
+use super::*;
+use crate::{Client, Model, Policy};
+
+const AUTHORITY: &str = include_str!("authority.pem");
+const LOOPBACK: &[u8] = include_bytes!("loopback.pem");
+const ANSWER: &str = r#"{"choices":[{"message":{"content":"hi"},"finish_reason":"stop"}]}"#;
+
+/// Answers each request under a certificate of that authority, and keeps the connection open.
+fn serve() -> String {
+    let builder = ServerConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions();
+    let (certificate, key) = (CertificateDer::from_pem_slice(LOOPBACK), PrivateKeyDer::from_pem_slice(LOOPBACK));
+    let config = builder.unwrap().with_no_client_auth().with_single_cert(vec![certificate.unwrap()], key.unwrap());
+    let (acceptor, (listener, address)) = (TlsAcceptor::from(Arc::new(config.unwrap())), listen());
+    tokio::spawn(async move {
+        let mut open = Vec::new();
+        loop {
+            let Ok(mut peer) = acceptor.accept(listener.accept().await.unwrap().0).await else { continue };
+            let mut seen = Vec::new();
+            while !seen.ends_with(b"false}") {
+                assert_ne!(peer.read_buf(&mut seen).await.unwrap(), 0);
+            }
+            let reply = format!("HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{ANSWER}", ANSWER.len());
+            peer.write_all(reply.as_bytes()).await.unwrap();
+            peer.flush().await.unwrap();
+            open.push(peer);
+        }
+    });
+    format!("https://{address}/v1")
+}
+
+async fn ask(client: &Client, model: &str) -> Result<String, crate::Error> {
+    let policy = Policy::new().model(model).retries(0).timeout_connect(PATIENCE).timeout_first_token(PATIENCE);
+    client.call("hello").policy(policy).await
+}
+
+#[tokio::test]
+async fn only_the_model_that_names_an_authority_trusts_it() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, format!("\u{feff}{}", AUTHORITY.replace('\n', "\r\n"))).unwrap();
+    let model = Model::new("compatible", "m").base_url(serve()).stream(false);
+    let private = model.clone().ca_file(file.path().to_str().unwrap());
+    let client = Client::builder().model("private", private).model("public", model).build().unwrap();
+    assert_eq!(ask(&client, "private").await.unwrap(), "hi");
+    // The first call has left an idle connection to the same host.
+    let error = ask(&client, "public").await.unwrap_err();
+    assert!(error.kind() == ErrorKind::Connection && error.to_string().contains("`ca_file`"), "{error}");
+}
+
+#[tokio::test]
+async fn a_file_that_is_no_authority_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let garbled = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n";
+    for (name, content) in [("missing.pem", None), ("empty.pem", Some("")), ("garbled.pem", Some(garbled))] {
+        let path = folder.path().join(name);
+        content.into_iter().for_each(|content| std::fs::write(&path, content).unwrap());
+        let model = Model::new("compatible", "m").base_url(serve()).ca_file(path.to_str().unwrap());
+        let error = ask(&Client::builder().model("m", model).build().unwrap(), "m").await.unwrap_err();
+        assert!(error.kind() == ErrorKind::Config && error.to_string().contains(name), "{error}");
+    }
+}
