@@ -34,8 +34,8 @@ async fn each_embedder_is_asked_in_its_own_form() {
         ),
     ] {
         let (client, fake) = on(model, [Reply::embeddings([[1.0, 2.0]]), Reply::embeddings([[3.0, 4.0]])]);
-        let vectors = client.embed(["a", "b"]).policy(Policy::new().model("m").dimensions(2)).await.unwrap();
-        assert_eq!((vectors, last(&fake)), (vec![vec![1.0, 2.0], vec![3.0, 4.0]], body));
+        let vectors = client.embed(["a", "b"]).policy(Policy::new().model("m").dimensions(2)).send().await.unwrap();
+        assert_eq!((vectors.value, last(&fake)), (vec![vec![1.0, 2.0], vec![3.0, 4.0]], body));
         assert!(fake.requests()[0].path().ends_with(end));
     }
 }
@@ -61,6 +61,6 @@ async fn a_batch_is_read_with_its_usage_and_a_short_one_is_refused() {
 #[tokio::test(start_paused = true)]
 async fn an_embedder_behind_an_arn_needs_its_family() {
     let (client, fake) = on(bedrock(ARN), []);
-    let error = client.embed(["a"]).policy(Policy::new().model("m")).await.unwrap_err();
+    let error = client.embed(["a"]).policy(Policy::new().model("m")).send().await.unwrap_err();
     assert!(error.to_string().contains("`family`") && fake.hits() == 0, "{error}");
 }

@@ -1,4 +1,4 @@
-//! The test kit's faults, game days and prices mean the same in the clouds as elsewhere.
+//! The test kit's faults, game days, recordings and prices mean the same in the clouds as elsewhere.
 
 use resilience_runtime::rehearse::{Fault, GameDay};
 use resilience_runtime::testing::{FakeModel, Reply};
@@ -34,7 +34,7 @@ async fn each_scripted_fault_has_its_kind() {
     for model in models().into_iter().flat_map(|model| [model.clone().stream(false), model]) {
         for (reply, kind) in &faults {
             let (client, _) = on(model.clone(), [reply.clone()]);
-            let error = client.call::<String>("hi").policy(Policy::new().retries(0)).await.unwrap_err();
+            let error = client.call::<String>("hi").policy(Policy::new().retries(0)).send().await.unwrap_err();
             assert_eq!(error.kind(), *kind, "{model:?} {reply:?}: {error}");
         }
     }
@@ -59,6 +59,24 @@ async fn a_game_day_moves_calls_from_one_cloud_to_the_other() {
     let day = GameDay::new(|| client.call::<String>("hi").policy(once()).send()).run().await.unwrap();
     for fault in [Fault::Outage, Fault::Hang, Fault::Stall, Fault::RateLimit, Fault::QuotaSpent] {
         assert_eq!((day[fault].availability, day[fault].fallback_rate), (1.0, 1.0), "{day}");
+    }
+}
+
+#[tokio::test]
+async fn a_recording_is_replayed_without_a_key_or_a_place() {
+    let server = FakeModel::new([Reply::text("recorded")]).listen().await.unwrap();
+    let (folder, patient) = (tempfile::tempdir().unwrap(), Policy::new().timeout_first_token(ms(30_000)));
+    let file = folder.path().join("recording.json");
+    for (at, model) in models().into_iter().enumerate() {
+        let real = model.clone().base_url(server.origin()).api_key("a key of some length");
+        let real = if at == 0 { real } else { real.project("p").location("eu") };
+        let builder = |model| Client::builder().model("m", model).default_model("m");
+        for replays in [false, true] {
+            let builder =
+                if replays { builder(model.clone()).replay(&file) } else { builder(real.clone()).record(&file) };
+            let client = builder.unwrap().build().unwrap();
+            assert_eq!(client.call::<String>("hi").policy(patient.clone()).send().await.unwrap().value, "recorded");
+        }
     }
 }
 

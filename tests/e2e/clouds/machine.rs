@@ -47,7 +47,7 @@ fn client(model: Model) -> Client {
 
 async fn ask(client: &Client) -> Result<String, Error> {
     let patient = Policy::new().retries(0).timeout_connect(secs(20)).timeout_first_token(secs(40)).deadline(secs(120));
-    client.call("hi").policy(patient).await
+    client.call("hi").policy(patient).send().await.map(|answer| answer.value)
 }
 
 /// Twenty calls at once are answered, and then one goes to a written `base_url`, whose server refuses it.

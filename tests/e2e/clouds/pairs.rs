@@ -46,7 +46,10 @@ async fn every_pair_of_providers_shares_a_tool_loop() {
         let b = FakeModel::new([Reply::tool_call("pantry", json!({"item": "tea"})), call("salt"), Reply::status(503)]);
         let builder = Client::builder().model("a", first).model("b", second).fake("a", &a).fake("b", &b);
         let client = builder.default_model("a").build().unwrap();
-        assert_eq!(client.call::<String>("Dinner?").policy(once()).tool::<pantry>().await.unwrap(), "done");
+        assert_eq!(
+            client.call::<String>("Dinner?").policy(once()).tool::<pantry>().send().await.unwrap().value,
+            "done"
+        );
         assert_continues(&b.requests()[0].json(), &["rice"], "fake-signature-0");
         assert_continues(&last(&a), &["rice", "tea", "salt"], "fake-signature-1");
     }

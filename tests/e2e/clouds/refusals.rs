@@ -20,8 +20,8 @@ async fn assert_learns(model: Model, policy: Policy, part: &'static str, message
         _ => Reply::tool_call("pantry", json!({"item": "eggs"})),
     });
     for _ in 0..2 {
-        let oven = client.call::<Oven>("Flan?").policy(policy.clone().retries(0)).tool::<pantry>().await;
-        assert_eq!(oven.unwrap_or_else(|error| panic!("{message}: {error}")).degrees, 160);
+        let oven = client.call::<Oven>("Flan?").policy(policy.clone().retries(0)).tool::<pantry>().send().await;
+        assert_eq!(oven.unwrap_or_else(|error| panic!("{message}: {error}")).value.degrees, 160);
     }
     assert_eq!(fake.hits(), 5, "{message}");
 }
@@ -59,12 +59,15 @@ async fn an_option_that_is_refused_is_left_out_from_then_on() {
 async fn what_the_user_wrote_in_the_body_is_not_taken_back() {
     let model = bedrock(ARN).body_field("inferenceConfig", json!({"temperature": 0.5}));
     let (client, fake) = on(model, [refusal("This model doesn't support the temperature field.")]);
-    assert_eq!((client.call::<String>("hi").await.unwrap_err().kind(), fake.hits()), (ErrorKind::InvalidRequest, 1));
+    assert_eq!(
+        (client.call::<String>("hi").send().await.unwrap_err().kind(), fake.hits()),
+        (ErrorKind::InvalidRequest, 1)
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_model_that_needs_a_profile_says_so() {
     let (client, _) =
         on(bedrock(NOVA), [refusal("Invocation of model ID m with on-demand throughput isn’t supported.")]);
-    assert!(client.call::<String>("hi").await.unwrap_err().to_string().contains("inference profile"));
+    assert!(client.call::<String>("hi").send().await.unwrap_err().to_string().contains("inference profile"));
 }

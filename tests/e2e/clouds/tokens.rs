@@ -32,7 +32,7 @@ fn gemini() -> Model {
 }
 
 async fn token_of_a_call(client: &Client, fake: &FakeModel) -> String {
-    client.call::<String>("hi").await.unwrap();
+    client.call::<String>("hi").send().await.unwrap();
     fake.requests().pop().unwrap().header("authorization").unwrap().replace("Bearer eyJ-token-", "")
 }
 
@@ -59,7 +59,7 @@ async fn a_token_outlives_an_outage_of_its_service_but_not_its_own_end() {
     }
     assert_eq!(fetches.load(Relaxed), 2);
     sleep(secs(200)).await;
-    assert_eq!((client.call::<String>("hi").await.unwrap_err().kind(), fake.hits()), (ErrorKind::Connection, 5));
+    assert_eq!((client.call::<String>("hi").send().await.unwrap_err().kind(), fake.hits()), (ErrorKind::Connection, 5));
 }
 
 #[tokio::test(start_paused = true)]
@@ -72,7 +72,7 @@ async fn a_slow_fetch_serves_the_retry_and_one_that_hangs_is_given_up() {
 
     let (key, _) = issuer(|number| Some(if number == 1 { 1_000_000 } else { 0 }));
     let (client, fake) = on(gemini().api_key(key), [Reply::text("ok")]);
-    client.call::<String>("hi").policy(policy()).await.unwrap_err();
+    client.call::<String>("hi").policy(policy()).send().await.unwrap_err();
     sleep(secs(30)).await;
     assert_eq!(token_of_a_call(&client, &fake).await, "2");
 }
@@ -109,12 +109,12 @@ async fn a_refusal_that_a_new_token_does_not_mend_is_auth_and_floods_no_token_se
     let (client, fake) = on(gemini().api_key(key), []);
     fake.script_fn(|request| Reply::raw(401, "text/plain", format!("bad: {:?}", request.header("authorization"))));
     for _ in 0..20 {
-        let error = client.call::<String>("hi").await.unwrap_err();
+        let error = client.call::<String>("hi").send().await.unwrap_err();
         assert!(error.kind() == ErrorKind::Auth && !format!("{error} {:?}", error.report()).contains("eyJ-token"));
     }
     assert_eq!((fake.hits(), fetches.load(Relaxed)), (40, 2));
     fake.script([Reply::status(403)]);
-    client.call::<String>("hi").await.unwrap_err();
+    client.call::<String>("hi").send().await.unwrap_err();
     assert_eq!(fake.hits(), 41, "a missing permission is no expiry");
 }
 
@@ -127,7 +127,8 @@ async fn tokens_that_rotate_share_one_breaker_and_projects_do_not() {
     let fake = FakeModel::new([Reply::status(503)]);
     let (server, spare) = (gemini().api_key(brief), FakeModel::new([Reply::text("spare")]));
     let client = Client::builder().model("a", server).fake("a", &fake).model("b", &spare).build().unwrap();
-    let ask = async |client: &Client| client.call::<String>("hi").policy(crate::rig::once().model("a")).await.unwrap();
+    let ask =
+        async |client: &Client| client.call::<String>("hi").policy(crate::rig::once().model("a")).send().await.unwrap();
     for _ in 0..20 {
         ask(&client).await;
     }

@@ -13,7 +13,7 @@ fn one_call() -> [Reply; 2] {
 #[tokio::test(start_paused = true)]
 async fn claude_has_its_version_in_the_body_and_its_last_block_marked_for_the_cache() {
     let (client, fake) = on(vertex("claude-haiku-4-5@20251001").prompt_caching(true), one_call());
-    client.call::<String>("Dinner?").tool::<pantry>().await.unwrap();
+    client.call::<String>("Dinner?").tool::<pantry>().send().await.unwrap();
     for request in fake.requests() {
         let sent = request.json();
         assert_eq!(
@@ -31,7 +31,7 @@ async fn claude_has_its_version_in_the_body_and_its_last_block_marked_for_the_ca
 async fn gemini_gets_ids_of_calls_from_its_third_generation_on() {
     for (name, ids) in [("gemini-2.5-flash", 0), ("gemini-3.6-flash", 2)] {
         let (client, fake) = on(vertex(name), one_call());
-        client.call::<String>("Dinner?").tool::<pantry>().await.unwrap();
+        client.call::<String>("Dinner?").tool::<pantry>().send().await.unwrap();
         assert_eq!(last(&fake)["contents"].to_string().matches(r#""id""#).count(), ids);
     }
 }
@@ -45,7 +45,7 @@ async fn a_tenant_without_a_key_stays_in_the_operators_project() {
     }
     let own = vertex("gemini-b").project("own").location("us").api_key("token");
     for (model, place) in [(vertex("gemini-b"), "/operator/locations/eu/"), (own, "/own/locations/us/")] {
-        tenant(model).unwrap().call::<String>("hi").await.unwrap();
+        tenant(model).unwrap().call::<String>("hi").send().await.unwrap();
         assert!(fake.requests().pop().unwrap().path().contains(place));
     }
 }

@@ -32,7 +32,7 @@ fn serve() -> String {
 
 async fn ask(client: &Client, model: &str) -> Result<String, crate::Error> {
     let policy = Policy::new().model(model).retries(0).timeout_connect(PATIENCE).timeout_first_token(PATIENCE);
-    client.call("hello").policy(policy).await
+    client.call("hello").policy(policy).send().await.map(|answer| answer.value)
 }
 
 #[tokio::test]

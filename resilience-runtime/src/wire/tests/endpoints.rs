@@ -150,7 +150,10 @@ fn sends_usual_variables(spec: &ModelSpec, base_url_variable: Option<&str>) -> b
     let env = |name: &str| match name {
         "OPENAI_BASE_URL" => base_url_variable.map(str::to_owned),
         "OTHER" => Some("other".to_owned()),
-        _ => ["_KEY", "_TOKEN", "_ID"].iter().any(|end| name.ends_with(end)).then(|| "usual".to_owned()),
+        _ => ["_KEY", "_TOKEN", "_ID", "_TOKEN_BEDROCK"]
+            .iter()
+            .any(|end| name.ends_with(end))
+            .then(|| "usual".to_owned()),
     };
     let endpoint = Endpoint::new(spec, &env).unwrap();
     let headers = endpoint.headers(endpoint.key_from_env(&env).unwrap().as_ref()).unwrap();
