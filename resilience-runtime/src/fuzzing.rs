@@ -48,16 +48,21 @@ pub enum Request {
 }
 
 impl Protocol {
-    /// Chat Completions, Responses, Anthropic and Gemini.
-    pub fn all() -> [Self; 4] {
-        [("openai", Api::Chat), ("openai", Api::Responses), ("anthropic", Api::Anthropic), ("gemini", Api::Gemini)].map(
-            |(provider, api)| {
-                let spec =
-                    ModelSpec { provider: provider.into(), name: "m".into(), api: Some(api), ..ModelSpec::default() };
-                let endpoint = Endpoint::new(&spec, &|_| None).expect("a preset needs no settings");
-                Self { endpoint, parameters: Shape::new(json!({ "type": "object" })) }
-            },
-        )
+    /// Chat Completions, Responses, Anthropic, Gemini and Converse.
+    pub fn all() -> [Self; 5] {
+        let (chat, responses) = (Self::new("openai", Api::Chat), Self::new("openai", Api::Responses));
+        [chat, responses, Self::new("anthropic", Api::Anthropic), Self::new("gemini", Api::Gemini), Self::converse()]
+    }
+
+    pub fn converse() -> Self {
+        Self::new("bedrock", Api::Converse)
+    }
+
+    fn new(provider: &str, api: Api) -> Self {
+        let (provider, region) = (provider.to_owned(), Some("us-east-1".to_owned()));
+        let spec = ModelSpec { provider, name: "m".into(), api: Some(api), region, ..ModelSpec::default() };
+        let endpoint = Endpoint::new(&spec, &|_| None).expect("a preset needs no further settings");
+        Self { endpoint, parameters: Shape::new(json!({ "type": "object" })) }
     }
 
     /// Decodes a response as the driver does, and describes all that the driver would learn from it.

@@ -79,6 +79,8 @@ pub(super) fn operation(embeds: bool) -> &'static str {
 pub(super) fn provider(preset: &str) -> &str {
     match preset {
         "azure" => "azure.ai.openai",
+        "bedrock" => "aws.bedrock",
+        "vertex" => "gcp.vertex_ai",
         "gemini" => "gcp.gemini",
         "mistral" => "mistral_ai",
         "xai" => "x_ai",
