@@ -87,7 +87,8 @@ async fn repeats(case: &str, url: &str, allow_volatile: bool, fault: impl FnOnce
     let runs = |letter| sent.iter().filter(|sent| **sent == letter).count();
     assert!((0..EFFECTS).all(|letter| runs(letter) > 0 || !done[letter]), "a letter is done and was never sent");
     let repeated = (0..EFFECTS).filter(|letter| runs(*letter) > 1).count();
-    println!("{case}: of {EFFECTS} effects, {repeated} repeated and {in_doubt} in doubt");
+    let unsent = (0..EFFECTS).filter(|letter| runs(*letter) == 0).count();
+    println!("{case}: of {EFFECTS} effects, {repeated} repeated and {in_doubt} in doubt, of which {unsent} never ran");
     repeated
 }
 
