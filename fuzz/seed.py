@@ -29,6 +29,17 @@ VECTORS = [
     '{"data":[{"index":1,"embedding":[3,4]},{"index":0,"embedding":[1.0,2.0]}],"usage":{"prompt_tokens":2}}',
     '{"embeddings":[{"values":[1,2]},{"values":[3,4]}]}',
 ]
+CONVERSE = [
+    ("messageStart", {"role": "assistant"}),
+    ("contentBlockDelta", {"contentBlockIndex": 0, "delta": {"reasoningContent": {"text": "hm", "signature": "c2ln"}}}),
+    ("contentBlockStop", {"contentBlockIndex": 0}),
+    ("contentBlockDelta", {"contentBlockIndex": 1, "delta": {"reasoningContent": {"redactedContent": "aGk="}}}),
+    ("contentBlockDelta", {"contentBlockIndex": 2, "delta": {"text": "crème"}}),
+    ("contentBlockStart", {"contentBlockIndex": 3, "start": {"toolUse": {"toolUseId": "a", "name": "f"}}}),
+    ("contentBlockDelta", {"contentBlockIndex": 3, "delta": {"toolUse": {"input": '{"a":1}'}}}),
+    ("messageStop", {"stopReason": "tool_use"}),
+    ("metadata", {"usage": {"inputTokens": 8, "cacheReadInputTokens": 3, "outputTokens": 7}}),
+]
 
 
 def rows(folder):
@@ -45,7 +56,7 @@ def outputs():
 
 def reply(protocol, request, body, status=200, headers=()):
     head = "|".join([str(status), *map(":".join, headers)])
-    return bytes([protocol % 4, request, 20]) + f"{head}\n{body}".encode()
+    return bytes([protocol % 5, request, 20]) + f"{head}\n{body}".encode()
 
 
 def replies():
@@ -62,9 +73,31 @@ def replies():
             yield reply(protocol, 1, json.dumps(data.get("response") or data.get("message") or data))
     for body in VECTORS:
         yield reply(0, 2, body)
+    content = [event["delta"] for _, event in CONVERSE if "delta" in event]
+    yield reply(4, 1, json.dumps({"output": {"message": {"content": content}}, "stopReason": "end_turn"}))
 
 
-for target, inputs in [("output", outputs()), ("reply", replies())]:
+def frame(kind, label, name, payload, other_headers=b""):
+    strings = [(":message-type", kind), (label, name)]
+    headers = b"".join(bytes([len(key), *key.encode(), 7, 0, len(value), *value.encode()]) for key, value in strings)
+    return b"-" + other_headers + headers + b"\xfe" + json.dumps(payload, ensure_ascii=False).encode()
+
+
+def frames():
+    events = [frame("event", ":event-type", *event) for event in CONVERSE]
+    every_type = b"".join(bytes([1, 120, kind, *bytes(size)]) for kind, size in enumerate([0, 0, 1, 2, 4, 8, 2, 2, 8, 16]))
+    for other in [
+        b"",
+        frame("event", ":event-type", "new", {}, every_type),
+        frame("exception", ":exception-type", "throttlingException", {"message": "Too many tokens"}),
+        frame("error", ":error-code", "InternalFailure", {}),
+        b"l\0\0\0\x20\0\0\0\x04",
+        b"r\0\0",
+    ]:
+        yield bytes([20, 9]) + b"\xff".join([*events[:5], other, *events[5:]])
+
+
+for target, inputs in [("frames", frames()), ("output", outputs()), ("reply", replies())]:
     folder = FUZZ / "corpus" / target
     folder.mkdir(parents=True, exist_ok=True)
     for number, content in enumerate(inputs):

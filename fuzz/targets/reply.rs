@@ -12,7 +12,7 @@ use http::header::{DATE, HeaderMap, HeaderName, HeaderValue};
 use libfuzzer_sys::fuzz_target;
 use resilience_runtime::fuzzing::{Protocol, Request};
 
-static PROTOCOLS: LazyLock<[Protocol; 4]> = LazyLock::new(Protocol::all);
+static PROTOCOLS: LazyLock<[Protocol; 5]> = LazyLock::new(Protocol::all);
 
 fuzz_target!(|input: &[u8]| {
     let [protocol, request, limit, rest @ ..] = input else { return };

@@ -2,6 +2,7 @@
 
 mod converse;
 mod embeddings;
+mod entra;
 mod faults;
 #[cfg(any(feature = "aws", feature = "gcp"))]
 mod machine;

@@ -77,7 +77,6 @@ async fn a_slow_fetch_serves_the_retry_and_one_that_hangs_is_given_up() {
     assert_eq!(token_of_a_call(&client, &fake).await, "2");
 }
 
-/// Azure's case is the recipe for Entra in the manual.
 #[tokio::test(start_paused = true)]
 async fn a_token_that_the_provider_calls_expired_is_replaced_once_for_all_calls() {
     let error = |status, body: &str| Reply::raw(status, "application/json", body);
