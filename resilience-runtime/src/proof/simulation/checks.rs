@@ -143,7 +143,7 @@ impl Evidence<'_> {
                 // An answer is stored once it has been validated.
                 let validating = self.senders(origin).map(|sender| sender.caller.validating).max();
                 let kept = [origin.closed, validating, policy.cache, policy.stale_if_error].into_iter().flatten();
-                ensure!(caller.start <= kept.sum(), "{value} had expired");
+                ensure!(caller.start <= kept.sum::<std::time::Duration>(), "{value} had expired");
             }
             None => {}
         }

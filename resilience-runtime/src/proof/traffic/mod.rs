@@ -151,7 +151,7 @@ impl Scenario {
         let first = ours.requests.iter().copied().find(|at| during.contains(at));
         let found = first.filter(|at| *at > during.start + DETECTION).unwrap_or(during.start);
         let known: Range<Duration> = found + shows + DETECTION..during.end;
-        let count = |outcomes: &Outcomes| outcomes.requests.iter().filter(|at| known.contains(at)).count() as f64;
+        let count = |outcomes: &Outcomes| outcomes.requests.iter().filter(|at| known.contains(*at)).count() as f64;
         // In slow traffic the failures that open the breaker, and its trial each second, are more than a fifth.
         let least = 10.0 + known.end.saturating_sub(known.start).as_secs_f64();
         let (ours, plain) = (count(ours), count(plain));
