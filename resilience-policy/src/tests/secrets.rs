@@ -29,6 +29,8 @@ fn a_secret_in_the_file_is_refused_and_never_repeated() {
         ("[store]\nurl = 'redis://:a/MARK@127.0.0.1'".to_owned(), "url_env"),
         ("[store]\nurl = 'redis://:1/MARK@127.0.0.1'".to_owned(), "url_env"),
         ("[store]\npassword = 'MARK'".to_owned(), "url_env"),
+        ("[store]\nurl = 'postgres://me@server:a/MARK@127.0.0.1'".to_owned(), "url_env"),
+        ("[store]\nurl = 'postgres://app@127.0.0.1/shop?password=MARK'".to_owned(), "url_env"),
         ("[store]\nurl_env = 'redis://:MARK@127.0.0.1'".to_owned(), "environment variable"),
     ] {
         let message = file_mistake(&text.replace("MARK", MARK));

@@ -47,6 +47,8 @@ pub(crate) fn url_holds_secret(url: &str) -> bool {
     // Only a web address has a use for `@` in its path. Elsewhere one ends a password that holds a slash.
     let authority = rest.split(['/', '?', '#']).next().filter(|_| scheme.starts_with("http")).unwrap_or(rest);
     let query = rest.split_once('?').map_or("", |(_, query)| query);
-    authority.contains('@')
+    // PostgreSQL needs a user even where it needs no password. Elsewhere a lone name may be a token.
+    let has_login = |(login, _): (&str, &str)| !matches!(scheme, "postgres" | "postgresql") || login.contains(':');
+    authority.rsplit_once('@').is_some_and(has_login)
         || query.split('&').filter_map(|pair| pair.split_once('=')).any(|(name, _)| names_a_secret(name))
 }

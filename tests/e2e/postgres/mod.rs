@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use futures_util::future::join_all;
 use resilience_runtime::testing::Reply;
-use resilience_runtime::{Budget, DynamicTool, ErrorKind, Period, Policy, Price, Settlement};
+use resilience_runtime::{Budget, ClientBuilder, DynamicTool, ErrorKind, Period, Policy, Price, Settlement};
 use serde_json::json;
 
 use crate::rig::{Rig, count, ms, secs};
@@ -25,6 +25,14 @@ async fn approvals_and_forgetting_work_through_pgbouncer() {
     let pooler = PgBouncer::start();
     approvals::a_turn_is_decided_call_by_call(on(&pooler.url)).await;
     forgetting::a_forgotten_key_starts_afresh_for_its_tenant_alone(on(&pooler.url)).await;
+}
+
+#[test]
+fn a_file_may_name_the_user_but_not_the_password() {
+    let read = |login| ClientBuilder::from_toml(&format!("[store]\nurl = 'postgresql://{login}@localhost:5432/shop'"));
+    assert!(read("app").is_ok());
+    let message = read("app:hunter2").err().unwrap().to_string();
+    assert!(message.contains("url_env") && !message.contains("hunter2"), "{message}");
 }
 
 #[test]
@@ -59,7 +67,7 @@ async fn clients_share_a_budget_and_stop_when_the_server_is_down() {
 async fn a_failover_under_traffic_repeats_no_effect() {
     const CALLS: usize = 100;
     let mut primary = Server::start();
-    let standby = primary.standby();
+    let standby = primary.standby(false);
     let url = format!("postgres://app@127.0.0.1:{},127.0.0.1:{}/postgres", primary.port, standby.port);
     let rig = Rig::with(|builder, _| builder.store(url).store_lease(secs(3)));
     rig.a.script_fn(|request| match request.json()["messages"].as_array().unwrap().len() {

@@ -21,15 +21,20 @@ const LOOK: &str = "SELECT
     current_setting('synchronous_standby_names') = '' AND has_table_privilege('pg_stat_replication', 'SELECT')
         AND has_table_privilege('pg_replication_slots', 'SELECT')";
 
-/// Logical subscribers and archivers, which replay nothing, cannot be promoted. A role without `pg_monitor` sees a
-/// row with no state. Some servers refuse to give their position unless they have such a standby.
-const PROGRESS: &str = "SELECT count(*) FILTER (WHERE state IS NULL) > 0, max(flushed),
+/// Logical subscribers and archivers cannot be promoted, so they do not count. A role without `pg_monitor` sees no
+/// state: it has only a standby's slot to go by, and knows an archiver only by its name. Some servers refuse to give
+/// their own position unless they have a standby.
+const PROGRESS: &str = "SELECT count(*) FILTER (WHERE state IS NULL AND flushed IS NULL) > 0,
+        (max(flushed - '0/0'))::bigint,
         CASE WHEN count(flushed) > 0 THEN (pg_current_wal_flush_lsn() - '0/0')::bigint END
     FROM (
-        SELECT state,
-            CASE WHEN state = 'streaming' AND replay_lsn IS NOT NULL THEN (flush_lsn - '0/0')::bigint END AS flushed
-        FROM pg_stat_replication
-        WHERE NOT EXISTS(SELECT FROM pg_replication_slots WHERE active_pid = pid AND slot_type = 'logical')
+        SELECT state, CASE
+            WHEN state = 'streaming' AND replay_lsn IS NOT NULL THEN flush_lsn
+            WHEN state IS NULL THEN restart_lsn
+        END AS flushed
+        FROM pg_stat_replication LEFT JOIN pg_replication_slots ON active_pid = pid
+        WHERE slot_type IS DISTINCT FROM 'logical' AND (state IS NOT NULL
+            OR concat(application_name, ' ', slot_name) !~* 'receive_?wal|pg_basebackup|barman|pghoard|wal.?g')
     ) AS standbys";
 
 pub(super) struct Standbys {
@@ -95,7 +100,7 @@ impl Shared {
         if row.try_get(0)? && !self.standbys.has_warned.swap(true, Relaxed) {
             tracing::warn!(
                 "the PostgreSQL store has an asynchronous standby whose progress this role cannot see, so a failover \
-                 could repeat a side effect; grant the role `pg_monitor`, or make a standby synchronous"
+                 could repeat a side effect; grant the role `pg_monitor`, or give the standby a replication slot"
             );
         }
         let (best_standby, primary): (Option<i64>, Option<i64>) = (row.try_get(1)?, row.try_get(2)?);

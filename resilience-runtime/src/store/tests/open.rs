@@ -24,7 +24,7 @@ fn the_url_may_come_from_a_variable_that_must_be_set() {
 #[test]
 fn bad_urls_are_refused_without_being_quoted() {
     for url in [
-        "postgres://user:hunter2@localhost",
+        "postgres://user:hunter2@localhost:port",
         "hunter2",
         "redis://",
         "redis://:hunter2@localhost:port",

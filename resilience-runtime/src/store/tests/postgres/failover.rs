@@ -29,7 +29,7 @@ async fn what_an_asynchronous_standby_confirmed_is_there_after_its_promotion() {
     let mut primary = Server::start();
     primary.sql("CREATE ROLE watcher LOGIN IN ROLE pg_monitor; CREATE ROLE blind LOGIN IN ROLE pg_read_all_data");
     primary.sql("GRANT CREATE ON SCHEMA public TO watcher");
-    let mut standby = primary.standby();
+    let mut standby = primary.standby(false);
     assert!(failure(store(&standby.url).ping().await).contains("does not allow writes"));
     let url = format!("postgres://watcher@127.0.0.1:{},127.0.0.1:{}/postgres", standby.port, primary.port);
     let (store, entries) = (store(&url), texts(&["started"]));
@@ -58,4 +58,18 @@ async fn what_an_asynchronous_standby_confirmed_is_there_after_its_promotion() {
     standby.sql("SELECT pg_promote()");
     assert_eq!(store.claim(by(&id(2), "a")).await, granted(&["started"]));
     assert!(failure(store.wait_for_replica(&id(3), "a", 1).await).contains("lost its last write"));
+}
+
+#[tokio::test]
+#[ignore = "needs postgres"]
+async fn an_ordinary_role_follows_a_standby_by_its_slot() {
+    let primary = Server::start();
+    primary.sql("CREATE ROLE web LOGIN; GRANT CREATE ON SCHEMA public TO web");
+    let (mut standby, store) = (primary.standby(true), store(&primary.url.replace("app@", "web@")));
+    store.claim(by(ID, "a")).await.unwrap();
+    standby.freeze();
+    store.append(ID, "a", 0, &texts(&["started"]), InDoubt).await.unwrap();
+    assert!(failure(store.wait_for_replica(ID, "a", 1).await).contains("no standby confirmed"));
+    standby.thaw();
+    assert_eq!(store.wait_for_replica(ID, "a", 1).await, Ok(()));
 }

@@ -147,9 +147,10 @@ impl Server {
     }
 
     /// An asynchronous one, once it is streaming.
-    pub(crate) fn standby(&self) -> Self {
+    pub(crate) fn standby(&self, has_slot: bool) -> Self {
         let folder = Folder::new();
-        run(folder.command("pg_basebackup").args(["-d", &self.url]).args("-D data -R -N -c fast".split(' ')));
+        let options = if has_slot { "-D data -R -N -c fast -C -S second" } else { "-D data -R -N -c fast" };
+        run(folder.command("pg_basebackup").args(["-d", &self.url]).args(options.split(' ')));
         let standby = Self::start_in(folder, "");
         self.wait_for("SELECT count(replay_lsn) FROM pg_stat_replication WHERE state = 'streaming'", "1");
         standby
