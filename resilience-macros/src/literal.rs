@@ -11,22 +11,46 @@ use crate::errors::Errors;
 use crate::tokens::bare_expr;
 
 /// The keys whose values are ours to name, and so need no quotes. Elsewhere a bare word is likely a constant.
-const TAKE_WORDS: [&str; 3] = ["when_busy", "fallback_on", "stop_on"];
+const TAKE_WORDS: [&str; 4] = ["when_busy", "fallback_on", "stop_on", "input_type"];
+/// The keys that hold names of the user's, each with a value.
+const TABLES: [&str; 2] = ["body", "headers"];
 
 pub(crate) fn of(entry: &Entry, errors: &mut Errors) -> Option<Value> {
     match &entry.given {
         Given::Flag => return Some(Value::Bool(true)),
         Given::Expr(expr) => return value(expr, &entry.name, errors),
+        Given::Nested(fields) if TABLES.contains(&entry.name.as_str()) => return table(fields, &entry.name, errors),
         Given::Broken => {}
         _ => errors.at(&entry.key, format!("`{0}` is written `{0} = value`", entry.name)),
     }
     None
 }
 
+/// A header's hyphens are written as underscores, since its name must be an identifier here.
+fn table(fields: &[Entry], key: &str, errors: &mut Errors) -> Option<Value> {
+    let field = |field: &Entry| {
+        let value = match &field.given {
+            Given::Nested(inner) => table(inner, key, errors),
+            Given::Expr(expr) if !is_literal(expr) => {
+                let message = format!(
+                    "a value in `{key}(..)` must be written out: to compute one, write `{key} = json!({{ .. }})`"
+                );
+                errors.at(expr, message);
+                None
+            }
+            _ => of(field, errors),
+        };
+        Some((if key == "headers" { field.name.replace('_', "-") } else { field.name.clone() }, value?))
+    };
+    let fields: Vec<_> = fields.iter().map(field).collect();
+    fields.into_iter().collect::<Option<_>>().map(Value::Table)
+}
+
 pub(crate) fn is_literal(expr: &Expr) -> bool {
     match bare_expr(expr) {
         Expr::Unary(ExprUnary { op: UnOp::Neg(_), expr, .. }) => is_literal(expr),
-        other => matches!(other, Expr::Lit(_) | Expr::Array(_)),
+        Expr::Array(list) => list.elems.iter().all(is_literal),
+        other => matches!(other, Expr::Lit(_)),
     }
 }
 
@@ -81,5 +105,13 @@ pub(crate) fn expand(value: &Value, private: &TokenStream) -> TokenStream {
             let items = items.iter().map(|item| expand(item, private));
             quote!(#private::Value::List(::std::vec![#(#items),*]))
         }
+        Value::Table(fields) => {
+            let fields = fields.iter().map(|(name, value)| {
+                let value = expand(value, private);
+                quote!((::std::string::String::from(#name), #value))
+            });
+            quote!(#private::Value::Table(::std::vec![#(#fields),*]))
+        }
+        Value::Null => quote!(#private::Value::Null),
     }
 }

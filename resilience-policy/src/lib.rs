@@ -30,9 +30,11 @@ pub use config::{
     BreakerKeys, BreakerSettings, BulkheadSpec, Config, Limits, ModelSpec, Price, RetryBudget, Rules, StoreSpec,
 };
 pub use file::read_file;
+pub use keys::extras::RESERVED_HEADERS;
 pub use keys::names::unknown_key;
+pub use keys::provider_tools::ProviderTool;
 pub use keys::tools::{refused_tool_name, unkeyed_approval};
-pub use keys::{Keys, Mode, ToolChoice, Traits, WhenBusy};
+pub use keys::{InputType, Keys, Mode, ToolChoice, Traits, WhenBusy};
 pub use kind::{ERROR_KINDS, ErrorKind, ends_the_call, is_never_hidden, is_own_mistake, is_transient};
 pub use parameters::Parameters;
 pub use policy::{Bulkhead, Clocks, Deadline, Link, Member, Policy};

@@ -36,6 +36,8 @@ pub struct Policy {
     pub cache: Option<Duration>,
     pub stale_if_error: Option<Duration>,
     pub dimensions: Option<u32>,
+    /// The most requests for embeddings that one call has in flight.
+    pub parallel_batches: u32,
     pub name: Option<String>,
 }
 

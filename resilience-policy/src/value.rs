@@ -14,6 +14,9 @@ pub enum Value {
     Float(f64),
     Bool(bool),
     List(Vec<Value>),
+    Table(Vec<(String, Value)>),
+    /// Only an expression gives it. In `body` it removes a field.
+    Null,
 }
 
 /// Each reading takes the key's name, for its message.
@@ -25,6 +28,8 @@ impl Value {
             Self::Float(number) => format!("`{number:?}`"),
             Self::Bool(flag) => format!("`{flag}`"),
             Self::List(_) => "a list".to_owned(),
+            Self::Table(_) => "a table".to_owned(),
+            Self::Null => "`null`".to_owned(),
         };
         format!("`{key}` takes {wanted}, not {found}")
     }
@@ -106,6 +111,54 @@ impl Value {
             _ => Err(self.mismatch(key, "a list in square brackets")),
         }
     }
+
+    pub(crate) fn fields(&self, key: &str) -> Result<Vec<(String, Self)>, String> {
+        match self {
+            Self::Table(fields) => Ok(fields.clone()),
+            _ => Err(self.mismatch(key, "names, each with a value")),
+        }
+    }
+}
+
+impl Value {
+    /// Whether this value, or one at any depth in it, passes the test.
+    pub(crate) fn contains(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        test(self)
+            || match self {
+                Self::List(items) => items.iter().any(|item| item.contains(test)),
+                Self::Table(fields) => fields.iter().any(|(_, value)| value.contains(test)),
+                _ => false,
+            }
+    }
+
+    /// Its numbers must be finite.
+    pub(crate) fn to_json(&self) -> String {
+        match self {
+            Self::Str(text) => quoted(text),
+            Self::Int(number) => number.to_string(),
+            Self::Float(number) => format!("{number:?}"),
+            Self::Bool(flag) => flag.to_string(),
+            Self::List(items) => format!("[{}]", items.iter().map(Self::to_json).collect::<Vec<_>>().join(",")),
+            Self::Table(fields) => {
+                let fields = fields.iter().map(|(name, value)| format!("{}:{}", quoted(name), value.to_json()));
+                format!("{{{}}}", fields.collect::<Vec<_>>().join(","))
+            }
+            Self::Null => "null".to_owned(),
+        }
+    }
+}
+
+/// The text as a JSON string.
+pub(crate) fn quoted(text: &str) -> String {
+    let mut json = String::from('"');
+    for c in text.chars() {
+        match c {
+            '"' | '\\' => json.extend(['\\', c]),
+            ..' ' => json.push_str(&format!("\\u{:04x}", u32::from(c))),
+            _ => json.push(c),
+        }
+    }
+    json + "\""
 }
 
 fn bytes_in(text: &str) -> Option<u128> {

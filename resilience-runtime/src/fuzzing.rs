@@ -77,7 +77,11 @@ impl Protocol {
         let model_request = match request {
             Request::Text => ModelRequest::Chat(ChatRequest::default()),
             Request::Tools => ModelRequest::Chat(ChatRequest { tools: &tools, ..ChatRequest::default() }),
-            Request::TwoVectors => ModelRequest::Embed { texts: &[String::new(), String::new()], dimensions: None },
+            Request::TwoVectors => ModelRequest::Embed {
+                texts: &[String::new(), String::new()],
+                dimensions: None,
+                parameters: Default::default(),
+            },
         };
         let mut decoder = self.endpoint.decoder(&model_request, status, headers, limit);
         let mut shown = 0;

@@ -24,20 +24,10 @@ use std::sync::Arc;
 use futures_util::FutureExt as _;
 use futures_util::future::BoxFuture;
 use http::{HeaderName, HeaderValue};
+use resilience_policy::RESERVED_HEADERS;
 use serde_json::Value;
 
 use crate::types::{Attempt, Message, Part, ToolCall, excerpt};
-
-/// Headers that frame the request, or that the runtime writes.
-const RESERVED_HEADERS: [&str; 7] = [
-    "connection",
-    "content-encoding",
-    "content-length",
-    "content-type",
-    "host",
-    "idempotency-key",
-    "transfer-encoding",
-];
 
 /// Sees every request: first attempts, retries, re-asks, fallbacks, hedges, tool results and embeddings.
 ///

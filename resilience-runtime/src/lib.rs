@@ -20,13 +20,13 @@
 //! | To | See |
 //! | --- | --- |
 //! | know what happened | [`Answer`], [`Report`], [`Error`] |
-//! | send history, images or PDFs | [`Prompt`] |
+//! | send history, examples or files | [`Prompt`] |
 //! | show text, or the items of a list, as they are written | [`Streamed`], [`StreamedList`] |
 //! | call from code that is not async | the attribute on a plain `fn`, [`block_on`], [`Client::in_scope`] |
 //! | let the model act, once | [`#[tool]`](macro@tool), [`Client::in_doubt`] |
 //! | wait for a person before it does | [`Client::approvals`], [`Client::decide`] |
 //! | make tools at run time | [`DynamicTool`], [`Toolset`] |
-//! | get embeddings | [`#[llm_embed]`](llm_embed) |
+//! | get embeddings | [`#[llm_embed]`](llm_embed), [`Corpus`] |
 //! | configure models in code, serve tenants, or do without macros | [`Client`], [`load_config!`] |
 //! | redact, veto or audit requests | [`interceptor`] |
 //! | run inside a service | [`Client::reload`], [`Client::shutdown`], [`Client::health`] |
@@ -87,9 +87,9 @@ pub use client::{
 pub use driver::journal::{Decision, InDoubt, Settlement};
 pub use macros::{llm_call, llm_embed, tool};
 pub use observe::{Alert, AlertKind, stats};
-pub use resilience_policy::{ErrorKind, Period, ToolChoice, WhenBusy};
+pub use resilience_policy::{ErrorKind, InputType, Period, ToolChoice, WhenBusy};
 pub use types::{
-    Adaptation, Adaptations, Answer, Approval, Attachment, Attempt, Effect, EffectState, Error, IdempotencyKey,
-    Message, Outcome, Part, Prompt, Repair, Report, Role, Source, ToolCall, ToolError, ToolOutcome, ToolOutput,
-    ToolResult, Usage, Wait, WaitCause,
+    Adaptation, Adaptations, Answer, Approval, Attachment, Attempt, Citation, Corpus, Effect, EffectState, Error,
+    IdempotencyKey, Message, Outcome, Part, Prompt, Repair, Report, Role, Source, ToolCall, ToolError, ToolOutcome,
+    ToolOutput, ToolResult, Usage, Wait, WaitCause,
 };

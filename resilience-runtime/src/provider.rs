@@ -63,6 +63,12 @@ pub struct Request {
     pub messages: Vec<Message>,
     /// The policy's `temperature`.
     pub temperature: Option<f64>,
+    /// The policy's `top_p`.
+    pub top_p: Option<f64>,
+    /// The policy's `stop`. The runtime cuts the answer there if the model does not.
+    pub stop: Vec<String>,
+    /// The policy's `seed`.
+    pub seed: Option<u32>,
     /// The policy's `max_tokens`.
     pub max_tokens: Option<u32>,
     /// The JSON Schema that the answer must satisfy. Nothing else tells the model of it, so pass it on.
@@ -73,15 +79,15 @@ pub struct Request {
     pub tool_choice: crate::ToolChoice,
     /// It should call at most one.
     pub one_tool_at_a_time: bool,
-    /// The model's `reasoning_effort`.
+    /// The policy's `reasoning_effort`, or else the model's.
     pub reasoning_effort: Option<String>,
     /// The model's `prompt_caching`.
     pub prompt_caching: bool,
-    /// The model's `body`, for any other setting.
+    /// The model's `body` and the policy's, for any other setting.
     pub body: Map<String, Value>,
     /// The same on each retry of this request, and different for any other.
     pub idempotency_key: String,
-    /// The headers that interceptors have added, with their names in lower case.
+    /// The policy's `headers` and those that interceptors have added, with their names in lower case.
     pub headers: Vec<(String, String)>,
     /// Tells this model's signatures from any other's.
     pub(crate) origin: String,
@@ -117,9 +123,11 @@ pub struct EmbedRequest {
     pub texts: Vec<String>,
     /// The policy's `dimensions`.
     pub dimensions: Option<u32>,
-    /// The headers that interceptors have added, with their names in lower case.
+    /// The policy's `input_type`.
+    pub input_type: Option<crate::InputType>,
+    /// The policy's `headers` and those that interceptors have added, with their names in lower case.
     pub headers: Vec<(String, String)>,
-    /// The model's `body`, for any other setting.
+    /// The model's `body` and the policy's, for any other setting.
     pub body: Map<String, Value>,
 }
 
@@ -187,6 +195,8 @@ pub enum Piece {
     Usage(Usage),
     /// The provider's name for the request.
     RequestId(String),
+    /// The provider's name for the exact model that is answering.
+    ModelVersion(String),
     /// The turn is complete. Nothing after it is read.
     End,
     /// The token limit cut the turn off. Nothing after it is read.

@@ -16,6 +16,7 @@ mod observe;
 #[cfg(all(feature = "postgres", unix))]
 mod postgres;
 mod process;
+mod prompts;
 mod rehearse;
 mod rig;
 mod service;

@@ -13,7 +13,21 @@ use crate::literal;
 use crate::tokens::bare_expr;
 
 /// The plain keys that also take an expression.
-const MAY_BE_COMPUTED: [&str; 4] = ["model", "system", "max_tokens", "deadline"];
+const MAY_BE_COMPUTED: [&str; 13] = [
+    "model",
+    "fallback",
+    "system",
+    "temperature",
+    "top_p",
+    "stop",
+    "seed",
+    "reasoning_effort",
+    "max_tokens",
+    "body",
+    "headers",
+    "provider_tools",
+    "deadline",
+];
 
 /// The keys whose absence can be an error too, so that misspelling one must not count as leaving it out.
 const MISSED_IF_ABSENT: [&str; 14] = [
@@ -111,6 +125,7 @@ impl<'a> Written<'a> {
             ("toolset", _) => self.toolset = entry.expr("self.tools", errors),
             ("context", _) => self.context = entry.expr("shop.clone()", errors),
             ("idempotency_key", _) => self.idempotency_key = entry.expr("request_id", errors),
+            ("corpus", _) => self.computed.extend(entry.expr("corpus", errors).map(|corpus| ("corpus", corpus))),
             ("client", _) => self.client = entry.expr("self.llm", errors),
             ("exempt", _) => self.add_exemptions(entry, errors),
             (name, given) => match (MAY_BE_COMPUTED.into_iter().find(|key| *key == name), given) {

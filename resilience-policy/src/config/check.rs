@@ -6,15 +6,13 @@ use std::time::Duration;
 
 use super::model::unknown_provider;
 use super::url::{bad_base_url, bad_store_url};
+use crate::keys::extras::{RESERVED_BODY_FIELDS, bad_header_name};
 use crate::keys::names::unshared;
 use crate::range::{self, CONCURRENCY, LONGEST_CLOCK, LONGEST_DEADLINE, POSITIVE, QUEUE, RETRIES};
 use crate::resolve::check_table;
 use crate::text::duration::LONGEST;
 use crate::text::{secret, shown};
 use crate::{BreakerKeys, Config, Keys, Limits, ModelSpec, Rules, StoreSpec};
-
-/// Fields of a request that carry the call itself.
-const RESERVED_BODY_FIELDS: [&str; 5] = ["model", "messages", "input", "contents", "stream"];
 
 /// A mistake, and the key that has it.
 pub(crate) struct Fault {
@@ -235,10 +233,4 @@ impl Table<'_> {
             self.report_item("allowed_providers", Some(index), unknown_provider(provider));
         }
     }
-}
-
-fn bad_header_name(name: &str) -> Option<String> {
-    let is_token = |c: char| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c);
-    (name.is_empty() || !name.chars().all(is_token))
-        .then(|| format!("`{}` is not the name of a header: use letters, digits and hyphens", shown(name)))
 }

@@ -3,6 +3,7 @@
 use toml::de::DeValue;
 
 use crate::text::secret;
+use crate::value::quoted;
 
 pub(super) enum Unfit {
     Secret,
@@ -34,16 +35,4 @@ pub(super) fn to_json(value: &DeValue<'_>) -> Result<String, Unfit> {
             format!("{{{}}}", fields.collect::<Result<Vec<_>, _>>()?.join(","))
         }
     })
-}
-
-fn quoted(text: &str) -> String {
-    let mut json = String::from('"');
-    for c in text.chars() {
-        match c {
-            '"' | '\\' => json.extend(['\\', c]),
-            ..' ' => json.push_str(&format!("\\u{:04x}", u32::from(c))),
-            _ => json.push(c),
-        }
-    }
-    json + "\""
 }

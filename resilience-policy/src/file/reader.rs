@@ -163,6 +163,9 @@ pub(crate) fn plain(value: &DeValue<'_>) -> Result<Value, &'static str> {
             items.iter().map(|item| plain(item.get_ref())).collect::<Result<_, _>>().map(Value::List)
         }
         DeValue::Datetime(_) => Err("a date or a time of day: put text in quotes"),
-        DeValue::Table(_) => Err("a table: write `key = value`"),
+        DeValue::Table(table) => {
+            let fields = table.iter().map(|(name, value)| Ok((name.get_ref().to_string(), plain(value.get_ref())?)));
+            fields.collect::<Result<_, _>>().map(Value::Table)
+        }
     }
 }

@@ -1,12 +1,14 @@
 //! What someone wrote about one function: in its attribute, a named policy, `[defaults]` or a builder.
 
+pub(crate) mod extras;
 pub(crate) mod names;
+pub(crate) mod provider_tools;
 pub(crate) mod table;
 pub(crate) mod tools;
 
 use std::time::Duration;
 
-use crate::ErrorKind;
+use crate::{ErrorKind, Value};
 
 /// The keys that hold plain values. `None` means that nobody wrote the key.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -17,7 +19,15 @@ pub struct Keys {
     pub stop_on: Option<Vec<ErrorKind>>,
     pub system: Option<String>,
     pub temperature: Option<f64>,
+    pub top_p: Option<f64>,
+    pub stop: Option<Vec<String>>,
+    pub seed: Option<u32>,
+    pub reasoning_effort: Option<String>,
     pub max_tokens: Option<u32>,
+    pub body: Option<Vec<(String, Value)>>,
+    pub headers: Option<Vec<(String, Value)>>,
+    /// Each is the name of a tool that every protocol has a form of, or one provider's definition.
+    pub provider_tools: Option<Vec<Value>>,
     pub allow_truncated: Option<bool>,
     pub restart: Option<bool>,
     pub timeout_connect: Option<Duration>,
@@ -48,6 +58,8 @@ pub struct Keys {
     pub stale_if_error: Option<Duration>,
     pub dimensions: Option<u32>,
     pub same_vector_space: Option<bool>,
+    pub input_type: Option<InputType>,
+    pub parallel_batches: Option<u32>,
     pub policy: Option<String>,
     pub name: Option<String>,
     /// Pairs of a rule's name and the reason why it does not bind this function.
@@ -78,6 +90,16 @@ pub enum ToolChoice {
     None,
     /// It must call the tool of this name.
     Named(String),
+}
+
+/// What texts are embedded for. Some models give better vectors for a search when they are told.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum InputType {
+    /// A text to search with.
+    Query,
+    /// A text to be found.
+    Document,
 }
 
 /// What the checks need to know of a function beyond its plain keys.

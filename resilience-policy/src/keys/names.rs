@@ -5,7 +5,7 @@ use crate::Mode;
 use crate::text::{shown, suggest};
 
 /// The keys that hold Rust code, which the macros read by themselves.
-const EXPRESSION_KEYS: [(&str, Scope); 11] = [
+const EXPRESSION_KEYS: [(&str, Scope); 12] = [
     ("output", Scope::Chat),
     ("schema", Scope::Chat),
     ("validate", Scope::Chat),
@@ -14,6 +14,7 @@ const EXPRESSION_KEYS: [(&str, Scope); 11] = [
     ("toolset", Scope::Chat),
     ("context", Scope::Chat),
     ("idempotency_key", Scope::Chat),
+    ("corpus", Scope::Embed),
     ("client", Scope::All),
     ("crate", Scope::All),
     ("exempt", Scope::All),

@@ -2,13 +2,18 @@
 
 use std::time::Duration;
 
+use super::{extras, provider_tools};
 use crate::range::{self, CONCURRENCY, LONGEST_CACHE, LONGEST_CLOCK, LONGEST_DEADLINE, QUEUE, RETRIES};
 use crate::text::suggest;
-use crate::{ERROR_KINDS, ErrorKind, Keys, Mode, Problem, ToolChoice, Value, WhenBusy};
+use crate::{ERROR_KINDS, Effort, ErrorKind, InputType, Keys, Mode, Problem, ToolChoice, Value, WhenBusy};
 
 const MOST_FALLBACKS: usize = 32;
 const LONGEST_APPROVAL: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 const LONGEST_NAME: usize = 1024;
+const MOST_STOPS: usize = 16;
+const LONGEST_STOP: usize = 256;
+/// Gemini's seed is a signed 32-bit number.
+const HIGHEST_SEED: u32 = i32::MAX.unsigned_abs();
 
 /// The functions for which a key means something.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,7 +60,14 @@ keys! {
     All stop_on: list(kind);
     Chat system: one(Value::text);
     Chat temperature: one(Value::number), range::within, &(0.0..=2.0);
+    Chat top_p: one(Value::number), range::within, &(0.0..=1.0);
+    Chat stop: list(Value::text), stop_sequences;
+    Chat seed: one(Value::count), range::within, &(0..=HIGHEST_SEED);
+    Chat reasoning_effort: one(Value::name), known_effort;
     Chat max_tokens: one(Value::count), range::within, &(1..=100_000_000);
+    All body: one(Value::fields), extras::check_body;
+    All headers: one(Value::fields), extras::check_headers;
+    Chat provider_tools: list(provider_tools::read), provider_tools::check;
     Chat allow_truncated: one(Value::flag);
     Chat restart: one(Value::flag);
     All timeout_connect: one(Value::duration), clock;
@@ -86,6 +98,8 @@ keys! {
     Chat stale_if_error: one(Value::duration), range::at_most, LONGEST_CACHE;
     Embed dimensions: one(Value::count), range::within, &(1..=100_000);
     Embed same_vector_space: one(Value::flag);
+    Embed input_type: one(input_type);
+    Embed parallel_batches: one(Value::count), range::within, &(1..=256);
     All policy: one(Value::name), range::not_blank;
     All name: one(Value::name), function_name;
 }
@@ -154,6 +168,20 @@ fn kind(value: &Value, key: &str) -> Result<ErrorKind, String> {
 
 fn when_busy(value: &Value, key: &str) -> Result<WhenBusy, String> {
     value.word(key, "`when_busy` value", &[("wait", WhenBusy::Wait), ("move_on", WhenBusy::MoveOn)])
+}
+
+fn input_type(value: &Value, key: &str) -> Result<InputType, String> {
+    value.word(key, "`input_type`", &[("query", InputType::Query), ("document", InputType::Document)])
+}
+
+/// A provider's own word could not be translated for the other models of a chain.
+fn known_effort(_: &str, word: &str) -> Option<String> {
+    (Effort::of(word) == Effort::Other).then(|| suggest::unknown("effort", word, Effort::WORDS.map(|(word, _)| word)))
+}
+
+fn stop_sequences(key: &str, sequences: &[String]) -> Option<String> {
+    let fits = sequences.len() <= MOST_STOPS && sequences.iter().all(|one| (1..=LONGEST_STOP).contains(&one.len()));
+    (!fits).then(|| format!("`{key}` takes at most {MOST_STOPS} texts, each of 1 to {LONGEST_STOP} bytes"))
 }
 
 fn tool_choice(value: &Value, key: &str) -> Result<ToolChoice, String> {

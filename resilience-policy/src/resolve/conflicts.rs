@@ -55,6 +55,9 @@ pub(super) fn with_traits(draft: &mut Draft, traits: Traits) {
                    `max_tokens`";
         does_not_apply(draft, "allow_truncated", why);
     }
+    if traits.structured && draft.keys.stop.as_ref().is_some_and(|stop| !stop.is_empty()) {
+        does_not_apply(draft, "stop", "is only for plain text, since it could end a value halfway: remove it");
+    }
     for key in ["answer_on_last_step", "tool_choice", "parallel_tools", "approval_timeout"] {
         if !traits.tools && draft.layer(key) == Some(Layer::Own) {
             does_not_apply(draft, key, "is for a call with tools, and this has none: add `tools`, or remove it");

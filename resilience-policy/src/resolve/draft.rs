@@ -1,6 +1,7 @@
 //! The merged keys of a function, with where each came from, so that a mistake is blamed on the right one.
 
 use super::{Context, Stage};
+use crate::keys::extras;
 use crate::keys::names::UNSHARED_KEYS;
 use crate::keys::table::{self, KEYS, Key};
 use crate::text::{shown, suggest};
@@ -63,6 +64,11 @@ impl Draft {
             }) {
                 draft.take(key, layer, keys);
             }
+        }
+        // These are tables, to which each layer adds.
+        for (layer, keys) in layers.into_iter().filter_map(|(layer, keys)| Some((layer, keys?))) {
+            extras::inherit(&mut draft.keys.body, keys.body.clone().filter(|_| passes_down("body", layer, mode)));
+            extras::inherit(&mut draft.keys.headers, keys.headers.clone());
         }
         draft
     }
@@ -166,8 +172,8 @@ fn passes_down(key: &str, layer: Layer, mode: Mode) -> bool {
         Layer::Policy | Layer::Function => true,
         // What it says of vector spaces is true only of its own models.
         Layer::Dependency => !names_models && key != "same_vector_space",
-        // The default models are chat models.
-        Layer::Defaults => !(names_models && mode == Mode::Embed),
+        // The default models are chat models, and the default fields are theirs.
+        Layer::Defaults => !((names_models || key == "body") && mode == Mode::Embed),
     }
 }
 

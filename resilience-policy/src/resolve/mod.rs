@@ -17,6 +17,7 @@ use crate::{Config, Keys, Link, Mode, Parameters, Policy, Problem, Rules, Traits
 const RETRIES: u32 = 2;
 const REPAIRS: u32 = 1;
 const MAX_STEPS: u32 = 8;
+const PARALLEL_BATCHES: u32 = 4;
 const APPROVAL_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 const BACKOFF: Duration = Duration::from_millis(500);
 const BACKOFF_MAX: Duration = Duration::from_secs(8);
@@ -87,11 +88,20 @@ fn resolve_with(
     let keys = &draft.keys;
     let deadline = clocks::deadline(keys, traits.mode, &models.slowest_of_each_turn(), rules.max_deadline);
     let count = models.turns();
+    let first_api = models.list.first().and_then(|model| model.spec.as_ref().ok()?.body_api());
+    let parameters = Parameters::of(keys, first_api);
+    let effort = parameters.effort;
     let client_breaker = context.config.map(|config| config.breaker).unwrap_or_default();
     let link = |model: chain::Model| {
         let spec = model.spec.as_ref().ok();
         Link {
-            clocks: clocks::of_model(keys, traits.mode, spec, deadline, count),
+            clocks: clocks::of_model(
+                keys,
+                traits.mode,
+                spec.map(|spec| spec.at_effort(effort)).as_deref(),
+                deadline,
+                count,
+            ),
             retries: keys.retries.unwrap_or(RETRIES).min(spec.and_then(|spec| spec.retries).unwrap_or(u32::MAX)),
             breaker: model.breaker(&client_breaker),
             turn: model.turn,
@@ -108,7 +118,7 @@ fn resolve_with(
         fallback_on: keys.fallback_on.clone().unwrap_or_default(),
         stop_on: keys.stop_on.clone().unwrap_or_default(),
         system: keys.system.clone(),
-        parameters: Parameters::of(keys),
+        parameters,
         allow_truncated: keys.allow_truncated.unwrap_or(false),
         restart: keys.restart.unwrap_or(false),
         deadline,
@@ -128,6 +138,7 @@ fn resolve_with(
         cache: keys.cache,
         stale_if_error: keys.stale_if_error,
         dimensions: keys.dimensions,
+        parallel_batches: keys.parallel_batches.unwrap_or(PARALLEL_BATCHES),
         name: keys.name.clone(),
     };
     budget::check_chain(&mut draft, &policy.chain, traits.mode);

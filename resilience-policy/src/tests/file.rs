@@ -82,7 +82,7 @@ fn a_mistake_is_one_message_with_its_line_and_fix() {
         ("[policies.p]\nbulkhead = 'pool'", 2, "unknown bulkhead"),
         ("[bulkheads.pool]\nmax_queue = 1", 1, "`max_concurrency` is missing"),
         ("[limits]\nreply_bytes = 'lots'", 2, "16MiB"),
-        ("[store]\nurl = 'postgres://127.0.0.1'", 2, "sqlite://"),
+        ("[store]\nurl = 'mysql://127.0.0.1'", 2, "sqlite://"),
         ("[store]\nurl = 'memory'\nurl_env = 'URL'", 3, "keep one"),
         ("[rules]\nallowed_providers = [\n'antropic',\n]", 3, "`anthropic`"),
         ("[rules]\nrequire_fallback = 'yes'", 2, "`true`"),

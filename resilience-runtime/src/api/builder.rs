@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 
 use super::tool::Tool;
 use super::{Codec, Invocation, KeyText, PendingList, Streamed, StreamedList};
-use crate::{Answer, Client, Error, Policy, Prompt, Toolset};
+use crate::{Answer, Client, Corpus, Error, Policy, Prompt, Toolset};
 
 type Validate<'a, T> = Box<dyn FnMut(T) -> BoxFuture<'a, (T, Result<(), String>)> + Send + 'a>;
 type Degrade<'a, T> = Box<dyn FnOnce(Error) -> BoxFuture<'a, Option<T>> + Send + 'a>;
@@ -189,6 +189,12 @@ impl<'a> Embed<'a> {
     /// The plain keys. Those that it does not set come from the client's defaults.
     pub fn policy(mut self, policy: Policy) -> Self {
         *self.invocation.keys() = policy.keys;
+        self
+    }
+
+    /// Keeps the vectors as they arrive, and sends only the texts that have none there yet.
+    pub fn corpus(mut self, corpus: &Corpus) -> Self {
+        self.invocation.corpus(corpus);
         self
     }
 

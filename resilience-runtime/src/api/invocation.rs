@@ -14,12 +14,12 @@ use super::{Codec, PendingStream};
 use crate::client::{Client, Inherited, Site, is_within_call, unnamed_client, within_call};
 use crate::decide::deadline::Deadline;
 use crate::driver::{
-    self, BoundTool, Candidate, CompiledSchema, Completed, Job, NeedsApproval, Sink, Stopped, ValidationRequest,
-    Validator,
+    self, BoundTool, Candidate, CompiledSchema, Completed, EmbedInput, Job, NeedsApproval, Sink, Stopped,
+    ValidationRequest, Validator,
 };
 use crate::observe::Trace;
 use crate::output::ValidationError;
-use crate::types::{Answer, Error, Failure, Message, Prompt, Report, Source};
+use crate::types::{Answer, Corpus, Error, Failure, Message, Prompt, Report, Source};
 
 type Vectors = Vec<Vec<f32>>;
 type CompileSchema = fn() -> Result<Arc<CompiledSchema>, Failure>;
@@ -41,6 +41,7 @@ pub struct Invocation {
     /// Replaces the schema of the answer's type.
     output_schema: Option<Arc<CompiledSchema>>,
     sink: Option<Sink>,
+    corpus: Option<Box<Corpus>>,
     refusal: Option<Error>,
     is_checkup: bool,
 }
@@ -63,6 +64,7 @@ impl Invocation {
             tools: None,
             output_schema: None,
             sink: None,
+            corpus: None,
             refusal: None,
             is_checkup: false,
         }
@@ -85,6 +87,11 @@ impl Invocation {
     /// The `idempotency_key`.
     pub fn key(&mut self, key: &dyn Display) {
         self.key = Some(key.to_string());
+    }
+
+    /// The `corpus`.
+    pub fn corpus(&mut self, corpus: &Corpus) {
+        self.corpus = Some(Box::new(corpus.clone()));
     }
 
     /// Adds to the `tools`.
@@ -146,10 +153,10 @@ impl Invocation {
             },
         };
         match outcome {
-            Ok(Completed { report, messages }) => {
+            Ok(Completed { report, messages, citations }) => {
                 let text = || Candidate::Text(messages.last().map(Message::text).unwrap_or_default());
                 let value = accepted.map_or_else(|| (codec.decode)(text()), Ok).map_err(undecodable)?;
-                Ok(Answer { value, report, messages })
+                Ok(Answer { value, report, messages, citations })
             }
             Err(stopped) => {
                 let answer = degraded(stopped, degrade).await?;
@@ -177,7 +184,7 @@ impl Invocation {
         DF: Future<Output = Option<T>>,
     {
         match self.start_embedding(texts, degrade.is_some()).await {
-            Ok((vectors, report)) => Ok(Answer { value: shape(vectors), report, messages: Vec::new() }),
+            Ok((vectors, report)) => Ok(Answer::reported(shape(vectors), report)),
             Err(stopped) => degraded(stopped, degrade).await,
         }
     }
@@ -197,12 +204,14 @@ impl Invocation {
     }
 
     fn start_embedding(
-        self,
+        mut self,
         texts: Vec<String>,
         degrade: bool,
     ) -> BoxFuture<'static, Result<(Vectors, Report), Stopped>> {
+        let corpus = self.corpus.take().map(|corpus| *corpus);
+        let input = EmbedInput { texts, corpus, outer_deadline: self.inherited.deadline };
         let job = self.into_job(Mode::Embed, None, None, degrade);
-        trace_of(&job).around(async move { driver::embed(&job?, &texts).await }.boxed())
+        trace_of(&job).around(async move { driver::embed(&job?, input).await }.boxed())
     }
 
     fn into_job(
@@ -212,7 +221,8 @@ impl Invocation {
         validator: Option<Validator>,
         degrade: bool,
     ) -> Result<Job, Error> {
-        let Self { is_checkup, site, keys, client, inherited, key, tools, output_schema, sink, refusal } = self;
+        let Self { is_checkup, site, keys, client, inherited, key, tools, output_schema, sink, refusal, corpus: _ } =
+            self;
         let is_scoped = inherited.client.is_some();
         let (named, scope) = if client.is_some() { (client, inherited.client) } else { (inherited.client, None) };
         let client_was_named = named.is_some();
@@ -371,7 +381,7 @@ where
         job.observed().finished(report.as_ref().unwrap_or(error.report()));
     }
     drop(degrading);
-    value.zip(report).map(|(value, report)| Answer { value, report, messages }).ok_or(error)
+    value.zip(report).map(|(value, report)| Answer { messages, ..Answer::reported(value, report) }).ok_or(error)
 }
 
 fn undecodable(invalid: ValidationError) -> Error {

@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::ReplyMetadata;
 use crate::provider::{EmbedRequest, Embeddings, Piece, Provider, Request, ToolDefinition};
-use crate::types::{Digest, Failure, Native, Origin, Part, ToolCall, excerpt, unique_id};
+use crate::types::{Digest, Failure, Media, Native, Origin, Part, ToolCall, excerpt, unique_id};
 use crate::wire::{BatchLimits, ChatRequest, DecodeProgress, ModelRequest, Phase, Reply, Stop};
 use crate::{Error, ErrorKind};
 
@@ -55,6 +55,9 @@ impl Encoded {
                     system,
                     messages,
                     temperature,
+                    top_p,
+                    stop,
+                    seed,
                     max_tokens,
                     schema,
                     tools,
@@ -73,9 +76,12 @@ impl Encoded {
                 let is_usual = *tool_choice == crate::ToolChoice::Auto && !one_tool_at_a_time;
                 let digest =
                     if is_usual { digest } else { digest.part(format!("{tool_choice:?} {one_tool_at_a_time}")) };
+                let is_usual = top_p.is_none() && stop.is_empty() && seed.is_none();
+                let digest = if is_usual { digest } else { digest.part(json!([top_p, stop, seed]).to_string()) };
                 digest.part(model).optional(system.as_ref()).messages(messages).part(rest.to_string())
             }
-            Self::Embed(EmbedRequest { model, texts, dimensions, body, headers: _ }) => {
+            Self::Embed(EmbedRequest { model, texts, dimensions, input_type, body, headers: _ }) => {
+                let digest = input_type.iter().fold(digest, |digest, kind| digest.part(format!("{kind:?}")));
                 texts.iter().fold(digest.part(model).part(json!([dimensions, body]).to_string()), Digest::part)
             }
         }
@@ -86,20 +92,25 @@ impl Custom {
     pub(super) fn encode(&self, model_request: &ModelRequest<'_>) -> Result<Encoded, Failure> {
         let model = self.spec.name.clone();
         let field = |(name, json): &(String, String)| Some((name.clone(), serde_json::from_str(json).ok()?));
-        let body = self.spec.body.iter().filter_map(field).collect();
+        let parameters = model_request.parameters();
+        let body = self.spec.body.iter().chain(&parameters.body).filter_map(field).collect();
         let chat = match *model_request {
             ModelRequest::Chat(chat) => chat,
-            ModelRequest::Embed { texts, dimensions } => {
+            ModelRequest::Embed { texts, dimensions, .. } => {
                 return Ok(Encoded::Embed(EmbedRequest {
                     model,
                     texts: texts.to_vec(),
                     dimensions,
+                    input_type: parameters.input_type,
                     body,
-                    headers: Vec::new(),
+                    headers: parameters.headers.clone(),
                 }));
             }
         };
         self.check_attachments(&chat)?;
+        if !parameters.provider_tools.is_empty() {
+            return Err(Failure::new(ErrorKind::InvalidRequest, "a custom provider takes no `provider_tools`"));
+        }
         let tools = chat.tools.iter().map(|tool| ToolDefinition {
             name: tool.name.to_owned(),
             description: tool.description.to_owned(),
@@ -115,17 +126,20 @@ impl Custom {
             model,
             system: chat.system.map(str::to_owned),
             messages,
-            temperature: chat.parameters.temperature,
-            max_tokens: chat.parameters.max_tokens,
+            temperature: parameters.temperature,
+            top_p: parameters.top_p,
+            stop: parameters.stop.clone(),
+            seed: parameters.seed,
+            max_tokens: parameters.max_tokens,
             schema: chat.output.map(|shape| shape.original().clone()),
             tools: tools.collect(),
             tool_choice: chat.tool_use.choice.cloned().unwrap_or_default(),
             one_tool_at_a_time: chat.tool_use.one_at_a_time,
-            reasoning_effort: self.spec.reasoning_effort.clone(),
+            reasoning_effort: self.spec.at_effort(parameters.effort).reasoning_effort.clone(),
             prompt_caching: self.spec.prompt_caching.unwrap_or_default(),
             body,
             idempotency_key: String::new(),
-            headers: Vec::new(),
+            headers: parameters.headers.clone(),
             origin: self.origin(),
         }))
     }
@@ -138,8 +152,11 @@ impl Custom {
     fn check_attachments(&self, chat: &ChatRequest<'_>) -> Result<(), Failure> {
         for part in chat.messages.iter().flat_map(|message| &message.parts) {
             let Part::Attachment(attachment) = part else { continue };
-            let (key, takes) =
-                if attachment.is_pdf() { ("pdfs", self.spec.pdfs) } else { ("images", self.spec.images) };
+            let (key, takes) = match attachment.media() {
+                Media::Pdf => ("pdfs", self.spec.pdfs),
+                Media::Image => ("images", self.spec.images),
+                Media::Audio | Media::Text => continue,
+            };
             if takes == Some(false) {
                 let message =
                     format!("the prompt holds {}, and the model has `{key} = false`", attachment.media_type());
@@ -160,16 +177,21 @@ impl Custom {
         headers: &[(String, String)],
         limit: usize,
     ) -> Incoming {
-        let (provider, headers) = (Arc::clone(&self.provider), headers.to_vec());
+        let provider = Arc::clone(&self.provider);
+        let with_added = |own: &[(String, String)]| {
+            let added = headers.iter().filter(|(name, _)| own.iter().all(|(own, _)| own != name));
+            own.iter().chain(added).cloned().collect()
+        };
         let source = match request {
             Encoded::Generate(request) => Source::Pieces(provider.pieces(Request {
                 idempotency_key: idempotency_key.to_owned(),
-                headers,
+                headers: with_added(&request.headers),
                 ..request.clone()
             })),
-            Encoded::Embed(request) => {
-                Source::Vectors(provider.vectors(EmbedRequest { headers, ..request.clone() }), request.texts.len())
-            }
+            Encoded::Embed(request) => Source::Vectors(
+                provider.vectors(EmbedRequest { headers: with_added(&request.headers), ..request.clone() }),
+                request.texts.len(),
+            ),
         };
         Incoming {
             source,
@@ -236,7 +258,12 @@ impl Incoming {
             Piece::Text(text) | Piece::Reasoning(text) => !text.trim_ascii().is_empty(),
             Piece::ToolCall(_) => true,
             Piece::Thinking => !self.is_thinking,
-            Piece::Signature(_) | Piece::Usage(_) | Piece::RequestId(_) | Piece::End | Piece::Truncated => false,
+            Piece::Signature(_)
+            | Piece::Usage(_)
+            | Piece::ModelVersion(_)
+            | Piece::RequestId(_)
+            | Piece::End
+            | Piece::Truncated => false,
         };
         self.is_thinking &= !(is_token && matches!(piece, Piece::Text(_) | Piece::ToolCall(_)));
         match piece {
@@ -262,6 +289,7 @@ impl Incoming {
             }
             Piece::Usage(usage) => self.metadata.usage = usage,
             Piece::RequestId(id) => self.metadata.request_id = Some(excerpt(&id, 200)),
+            Piece::ModelVersion(name) => self.reply.generation.model_version = Some(excerpt(&name, 200)),
             Piece::End => self.ended = true,
             Piece::Truncated => (self.ended, self.reply.stop) = (true, Stop::Length),
         }

@@ -86,6 +86,15 @@ impl<'a> Incoming<'a> {
         if let Some(key) = idempotency_key {
             headers.insert(IDEMPOTENCY_KEY, key);
         }
+        for (name, value) in &self.dispatch.model_request.parameters().headers {
+            let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) else { continue };
+            // This one is a list, to which the model's table or its credential may have added.
+            if name == "anthropic-beta" {
+                headers.append(name, value);
+            } else {
+                headers.insert(name, value);
+            }
+        }
         if let Some(added) = self.added_headers.take() {
             for (name, value) in added {
                 if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) {

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::{Encoded, custom};
-use crate::types::Part;
+use crate::types::{Attachment, Media, Message, Part};
 use crate::wire::ModelRequest;
 
 /// What a chat template adds, and what a provider's instructions for tools or a schema add to that.
@@ -46,6 +46,9 @@ impl Encoded {
             Self::Http(body) => Size::of_json(&body.bytes),
             Self::Custom(request) => Size::of_custom(request),
         };
+        if let ModelRequest::Chat(chat) = model_request {
+            attachments(chat.messages).for_each(|attachment| size.count_unseen(attachment));
+        }
         size.input += size.images * if model.contains("4o-mini") { IMAGE_ON_4O_MINI } else { IMAGE };
         match model_request {
             ModelRequest::Embed { .. } => size.output = Some(0),
@@ -77,16 +80,7 @@ impl Size {
             custom::Encoded::Generate(request) => {
                 let told = (&request.system, &request.messages, &request.schema, &request.tools, &request.body);
                 (size.input, size.output) = (format!("{told:?}").len() as u64, request.max_tokens.map(u64::from));
-                for part in request.messages.iter().flat_map(|message| &message.parts) {
-                    let attachments = match part {
-                        Part::Attachment(attachment) => std::slice::from_ref(attachment),
-                        Part::ToolResult(result) => &result.images[..],
-                        Part::Text(_) | Part::ToolCall(_) => continue,
-                    };
-                    for attachment in attachments {
-                        size.count_attachment(attachment.base64());
-                    }
-                }
+                attachments(&request.messages).for_each(|attachment| _ = size.count_attachment(attachment.base64()));
                 size.read_settings(&request.body);
             }
         }
@@ -114,6 +108,16 @@ impl Size {
                     }
                 }
             }
+            _ => {}
+        }
+    }
+
+    /// Counts a file whose tokens its bytes in the request do not show.
+    fn count_unseen(&mut self, attachment: &Attachment) {
+        match (attachment.media(), attachment.url()) {
+            (Media::Audio, _) => self.unbounded = Some("audio"),
+            (Media::Pdf, Some(_)) => self.unbounded = Some("a PDF"),
+            (Media::Image, Some(_)) => self.images += 1,
             _ => {}
         }
     }
@@ -149,4 +153,12 @@ impl Size {
             self.unbounded = Some(OWN_TOOLS);
         }
     }
+}
+
+fn attachments(messages: &[Message]) -> impl Iterator<Item = &Attachment> {
+    messages.iter().flat_map(|message| &message.parts).flat_map(|part| match part {
+        Part::Attachment(attachment) => std::slice::from_ref(attachment),
+        Part::ToolResult(result) => &result.images[..],
+        Part::Text(_) | Part::ToolCall(_) => &[],
+    })
 }

@@ -40,6 +40,7 @@ pub(crate) use rehearsal::{Rehearsal, Script, SeenModel};
 pub(crate) use route::Route;
 #[cfg(feature = "testing")]
 pub(crate) use running::Running;
+pub(crate) use settings::plain_value;
 pub use settings::{Breaker, Budget, Model, Policy, Price, Rules, StructuredMode};
 pub use shutdown::Unfinished;
 pub(crate) use shutdown::{is_within_call, within_call};

@@ -69,6 +69,14 @@ impl Deadline {
         self.due.store(nanos(now - self.started + self.setting.waiting()), Relaxed);
     }
 
+    /// The deadline of one batch of embeddings. A built-in one starts afresh, so that it bounds no corpus.
+    pub(crate) fn for_batch(&self, outer: Option<Instant>, now: Instant) -> Self {
+        match self.setting {
+            resilience_policy::Deadline::Written(_) => self.clone(),
+            setting => Self::start(setting, outer, now),
+        }
+    }
+
     /// Names the deadline that has passed by `now`, for a message.
     pub(crate) fn describe(&self, now: Instant) -> String {
         let show = resilience_policy::show_duration;

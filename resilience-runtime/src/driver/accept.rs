@@ -5,7 +5,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::{CallState, Candidate, Job};
 use crate::output::ValidationError;
-use crate::types::{Failure, Message};
+use crate::types::{Failure, Generation, Message};
 
 /// The longest text that is read on the call's own task.
 const INLINE_BYTES: usize = 16 << 10;
@@ -17,6 +17,10 @@ pub(crate) struct Accepted {
     pub(super) message: Message,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) truncated: bool,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(super) reasoning: String,
+    #[serde(default, skip_serializing_if = "Generation::is_empty")]
+    pub(super) generation: Generation,
 }
 
 /// Runs `read` on a model's text. A long text is read on a blocking thread, so that it holds up no other task and the

@@ -107,6 +107,15 @@ impl CallState {
         job.observed().attempt_failed(attempt, is_fallback);
     }
 
+    /// Fills in the attempts that ended by being dropped.
+    pub(super) fn add_dropped_attempts(&mut self, job: &Job) {
+        for (slot, ended) in job.dropped_attempts.take() {
+            if let Some(attempt) = self.report.attempts.get_mut(slot) {
+                *attempt = Attempt { model: std::mem::take(&mut attempt.model), start: attempt.start, ..ended };
+            }
+        }
+    }
+
     /// Adds to the message of a model's latest attempt.
     pub(super) fn remark(&mut self, model: &str, remark: &str) {
         let latest = self.report.attempts.iter_mut().rfind(|attempt| attempt.model == model);

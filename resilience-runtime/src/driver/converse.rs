@@ -106,6 +106,7 @@ impl Conversation<'_> {
         let chat = ChatRequest {
             system: prompt.system.as_deref().or(policy.system.as_deref()),
             messages: &prompt.messages,
+            prefix: prompt.prefix,
             parameters: &policy.parameters,
             output: job.schema.as_ref().map(|schema| &schema.shape),
             tools: &self.tools,
@@ -143,7 +144,8 @@ fn answering(reply: Reply, model: &str) -> Accepted {
     // What a provider attached to calls that we ignore must not be sent back without them.
     let native = reply.native.filter(|_| reply.calls.is_empty());
     let message = Message { native, ..Message::assistant(reply.text) };
-    Accepted { model: model.to_owned(), message, truncated: matches!(reply.stop, Stop::Length) }
+    let truncated = matches!(reply.stop, Stop::Length);
+    Accepted { model: model.to_owned(), message, truncated, reasoning: reply.reasoning, generation: reply.generation }
 }
 
 fn out_of_steps(job: &Job) -> Failure {

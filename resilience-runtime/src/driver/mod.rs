@@ -8,6 +8,7 @@ mod call_state;
 mod chain;
 mod converse;
 mod embed;
+mod examples;
 mod fresh;
 mod job;
 pub(crate) mod journal;
@@ -24,7 +25,7 @@ mod turn;
 mod validator;
 
 pub(crate) use chain::keeping_interceptor_depth;
-pub(crate) use embed::embed;
+pub(crate) use embed::{EmbedInput, embed};
 pub(crate) use job::Job;
 pub(crate) use outcome::{Completed, Stopped};
 pub(crate) use schema::CompiledSchema;
@@ -38,13 +39,17 @@ use record::Record;
 
 use crate::ErrorKind;
 use crate::decide::next::may_substitute;
-use crate::types::{Failure, Prompt, Source};
+use crate::types::{Failure, Prompt, Reasoning, Source};
 
 pub(crate) async fn call(job: &Job, mut prompt: Prompt) -> Result<Completed, Stopped> {
     if prompt.messages.is_empty() {
         let failure = Failure::new(ErrorKind::InvalidRequest, "the prompt has no message; add one with `.user(..)`");
         return Err(CallState::new(job).stop(job, failure, false, Vec::new()));
     }
+    let examples = match if prompt.examples.is_empty() { Ok(0) } else { examples::insert(job, &mut prompt) } {
+        Ok(count) => count,
+        Err(failure) => return Err(CallState::new(job).stop(job, failure, false, Vec::new())),
+    };
     if let (Some(of_policy), Some(own)) = (&job.policy().system, &mut prompt.system) {
         *own = format!("{of_policy}\n\n{own}");
     }
@@ -54,7 +59,7 @@ pub(crate) async fn call(job: &Job, mut prompt: Prompt) -> Result<Completed, Sto
     {
         // Its journal has not been read, so a keyed call may have had effects that a substitute would hide.
         let may_degrade = job.key.is_none() && may_substitute(failure.kind, job.policy());
-        return Err(record.call_state.stop(job, failure, may_degrade, prompt.messages));
+        return Err(record.call_state.stop(job, failure, may_degrade, prompt.messages.split_off(examples)));
     }
     let call_state = &mut record.call_state;
     // The rarer paths are boxed here and below, so that a plain call's future stays small.
@@ -68,14 +73,20 @@ pub(crate) async fn call(job: &Job, mut prompt: Prompt) -> Result<Completed, Sto
     if substitutable && let Some(stale) = Box::pin(caching::stale(job, call_state)).await {
         call_state.report.error = std::mem::replace(&mut outcome, Ok(stale)).err().map(|failure| failure.kind);
     }
+    if examples > 0 {
+        prompt.messages.drain(..examples);
+    }
     match outcome {
         Ok(accepted) => {
             if let Some(sink) = job.sink.as_ref().filter(|_| call_state.report.source != Source::Model) {
                 sink.substitute(&accepted.message.text());
             }
+            let (report, generation) = (&mut call_state.report, accepted.generation);
+            (report.model_version, report.finish_reason) = (generation.model_version, generation.finish_reason);
+            report.reasoning = Reasoning(accepted.reasoning);
             let report = call_state.finish(job, Some(accepted.model), accepted.truncated);
             prompt.messages.push(accepted.message);
-            Ok(Completed { report, messages: prompt.messages })
+            Ok(Completed { report, messages: prompt.messages, citations: generation.citations })
         }
         Err(failure) => Err(call_state.stop(job, failure, substitutable, prompt.messages)),
     }

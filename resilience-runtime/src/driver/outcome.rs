@@ -1,12 +1,13 @@
 //! How a call ends.
 
 use super::Job;
-use crate::types::{Error, Message, Report};
+use crate::types::{Citation, Error, Message, Report};
 
 /// A call that has an answer. Its last message is that answer.
 pub(crate) struct Completed {
     pub(crate) report: Report,
     pub(crate) messages: Vec<Message>,
+    pub(crate) citations: Vec<Citation>,
 }
 
 /// A call that has none.

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::tenant::TenantPermits;
 use super::{CallState, Job};
-use crate::types::{Attempt, Failure, Report};
+use crate::types::{Failure, Report};
 
 /// Holds a call's state, and reports the call as dropped unless something else has taken over its report.
 ///
@@ -38,11 +38,7 @@ impl<J: Borrow<Job>> Record<J> {
     #[cold]
     fn report_dropped(&mut self) {
         let job = self.job.borrow();
-        for (slot, ended) in job.dropped_attempts.take() {
-            if let Some(attempt) = self.call_state.report.attempts.get_mut(slot) {
-                *attempt = Attempt { model: std::mem::take(&mut attempt.model), start: attempt.start, ..ended };
-            }
-        }
+        self.call_state.add_dropped_attempts(job);
         job.observed().finished(&Report { dropped: true, ..self.call_state.take_report(job, None, false) });
     }
 }

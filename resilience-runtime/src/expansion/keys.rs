@@ -6,9 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use resilience_policy::{Keys, Value};
+use serde::Serialize;
 
 use crate::api::Invocation;
-use crate::{Error, ErrorKind};
+use crate::client::plain_value;
+use crate::{Corpus, Error, ErrorKind};
 
 #[must_use]
 pub fn string(text: &str) -> Value {
@@ -57,10 +59,7 @@ pub fn set_system<T: Text + ?Sized>(call: &mut Invocation, system: &T) {
     call.keys().system = Some(system.text().to_owned());
 }
 
-#[diagnostic::on_unimplemented(
-    message = "`max_tokens` takes an integer, but this is `{Self}`",
-    label = "not an integer"
-)]
+#[diagnostic::on_unimplemented(message = "this key takes an integer, but this is `{Self}`", label = "not an integer")]
 pub trait Count {
     fn count(&self) -> i64;
 }
@@ -87,6 +86,122 @@ impl<T: Count> Count for &T {
 
 pub fn set_max_tokens<T: Count>(call: &mut Invocation, count: &T) {
     set(call, "max_tokens", &Value::Int(count.count()));
+}
+
+pub fn set_seed<T: Count>(call: &mut Invocation, seed: &T) {
+    set(call, "seed", &Value::Int(seed.count()));
+}
+
+pub fn set_reasoning_effort<T: Text + ?Sized>(call: &mut Invocation, effort: &T) {
+    set(call, "reasoning_effort", &string(effort.text()));
+}
+
+#[diagnostic::on_unimplemented(
+    message = "this key takes a number, but the expression is `{Self}`",
+    label = "not a number",
+    note = "give an `f64`, an `f32`, or an `Option` of either"
+)]
+pub trait Number {
+    /// `None` leaves the key unwritten.
+    fn number(&self) -> Option<f64>;
+}
+
+#[diagnostic::do_not_recommend]
+impl Number for f64 {
+    fn number(&self) -> Option<f64> {
+        Some(*self)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl Number for f32 {
+    /// By way of its digits, so that 0.7 is not sent as 0.699999988.
+    fn number(&self) -> Option<f64> {
+        self.to_string().parse().ok()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Number> Number for Option<T> {
+    fn number(&self) -> Option<f64> {
+        self.as_ref()?.number()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Number> Number for &T {
+    fn number(&self) -> Option<f64> {
+        T::number(self)
+    }
+}
+
+pub fn set_temperature<T: Number>(call: &mut Invocation, temperature: &T) {
+    temperature.number().into_iter().for_each(|number| set(call, "temperature", &Value::Float(number)));
+}
+
+pub fn set_top_p<T: Number>(call: &mut Invocation, top_p: &T) {
+    top_p.number().into_iter().for_each(|number| set(call, "top_p", &Value::Float(number)));
+}
+
+#[diagnostic::on_unimplemented(
+    message = "this key takes a list of texts, but the expression is `{Self}`",
+    label = "not a list of strings",
+    note = "give an array, a slice or a `Vec` of strings"
+)]
+pub trait TextList {
+    fn list(&self) -> Value;
+}
+
+macro_rules! text_list {
+    ($([$($length:tt)*] $list:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<S: AsRef<str>, $($length)*> TextList for $list {
+            fn list(&self) -> Value {
+                Value::List(self.iter().map(|text| string(text.as_ref())).collect())
+            }
+        }
+    )*};
+}
+
+text_list!([] [S], [] Vec<S>, [] Arc<[S]>, [const N: usize] [S; N]);
+
+#[diagnostic::do_not_recommend]
+impl<T: TextList + ?Sized> TextList for &T {
+    fn list(&self) -> Value {
+        T::list(self)
+    }
+}
+
+pub fn set_fallback<T: TextList + ?Sized>(call: &mut Invocation, models: &T) {
+    set(call, "fallback", &models.list());
+}
+
+pub fn set_stop<T: TextList + ?Sized>(call: &mut Invocation, sequences: &T) {
+    set(call, "stop", &sequences.list());
+}
+
+fn set_json<T: Serialize + ?Sized>(call: &mut Invocation, key: &str, value: &T) {
+    match serde_json::to_value(value) {
+        Ok(serde_json::Value::Null) => {}
+        Ok(json) => set(call, key, &plain_value(json)),
+        Err(error) => call.refuse(Error::new(ErrorKind::Config, format!("`{key}` cannot be written as JSON: {error}"))),
+    }
+}
+
+pub fn set_body<T: Serialize + ?Sized>(call: &mut Invocation, fields: &T) {
+    set_json(call, "body", fields);
+}
+
+pub fn set_headers<T: Serialize + ?Sized>(call: &mut Invocation, headers: &T) {
+    set_json(call, "headers", headers);
+}
+
+pub fn set_provider_tools<T: Serialize + ?Sized>(call: &mut Invocation, tools: &T) {
+    set_json(call, "provider_tools", tools);
+}
+
+pub fn set_corpus(call: &mut Invocation, corpus: &Corpus) {
+    call.corpus(corpus);
 }
 
 #[diagnostic::on_unimplemented(

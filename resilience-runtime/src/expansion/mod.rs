@@ -15,7 +15,7 @@ mod tools;
 pub use embed::{Texts, Vectors, texts, vectors};
 pub use hooks::{Abandoned, Candidate, Verdict, degrader, no_degrader, no_validator, substitute, validator, verdict};
 pub use idempotency::{SuitsTools, require_suitable_key, set_key};
-pub use keys::{Count, Deadline, Text, keys, set_deadline, set_max_tokens, set_model, set_system, string};
+pub use keys::*;
 pub use output::{FromOutput, IntoPrompt, Output, PlainText, codec, converting_codec, prompt, require_text};
 pub use resilience_macros::embedded_files;
 pub use resilience_policy::{Keys, Value};

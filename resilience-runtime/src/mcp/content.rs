@@ -57,7 +57,9 @@ fn read(block: ContentBlock) -> Piece {
 fn image_or_note(base64: &str, label: &str) -> Piece {
     let packed: Vec<u8> = base64.bytes().filter(|byte| !byte.is_ascii_whitespace()).collect();
     let attachment = STANDARD.decode(packed).ok().and_then(|bytes| Attachment::new(bytes).ok());
-    attachment.filter(|attachment| !attachment.is_pdf()).map_or_else(|| left_out(label), Piece::Image)
+    attachment
+        .filter(|attachment| attachment.media() == crate::types::Media::Image)
+        .map_or_else(|| left_out(label), Piece::Image)
 }
 
 fn left_out(label: &str) -> Piece {

@@ -37,9 +37,17 @@ pub enum Adaptation {
     PromptCachingLeftOut,
     /// The signed or encrypted reasoning of earlier turns was not sent back.
     EarlierReasoningLeftOut,
+    /// The model takes no `top_p`, none while it thinks, or none beside a temperature.
+    TopPLeftOut,
+    /// The model takes no seed.
+    SeedLeftOut,
+    /// The model was not told every `stop` sequence. Its answer was still cut at the first.
+    StopLeftOut,
+    /// The function's `body` is written for the first model's protocol, and this model speaks another.
+    BodyLeftOut,
 }
 
-const ALL: [(Adaptation, &str); 14] = [
+const ALL: [(Adaptation, &str); 18] = [
     (Adaptation::TemperatureLeftOut, "`temperature` left out"),
     (Adaptation::TemperatureLowered, "`temperature` lowered"),
     (Adaptation::MaxTokensLowered, "`max_tokens` lowered"),
@@ -54,6 +62,10 @@ const ALL: [(Adaptation, &str); 14] = [
     (Adaptation::StreamOptionsLeftOut, "`stream_options` left out"),
     (Adaptation::PromptCachingLeftOut, "`prompt_caching` left out"),
     (Adaptation::EarlierReasoningLeftOut, "earlier reasoning left out"),
+    (Adaptation::TopPLeftOut, "`top_p` left out"),
+    (Adaptation::SeedLeftOut, "`seed` left out"),
+    (Adaptation::StopLeftOut, "`stop` left out"),
+    (Adaptation::BodyLeftOut, "the function's `body` left out"),
 ];
 
 /// The [`Adaptation`]s of one request. It serializes as a list of their names.

@@ -48,11 +48,11 @@ impl Digest {
             };
             message.parts.iter().fold(digest.part(role), |digest, part| match part {
                 Part::Text(text) => digest.part("text").part(text),
-                Part::Attachment(attachment) => digest.part("attachment").part(attachment.base64()),
+                Part::Attachment(attachment) => digest.part("attachment").part(attachment.identity()),
                 Part::ToolCall(call) => digest.part("call").part(&call.name).part(&call.arguments),
                 Part::ToolResult(result) => {
                     let digest = digest.part("result").part(&result.name).part(&result.content);
-                    result.images.iter().fold(digest, |digest, image| digest.part("image").part(image.base64()))
+                    result.images.iter().fold(digest, |digest, image| digest.part("image").part(image.identity()))
                 }
             })
         });

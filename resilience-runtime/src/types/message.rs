@@ -34,7 +34,7 @@ pub enum Role {
 pub enum Part {
     /// Plain text.
     Text(String),
-    /// An image or a PDF.
+    /// An image, a PDF or audio.
     Attachment(Attachment),
     /// The model asks for a tool.
     ToolCall(ToolCall),

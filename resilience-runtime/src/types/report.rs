@@ -10,7 +10,7 @@ use crate::ErrorKind;
 
 /// What happened during one call. Durations serialize as milliseconds, under names that end in `_ms`.
 ///
-/// It holds no prompt and no answer, apart from excerpts in the messages of failed attempts. Its `Display` is a
+/// It shows no prompt and no answer, apart from excerpts in the messages of failed attempts. Its `Display` is a
 /// timeline.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
@@ -25,6 +25,12 @@ pub struct Report {
     pub dropped: bool,
     /// The model that wrote the answer, if one did.
     pub model: Option<String>,
+    /// The provider's own name for the model that wrote the answer, such as `claude-haiku-4-5-20251001`, if it gave one.
+    pub model_version: Option<String>,
+    /// Why that model stopped, in the provider's own word, such as `stop` or `end_turn`.
+    pub finish_reason: Option<String>,
+    #[serde(skip)]
+    pub(crate) reasoning: super::Reasoning,
     /// Where the answer came from.
     pub source: Source,
     /// Why the call failed. For a stale or degraded answer, it is the failure that the answer stands in for.
@@ -50,6 +56,16 @@ pub struct Report {
     /// How long the whole call took.
     #[serde(rename = "duration_ms", serialize_with = "millis")]
     pub duration: Duration,
+}
+
+impl Report {
+    /// What the model showed of its reasoning before the answer, which is often nothing.
+    ///
+    /// It may quote the prompt, so it is left out when a report is printed or serialized.
+    #[must_use]
+    pub fn reasoning(&self) -> &str {
+        &self.reasoning.0
+    }
 }
 
 /// Where an answer came from.

@@ -38,6 +38,17 @@ pub(super) struct Capabilities {
     /// The catalogue's, narrowed to what the protocol can say.
     pub(super) facts: Facts,
     pub(super) max_temperature: f64,
+    pub(super) top_p: bool,
+    pub(super) top_p_with_temperature: bool,
+    pub(super) stop: bool,
+    /// Its field for a seed, quoted and with its colon.
+    pub(super) seed: Option<&'static str>,
+    /// It can be told where the prefix to cache ends.
+    pub(super) marks_prefix: bool,
+    pub(super) audio: bool,
+    /// The provider fetches an image, and a PDF, from a URL.
+    pub(super) image_urls: bool,
+    pub(super) pdf_urls: bool,
     pub(super) least_output: u32,
     pub(super) prompt_caching: bool,
     /// It has no `cache_control` for the whole request, so the last block is marked.
@@ -66,6 +77,7 @@ impl Capabilities {
         let (vendor, is_vertex) = (Vendor::of(spec), preset.name == "vertex");
         // Bedrock enforces schemas for few of the models whose vendors do.
         let enforced = facts.schema_dialect.filter(|_| api != Api::Converse);
+        let fetches = !matches!(preset.name, "bedrock" | "ollama") && !(is_vertex && api == Api::Anthropic);
         let mut this = Self {
             rules: if api == Api::Converse && vendor == Vendor::Claude { Api::Anthropic } else { api },
             vendor,
@@ -92,6 +104,23 @@ impl Capabilities {
             pdfs: spec.pdfs.unwrap_or(preset.pdfs),
             facts,
             max_temperature: f64::INFINITY,
+            top_p: true,
+            top_p_with_temperature: true,
+            stop: api != Api::Responses,
+            seed: match api {
+                Api::Chat if preset.name == "mistral" => Some(r#""random_seed":"#),
+                Api::Chat | Api::Gemini => Some(r#""seed":"#),
+                Api::Responses | Api::Anthropic | Api::Converse => None,
+            },
+            marks_prefix: match api {
+                Api::Anthropic => true,
+                Api::Converse => vendor.takes_cache_points(),
+                Api::Chat => preset.chat.cache_control,
+                Api::Responses | Api::Gemini => false,
+            },
+            audio: api == Api::Gemini || (api == Api::Chat && preset.images && preset.name != "ollama"),
+            image_urls: fetches,
+            pdf_urls: fetches && (api != Api::Chat || matches!(preset.name, "mistral" | "openrouter")),
             least_output: 0,
             prompt_caching: spec.prompt_caching.unwrap_or(false)
                 && (api != Api::Converse || vendor.takes_cache_points()),
@@ -136,6 +165,7 @@ impl Capabilities {
     fn narrow_to_protocol(&mut self, settings: &Settings<'_>, api: Api) {
         let (spec, facts) = (settings.spec, &mut self.facts);
         let is_openais = matches!(settings.preset.name, "openai" | "azure");
+        self.top_p_with_temperature = self.vendor != Vendor::Claude;
         match api {
             Api::Anthropic => {
                 self.max_temperature = 1.0;
@@ -154,10 +184,8 @@ impl Capabilities {
             Api::Gemini => facts.efforts = facts.efforts.without(Effort::None).without(Effort::Max),
             Api::Converse => {
                 self.max_temperature = 1.0;
-                facts.efforts = match (self.vendor, spec.effort()) {
-                    // Its lowest effort would turn thinking on.
-                    (_, Some(Effort::None)) if !facts.thinks => Efforts::EMPTY,
-                    (Vendor::Qwen, _) => [Effort::Low, Effort::High].into_iter().collect(),
+                facts.efforts = match self.vendor {
+                    Vendor::Qwen => [Effort::Low, Effort::High].into_iter().collect(),
                     _ => facts.efforts.without(Effort::None).without(Effort::Minimal),
                 };
             }

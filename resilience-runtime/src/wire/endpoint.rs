@@ -6,6 +6,7 @@ use http::HeaderMap;
 use resilience_policy::{Api, Facts, ModelSpec, OnChat, Preset, names_a_secret, preset, provider_names};
 use url::Url;
 
+use super::by_effort::ByEffort;
 use super::capabilities::Capabilities;
 use super::errors::ErrorContext;
 use super::host::{self, Base, Cloud, Credentials, Env, Host, Settings, Urls};
@@ -23,11 +24,12 @@ pub(crate) struct Endpoint {
     model: Model,
     /// The same model on Responses, if it takes tools only there.
     for_tools: Option<Box<(Url, Model)>>,
+    tools_need_responses: ByEffort,
     deployment: Option<String>,
     scope: Option<String>,
     adapts: bool,
     /// It thinks with no sign on the wire, in the protocol that its address turned out to have.
-    pub(crate) thinks_unseen: bool,
+    pub(crate) thinks_unseen: ByEffort,
     pub(crate) notices: Notices,
 }
 
@@ -62,7 +64,8 @@ impl Endpoint {
             let origin = Digest::new("origin 1").part(preset.name).part(server).part(&spec.name).finish();
             Model::new(spec, api, Capabilities::new(&settings, api, facts), origin.into(), host.body_fields(spec, api))
         };
-        let for_tools = match may_choose && api == Api::Chat && tools_need_responses(spec, &facts) {
+        let tools_need_responses = ByEffort::new(spec, |spec| tools_need_responses(spec, &facts));
+        let for_tools = match may_choose && api == Api::Chat && tools_need_responses.ever() {
             true => Some(Box::new((host.urls(&settings, Api::Responses)?.generate, model_on(Api::Responses)?))),
             false => None,
         };
@@ -70,10 +73,11 @@ impl Endpoint {
         Ok(Self {
             model: model_on(api)?,
             for_tools,
+            tools_need_responses,
             deployment: deployment(&settings, &urls, &credentials, scope.as_deref()),
             scope,
             adapts: spec.adapt != Some(false),
-            thinks_unseen: spec.thinks_unseen_on(Some(api)),
+            thinks_unseen: ByEffort::new(spec, |spec| spec.thinks_unseen_on(Some(api))),
             notices: Notices::new(facts.retires),
             base,
             urls,
@@ -84,7 +88,11 @@ impl Endpoint {
     /// The address and the protocol of this request.
     fn way(&self, model_request: &ModelRequest<'_>) -> (&Url, &Model) {
         match (model_request, &self.for_tools) {
-            (ModelRequest::Chat(chat), Some(for_tools)) if !chat.tools.is_empty() => (&for_tools.0, &for_tools.1),
+            (ModelRequest::Chat(chat), Some(for_tools))
+                if !chat.tools.is_empty() && self.tools_need_responses.at(chat.parameters.effort) =>
+            {
+                (&for_tools.0, &for_tools.1)
+            }
             (ModelRequest::Chat(_), _) => (&self.urls.generate, &self.model),
             (ModelRequest::Embed { .. }, _) => (&self.urls.embed, &self.model),
         }
@@ -136,7 +144,7 @@ impl Endpoint {
 
     /// The request's body, or why this model cannot take the request.
     pub(crate) fn encode(&self, model_request: &ModelRequest<'_>) -> Result<RequestBody, Failure> {
-        self.way(model_request).1.encode(model_request)
+        self.way(model_request).1.for_function(model_request.parameters()).encode(model_request)
     }
 
     /// What the refusal of `sent` teaches. Empty if the request is at fault in a way that the library must not mend.
@@ -157,6 +165,7 @@ impl Endpoint {
         if !self.adapts || !matches!(failure.kind, ErrorKind::InvalidRequest | ErrorKind::ContextLength) {
             return Vec::new();
         }
+        let model = model.for_function(chat.parameters);
         let mut lessons = refusal::diagnose(&failure.message, &sent.bytes, &model.extra, model.api, chat);
         if failure.kind == ErrorKind::ContextLength {
             // Some servers speak of their window when it is only the token limit that is too high.
@@ -194,7 +203,7 @@ impl Endpoint {
     ) -> Decoder {
         let model = self.way(model_request).1;
         let mut decoder = match *model_request {
-            ModelRequest::Embed { texts, dimensions } => {
+            ModelRequest::Embed { texts, dimensions, .. } => {
                 Decoder::of_vectors(model.capabilities.embedder, texts.len(), dimensions, status, headers, limit)
             }
             ModelRequest::Chat(_) => Decoder::of_turn(model.api, status, headers, limit),
@@ -223,7 +232,11 @@ fn request_context(model: &Model, chat: &ChatRequest<'_>) -> RequestContext {
         origin: has_tools.then(|| Arc::clone(&model.origin)),
         binding: is_bound.then(|| native::binding(chat, chat.messages.len())),
         is_typed: chat.output.is_some(),
-        unreported_token_limit: if model.capabilities.reports_truncation { None } else { model.token_limit(chat) },
+        unreported_token_limit: if model.capabilities.reports_truncation {
+            None
+        } else {
+            model.for_function(chat.parameters).token_limit(chat)
+        },
     }
 }
 

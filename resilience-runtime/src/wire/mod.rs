@@ -7,6 +7,7 @@
 //! It encodes [`ModelRequest`] into a request body, and makes a [`Decoder`]
 //! for each response, which turns bytes into a [`Reply`] or a classified failure.
 
+mod by_effort;
 mod capabilities;
 mod cut;
 mod embedder;
@@ -34,7 +35,7 @@ pub(crate) use schema::Shape;
 
 use resilience_policy::{Parameters, ToolChoice};
 
-use crate::types::{Adaptations, Message, Native, ToolCall};
+use crate::types::{Adaptations, Generation, Message, Native, Prefix, ToolCall};
 
 /// How much of a provider's own words a message keeps. It is cut shorter once secrets have been removed from it.
 const EXCERPT: usize = 2000;
@@ -52,6 +53,7 @@ pub(crate) struct ToolSpec<'a> {
 pub(crate) struct ChatRequest<'a> {
     pub(crate) system: Option<&'a str>,
     pub(crate) messages: &'a [Message],
+    pub(crate) prefix: Option<Prefix>,
     pub(crate) parameters: &'a Parameters,
     pub(crate) output: Option<&'a Shape>,
     pub(crate) tools: &'a [ToolSpec<'a>],
@@ -70,7 +72,14 @@ pub(crate) struct ToolUse<'a> {
 #[derive(Clone, Copy)]
 pub(crate) enum ModelRequest<'a> {
     Chat(ChatRequest<'a>),
-    Embed { texts: &'a [String], dimensions: Option<u32> },
+    Embed { texts: &'a [String], dimensions: Option<u32>, parameters: &'a Parameters },
+}
+
+impl<'a> ModelRequest<'a> {
+    pub(crate) fn parameters(&self) -> &'a Parameters {
+        let (Self::Chat(ChatRequest { parameters, .. }) | Self::Embed { parameters, .. }) = self;
+        parameters
+    }
 }
 
 /// An encoded request.
@@ -120,6 +129,7 @@ pub(crate) struct Reply {
     /// Belongs in the message that records this turn. Only a turn with calls has it.
     pub(crate) native: Option<Box<Native>>,
     pub(crate) stop: Stop,
+    pub(crate) generation: Generation,
     pub(crate) vectors: Vec<Vec<f32>>,
 }
 

@@ -20,11 +20,12 @@ pub(super) fn forbid_retired_by(rules: &Rules, day: Date, subject: &Subject<'_>,
 pub(super) fn forbid_adaptation(rules: &Rules, subject: &Subject<'_>, draft: &mut Draft) {
     for (link, item) in subject.policy.chain.iter().zip(subject.items) {
         let Ok(spec) = &link.spec else { continue };
-        for (key, what) in refused(spec, &subject.policy.parameters, subject.traits.tools) {
+        let parameters = &subject.policy.parameters;
+        for (key, what) in refused(&spec.at_effort(parameters.effort), parameters, subject.traits.tools) {
             let fact = format!("`{}` {what}, so `{key}`{} would be adapted", shown(&link.label), draft.origin(key));
             let message = broken(rules, "forbid_adaptation", &fact, "change the key or the model");
             match key {
-                "reasoning_effort" => blame_model(*item, message, draft),
+                "reasoning_effort" if parameters.effort.is_none() => blame_model(*item, message, draft),
                 key => draft.report(&[key], message),
             }
         }
@@ -61,6 +62,22 @@ fn refused(spec: &ModelSpec, parameters: &Parameters, has_tools: bool) -> Vec<(&
         _ => None,
     };
     refused.extend(temperature.map(|what| ("temperature", what.to_owned())));
+    let is_claude = api == Some(Api::Anthropic) || facts.schema_dialect == Some(SchemaDialect::Anthropic);
+    let top_p = match parameters.top_p {
+        Some(_) if !facts.takes_temperature(is_thinking) => Some("takes no `top_p` at its effort"),
+        Some(_) if is_claude && parameters.temperature.is_some() => Some("takes no `top_p` beside a temperature"),
+        _ => None,
+    };
+    refused.extend(top_p.map(|what| ("top_p", what.to_owned())));
+    if parameters.seed.is_some() && api.is_some_and(|api| !matches!(api, Api::Chat | Api::Gemini)) {
+        refused.push(("seed", "takes no seed".to_owned()));
+    }
+    if !parameters.stop.is_empty() && api == Some(Api::Responses) {
+        refused.push(("stop", "takes no stop sequences".to_owned()));
+    }
+    if !parameters.body.is_empty() && api.is_some() && spec.body_api() != parameters.body_api {
+        refused.push(("body", "speaks another protocol than the first model".to_owned()));
+    }
     let mode = facts.thinking_modes.and_then(|modes| modes.first_of([ThinkingMode::Adaptive, ThinkingMode::Budget]));
     let has_budget = is_thinking && api == Some(Api::Anthropic) && mode == Some(ThinkingMode::Budget);
     match (parameters.max_tokens, facts.output_limit) {

@@ -20,4 +20,5 @@ mod rules;
 pub use budget::Budget;
 pub use model::{Breaker, Model, Price, StructuredMode};
 pub use policy::Policy;
+pub(crate) use policy::plain_value;
 pub use rules::Rules;

@@ -1,8 +1,8 @@
 use std::time::Duration;
 
-use resilience_policy::Keys;
+use resilience_policy::{Keys, Value};
 
-use crate::{ErrorKind, ToolChoice, WhenBusy};
+use crate::{ErrorKind, InputType, ToolChoice, WhenBusy};
 
 /// The plain keys of [`#[llm_call]`](crate::llm_call), for calls without macros and for a client's defaults.
 ///
@@ -34,6 +34,12 @@ impl Policy {
         system: impl Into<String>,
         /// The sampling temperature.
         temperature: f64,
+        /// The share of the likeliest tokens from which the model samples.
+        top_p: f64,
+        /// Asks the model to sample the same way each time.
+        seed: u32,
+        /// How hard the model thinks, from `"none"` to `"max"`, in place of its own `reasoning_effort`.
+        reasoning_effort: impl Into<String>,
         /// The most tokens that the model may write.
         max_tokens: u32,
         /// Whether text that `max_tokens` cut off counts as an answer.
@@ -97,6 +103,10 @@ impl Policy {
         /// For embeddings: that the models of the chain, though on other servers or named differently, give
         /// vectors that can be mixed.
         same_vector_space: bool,
+        /// For embeddings: whether the texts are queries or documents.
+        input_type: InputType,
+        /// For embeddings: the most requests that one call has in flight. The default is 4.
+        parallel_batches: u32,
         /// A named policy of the client, which these keys override.
         policy: impl Into<String>,
         /// What journals, the cache, bulkheads and telemetry call the function. A call with an idempotency key needs one.
@@ -107,6 +117,30 @@ impl Policy {
     /// The models to try next, in order.
     pub fn fallback(mut self, models: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.keys.fallback = Some(models.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Texts at which a plain answer ends. They are no part of it.
+    pub fn stop(mut self, sequences: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.keys.stop = Some(sequences.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Adds a field to the body of each request in the first model's protocol, or overrides one.
+    pub fn body_field(mut self, name: impl Into<String>, value: impl Into<serde_json::Value>) -> Self {
+        set_field(&mut self.keys.body, name.into(), plain_value(value.into()));
+        self
+    }
+
+    /// Adds a header to each request. Every model of the chain gets it, so it cannot be a credential.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        set_field(&mut self.keys.headers, name.into().to_ascii_lowercase(), Value::Str(value.into()));
+        self
+    }
+
+    /// Tools that the provider runs by itself: `"web_search"`, or a provider's own definition as JSON.
+    pub fn provider_tools(mut self, tools: impl IntoIterator<Item = impl Into<serde_json::Value>>) -> Self {
+        self.keys.provider_tools = Some(tools.into_iter().map(|tool| plain_value(tool.into())).collect());
         self
     }
 
@@ -126,5 +160,28 @@ impl Policy {
     pub fn exempt(mut self, rule: impl Into<String>, reason: impl Into<String>) -> Self {
         self.keys.exempt.push((rule.into(), reason.into()));
         self
+    }
+}
+
+fn set_field(fields: &mut Option<Vec<(String, Value)>>, name: String, value: Value) {
+    let fields = fields.get_or_insert_default();
+    fields.retain(|(earlier, _)| *earlier != name);
+    fields.push((name, value));
+}
+
+/// JSON as the value of a key.
+pub(crate) fn plain_value(json: serde_json::Value) -> Value {
+    use serde_json::Value as Json;
+    match json {
+        Json::Null => Value::Null,
+        Json::Bool(flag) => Value::Bool(flag),
+        Json::Number(number) => {
+            number.as_i64().map_or_else(|| Value::Float(number.as_f64().unwrap_or(f64::NAN)), Value::Int)
+        }
+        Json::String(text) => Value::Str(text),
+        Json::Array(items) => Value::List(items.into_iter().map(plain_value).collect()),
+        Json::Object(fields) => {
+            Value::Table(fields.into_iter().map(|(name, value)| (name, plain_value(value))).collect())
+        }
     }
 }

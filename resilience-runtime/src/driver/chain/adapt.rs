@@ -3,7 +3,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use resilience_policy::Clocks;
+use resilience_policy::{Clocks, Effort};
 use tokio::time::Instant;
 
 use super::Chain;
@@ -33,9 +33,10 @@ pub(super) struct Adapting {
 impl Target<'_> {
     /// The policy cannot see an address in a variable, which may mean a protocol that does not show thinking.
     #[inline]
-    pub(super) fn clocks_for_a_turn(&self) -> Clocks {
+    pub(super) fn clocks_for_a_turn(&self, effort: Option<Effort>) -> Clocks {
         let clocks = self.link.clocks;
-        let is_unseen = self.route.is_ok_and(|route| route.backend.endpoint().is_some_and(|it| it.thinks_unseen));
+        let is_unseen =
+            self.route.is_ok_and(|route| route.backend.endpoint().is_some_and(|it| it.thinks_unseen.at(effort)));
         match clocks.first_token_if_silent.filter(|_| is_unseen) {
             Some(first_token) => Clocks { first_token, starts_silent: true, ..clocks },
             None => clocks,

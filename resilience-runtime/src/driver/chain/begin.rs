@@ -72,7 +72,7 @@ impl<'a> Chain<'a> {
         let target = &self.selector[id];
         let clocks = match self.model_request {
             ModelRequest::Embed { texts, .. } => timers::for_batch(target.link.clocks, texts),
-            ModelRequest::Chat(_) => target.clocks_for_a_turn(),
+            ModelRequest::Chat(chat) => target.clocks_for_a_turn(chat.parameters.effort),
         };
         let reserve = keeps_out_of_reserve.then(|| self.reserve_begins());
         let timers = Timers::start(clocks, reserve, self.job.deadline.bound(), now);

@@ -55,7 +55,7 @@ impl Intercepted {
         let Request { system, messages, texts, .. } = &self.request;
         match original {
             ModelRequest::Chat(chat) => ModelRequest::Chat(ChatRequest { system: system.as_deref(), messages, ..chat }),
-            ModelRequest::Embed { dimensions, .. } => ModelRequest::Embed { texts, dimensions },
+            ModelRequest::Embed { dimensions, parameters, .. } => ModelRequest::Embed { texts, dimensions, parameters },
         }
     }
 }

@@ -195,7 +195,13 @@ mod tests {
         assert!(
             matches!(read(repeat), FirstRelease::Returned { call: 2, result } if result.content.ends_with("receipt"))
         );
-        let answer = Accepted { model: "a".into(), message: Message::assistant("hi"), truncated: true };
+        let answer = Accepted {
+            model: "a".into(),
+            message: Message::assistant("hi"),
+            truncated: true,
+            reasoning: String::new(),
+            generation: Default::default(),
+        };
         let entry = Entry::Answer { answer: answer.clone(), system: Some("digest".into()) };
         assert!(matches!(read(entry), FirstRelease::Answer(read) if read == answer));
     }

@@ -1,13 +1,16 @@
 //! Finds the options that an error's message objects to. Providers reword their errors, so this goes by the names of
 //! fields, and never by whole sentences.
 
-use crate::wire::ToolSpec;
+use crate::wire::ChatRequest;
 use crate::wire::errors::{Words, find};
 
 /// Something in a request that the library chose, and can say otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Subject {
     Temperature,
+    TopP,
+    Stop,
+    Seed,
     TokenLimit,
     Effort,
     Thinking,
@@ -18,7 +21,10 @@ pub(super) enum Subject {
 }
 
 /// Names in the form of [`Words`], separated by `|`.
-const NAMES: [(Subject, &str); 8] = [
+const NAMES: [(Subject, &str); 11] = [
+    (Subject::TopP, "top p|topp|sampling"),
+    (Subject::Stop, "stop|stopsequences"),
+    (Subject::Seed, "seed"),
     (Subject::Temperature, "temperature*|sampling"),
     (
         Subject::TokenLimit,
@@ -70,7 +76,15 @@ pub(super) struct Complaint {
 
 impl Complaint {
     /// `theirs` names the fields of the user's `body`. `prompt` is the JSON of the request's messages.
-    pub(super) fn of(message: &str, theirs: &[String], prompt: &str, tools: &[ToolSpec<'_>]) -> Option<Self> {
+    pub(super) fn of(message: &str, theirs: &[String], prompt: &str, chat: &ChatRequest<'_>) -> Option<Self> {
+        let (tools, written) = (chat.tools, chat.parameters);
+        // These are everyday words, so they name an option only if it was set.
+        let is_possible = |subject: &Subject| match subject {
+            Subject::TopP => written.top_p.is_some(),
+            Subject::Stop => !written.stop.is_empty(),
+            Subject::Seed => written.seed.is_some(),
+            _ => true,
+        };
         let lower = without_quotations(message, prompt).to_lowercase().replace("\\n", "\n").replace('\\', "");
         let lower = KINDS_OF_MODEL.iter().fold(lower, |text, kind| text.replace(kind, " model"));
         let lower = ENDPOINTS.iter().fold(lower, |text, endpoint| text.replace(endpoint, "endpoint"));
@@ -83,6 +97,7 @@ impl Complaint {
         let focus = Words::new(focus);
         // Later sentences give advice, which names options that are not at fault.
         let is_theirs = |sentence: &str| theirs.iter().any(|field| find(sentence, field).is_some());
+        let subjects = |sentence: &str| Vec::from_iter(subjects(sentence).into_iter().filter(&is_possible));
         let names_a_fault = |sentence: &&str| {
             !subjects(sentence).is_empty() || is_theirs(sentence) || find(sentence, MESSAGES).is_some()
         };
@@ -90,8 +105,12 @@ impl Complaint {
         // "Thinking is on. The temperature must then be 1."
         let is_background =
             subjects(first) == [Subject::Thinking] && find(first, "not|cannot|t|invalid|unsupported").is_none();
-        let of_temperature = || focus.sentences().find(|sentence| subjects(sentence).contains(&Subject::Temperature));
-        let sentence = is_background.then(of_temperature).flatten().unwrap_or(first);
+        let of_sampling = || {
+            focus
+                .sentences()
+                .find(|sentence| subjects(sentence).iter().any(|it| matches!(it, Subject::Temperature | Subject::TopP)))
+        };
+        let sentence = is_background.then(of_sampling).flatten().unwrap_or(first);
         let mut subjects = subjects(sentence);
         match points_at {
             Some("system") => subjects.retain(|subject| *subject == Subject::PromptCaching),

@@ -4,7 +4,9 @@
 use serde_json::{Value, json};
 
 /// Where an option is in Converse, and its usual name.
-const PLACES: [(&str, &str); 7] = [
+const PLACES: [(&str, &str); 9] = [
+    ("/inferenceConfig/topP", "top_p"),
+    ("/inferenceConfig/stopSequences", "stop"),
     ("/inferenceConfig/maxTokens", "max_tokens"),
     ("/inferenceConfig/temperature", "temperature"),
     ("/additionalModelRequestFields/thinking", "thinking"),

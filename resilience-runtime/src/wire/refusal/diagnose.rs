@@ -21,6 +21,10 @@ const EFFORTS: [&str; 4] = [
 ];
 const FORMATS: [&str; 4] =
     ["/response_format", "/text/format", "/output_config/format", "/generationConfig/responseMimeType"];
+const TOP_P: [&str; 2] = ["/top_p", "/generationConfig/topP"];
+const STOPS: [&str; 3] = ["/stop", "/stop_sequences", "/generationConfig/stopSequences"];
+const SEEDS: [&str; 3] = ["/seed", "/random_seed", "/generationConfig/seed"];
+const ONE_OF_TWO: &str = "both|only one|together|either|same time|simultaneous*|exclusive";
 const TOO_HIGH: &str = "exceed*|too large|too high|too big|too many|at most|less than|greater than|larger than|above|\
     maximum|range|between|up to|limited|cap|capped|>|<|<=";
 const TOO_LOW: &str = "at least|minimum|below|too small|too low|greater than|less than|range|between|>=|>|<";
@@ -60,14 +64,19 @@ pub(in crate::wire) fn diagnose(
     if let Some(change) = sent.tool_option(message) {
         return vec![Lesson::for_model(change)];
     }
-    let Some(complaint) = Complaint::of(message, &field_names(theirs), prompt, chat.tools) else { return Vec::new() };
+    let Some(complaint) = Complaint::of(message, &field_names(theirs), prompt, chat) else { return Vec::new() };
     let mut subjects = complaint.subjects.clone();
     // "`temperature` is not supported with thinking" is mended by the cheaper change.
-    if subjects.contains(&Subject::Temperature)
-        && sent.temperature(&complaint).is_some()
+    if ((subjects.contains(&Subject::Temperature) && sent.temperature(&complaint).is_some())
+        || (subjects.contains(&Subject::TopP) && sent.ours(&TOP_P).is_some()))
         && !complaint.sentence_says("parameters|arguments|fields|params|body")
     {
         subjects.retain(|subject| !matches!(subject, Subject::Effort | Subject::Thinking));
+    }
+    let names_both = subjects.contains(&Subject::Temperature) && subjects.contains(&Subject::TopP);
+    if names_both && complaint.says(ONE_OF_TWO) && sent.ours(&TOP_P).is_some() && sent.temperature(&complaint).is_some()
+    {
+        return vec![Lesson::for_model(Change::NoTopPWithTemperature)];
     }
     if subjects.contains(&Subject::Effort) {
         subjects.retain(|subject| *subject != Subject::Thinking || complaint.sentence_says("adaptive"));
@@ -77,6 +86,9 @@ pub(in crate::wire) fn diagnose(
     }
     let changes = subjects.into_iter().flat_map(|subject| match subject {
         Subject::Temperature => Vec::from_iter(sent.temperature(&complaint)),
+        Subject::TopP => Vec::from_iter(sent.ours(&TOP_P).map(|_| Change::NoTopP)),
+        Subject::Stop => Vec::from_iter(sent.ours(&STOPS).map(|_| Change::NoStop)),
+        Subject::Seed => Vec::from_iter(sent.ours(&SEEDS).map(|_| Change::NoSeed)),
         Subject::TokenLimit => Vec::from_iter(sent.token_limit(&complaint, message)),
         Subject::Effort => sent.effort(&complaint),
         Subject::Thinking => sent.thinking(&complaint),
@@ -91,6 +103,8 @@ pub(in crate::wire) fn diagnose(
         || complaint.says("invalid schema|keyword*|propert*|minimum|maximum|nest*|recursi*|enum|too large|too many");
     let lesson = |change| match change {
         Change::Structured(_) | Change::NoStrictTools if is_about_these_schemas => Lesson::for_schemas(change, chat),
+        // These often depend on whether the model thinks.
+        Change::NoTemperature | Change::NoTopP => Lesson::for_effort(change, chat),
         _ => Lesson::for_model(change),
     };
     changes.map(lesson).collect()

@@ -19,6 +19,10 @@ const MOST_NARROW: usize = 512;
 pub(in crate::wire) enum Change {
     NoTemperature,
     MaxTemperature(f64),
+    NoTopP,
+    NoTopPWithTemperature,
+    NoStop,
+    NoSeed,
     OutputLimit(u32),
     LeastOutput(u32),
     MaxCompletionTokens(bool),
@@ -47,6 +51,8 @@ pub(crate) struct Lesson {
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Scope {
     Model,
+    /// A function's own `reasoning_effort`, or the lack of one.
+    Effort(Option<Effort>),
     Schemas(u64),
     Conversation(u64),
 }
@@ -58,6 +64,10 @@ impl Lesson {
 
     pub(in crate::wire) fn for_model(change: Change) -> Self {
         Self { change, scope: Scope::Model }
+    }
+
+    pub(in crate::wire) fn for_effort(change: Change, chat: &ChatRequest<'_>) -> Self {
+        Self { change, scope: Scope::Effort(chat.parameters.effort) }
     }
 
     pub(in crate::wire) fn for_schemas(change: Change, chat: &ChatRequest<'_>) -> Self {
@@ -81,7 +91,8 @@ impl Lessons {
     pub(in crate::wire) fn add(&self, new: &[Lesson]) {
         self.0.get_or_init(ArcSwap::default).rcu(|known| {
             let mut all: Vec<_> = known.iter().filter(|lesson| !new.contains(lesson)).chain(new).copied().collect();
-            let oldest_narrow = all.iter().position(|lesson| lesson.scope != Scope::Model);
+            let oldest_narrow =
+                all.iter().position(|lesson| matches!(lesson.scope, Scope::Schemas(_) | Scope::Conversation(_)));
             if all.len() > MOST_NARROW {
                 all.remove(oldest_narrow.unwrap_or_default());
             }
@@ -107,6 +118,7 @@ impl Lessons {
         for lesson in lessons.load().iter() {
             let holds = match lesson.scope {
                 Scope::Model => true,
+                Scope::Effort(effort) => effort == chat.parameters.effort,
                 Scope::Schemas(these) => these == *schemas,
                 Scope::Conversation(this) => Some(this) == *conversation,
             };
@@ -124,6 +136,10 @@ impl Change {
         match self {
             Self::NoTemperature => facts.sampling = Sampling::Never,
             Self::MaxTemperature(most) => capabilities.max_temperature = capabilities.max_temperature.min(most),
+            Self::NoTopP => capabilities.top_p = false,
+            Self::NoTopPWithTemperature => capabilities.top_p_with_temperature = false,
+            Self::NoStop => capabilities.stop = false,
+            Self::NoSeed => capabilities.seed = None,
             Self::OutputLimit(most) => facts.output_limit = Some(facts.output_limit.unwrap_or(most).min(most)),
             Self::LeastOutput(least) => capabilities.least_output = capabilities.least_output.max(least),
             Self::MaxCompletionTokens(is_the_name) => capabilities.chat.max_completion_tokens = is_the_name,
@@ -147,7 +163,7 @@ impl Change {
             Self::NoForbiddenTools => capabilities.forbids_tools = false,
             Self::NoLimitOnToolCalls => capabilities.limits_tool_calls = false,
             Self::NoStreamOptions => capabilities.chat.stream_options = false,
-            Self::NoPromptCaching => capabilities.prompt_caching = false,
+            Self::NoPromptCaching => (capabilities.prompt_caching, capabilities.marks_prefix) = (false, false),
             Self::NoReasoning => capabilities.takes_reasoning = false,
         }
     }

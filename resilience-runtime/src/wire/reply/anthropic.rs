@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::json;
+use serde_json::value::RawValue;
 
 use super::draft::{self, Draft, is_visible};
 use super::error::DecodeError;
@@ -31,6 +32,7 @@ struct Delta<'a> {
     thinking: Text<'a>,
     signature: Text<'a>,
     partial_json: Text<'a>,
+    citation: Raw<'a>,
     stop_reason: Raw<'a>,
     stop_details: Raw<'a>,
 }
@@ -40,6 +42,7 @@ struct Delta<'a> {
 struct Message<'a> {
     #[serde(borrow)]
     content: Option<List<Block<'a>>>,
+    model: Text<'a>,
     stop_reason: Raw<'a>,
     stop_details: Raw<'a>,
     usage: Raw<'a>,
@@ -57,6 +60,7 @@ struct Block<'a> {
     id: Text<'a>,
     name: Text<'a>,
     input: Raw<'a>,
+    citations: Raw<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -90,6 +94,8 @@ pub(super) struct Reader {
     thinking: Option<(usize, String)>,
     /// Input that was neither read from the cache nor written to it.
     uncached: u64,
+    /// Where in the text the latest block starts.
+    block_from: usize,
 }
 
 pub(super) fn reads(event: &str) -> bool {
@@ -138,6 +144,7 @@ impl Reader {
 
     fn message(&mut self, message: &Message<'_>, draft: &mut Draft) -> Result<(), DecodeError> {
         self.usage(message.usage, draft);
+        draft.name_model(&message.model);
         for block in message.content.iter().flat_map(List::iter) {
             self.block(Count(None), block, draft)?;
         }
@@ -146,8 +153,15 @@ impl Reader {
 
     fn block(&mut self, index: Count, block: &Block<'_>, draft: &mut Draft) -> Result<(), DecodeError> {
         self.close_thinking(draft);
+        self.block_from = draft.text.len();
+        draft.citations.end_block(self.block_from);
         match &*block.r#type {
+            // What the model wrote before it ran one of the provider's tools is no part of a typed answer.
+            "server_tool_use" => draft.answer_from = draft.text.len(),
             "text" => {
+                for citation in optional::<List<&RawValue>>(block.citations).unwrap_or_default().iter() {
+                    draft.citations.add_to_block(citation, self.block_from);
+                }
                 draft.start_text(index.0, "", None);
                 draft.push_text(&block.text);
             }
@@ -177,6 +191,9 @@ impl Reader {
     fn delta(&mut self, index: Count, delta: &Delta<'_>, draft: &mut Draft) {
         if !delta.text.is_empty() {
             return draft.push_text(&delta.text);
+        }
+        if let Some(citation) = delta.citation {
+            draft.citations.add_to_block(citation, self.block_from);
         }
         draft.push_reasoning(&delta.thinking);
         if let Some((_, signature)) = &mut self.thinking {

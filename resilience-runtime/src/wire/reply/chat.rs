@@ -19,6 +19,7 @@ use crate::wire::native::Marked;
 #[derive(Deserialize)]
 struct Chunk<'a> {
     id: Raw<'a>,
+    model: Raw<'a>,
     #[serde(borrow, default)]
     choices: List<Choice<'a>>,
     usage: Raw<'a>,
@@ -50,6 +51,7 @@ struct Delta<'a> {
     reasoning_details: Raw<'a>,
     tool_calls: Raw<'a>,
     function_call: Raw<'a>,
+    annotations: Raw<'a>,
 }
 
 /// Mistral's content may be a list of these.
@@ -104,7 +106,8 @@ pub(super) struct Reader {
 impl Reader {
     pub(super) fn event(&mut self, json: &str, draft: &mut Draft) -> Result<(), DecodeError> {
         let mut preamble = std::mem::take(&mut self.preamble);
-        let short = preamble.skip(json, |fields| Chunk::idle_id(fields).map(|id| self.preamble_id = id).is_some());
+        let short =
+            preamble.skip(json, |fields| Chunk::idle_id(fields, draft).map(|id| self.preamble_id = id).is_some());
         let read = self.chunk(short, json, draft);
         self.preamble = preamble;
         read
@@ -171,6 +174,9 @@ impl Reader {
             Loose::Null => {}
             Loose::List(blocks) => blocks.iter().for_each(|block| block.read(draft)),
             Loose::Count(_) | Loose::Other => return Err(serde_json::Error::custom("`content` is not text").into()),
+        }
+        if delta.annotations.is_some_and(|list| list.get() != "[]") {
+            draft.citations.add_annotations(delta.annotations, 0);
         }
         if let Some(refusal) = optional::<Text<'_>>(delta.refusal) {
             draft.push_refusal(&refusal);
@@ -242,9 +248,10 @@ impl Reader {
 }
 
 impl Chunk<'_> {
-    /// The id of an event that holds nothing else of use.
-    fn idle_id(json: &str) -> Option<Id> {
+    /// The id of an event that holds nothing else of use but the model's name, which this takes from it.
+    fn idle_id(json: &str, draft: &mut Draft) -> Option<Id> {
         let chunk: Chunk<'_> = serde_json::from_str(json).ok()?;
+        chunk.read_model(draft);
         (chunk.choices.is_empty() && chunk.usage.or(chunk.error).or(chunk.x_groq).is_none()).then(|| chunk.id())
     }
 
@@ -256,7 +263,18 @@ impl Chunk<'_> {
         Id::of(if is_time { "" } else { id })
     }
 
+    fn read_model(&self, draft: &mut Draft) {
+        if let Some(name) = self.model.and_then(|name| name.get().strip_prefix('"')?.strip_suffix('"')) {
+            // Few names have an escape, and this runs for each event.
+            match name.contains('\\').then(|| optional::<Text<'_>>(self.model)).flatten() {
+                Some(unescaped) => draft.name_model(&unescaped),
+                None => draft.name_model(name),
+            }
+        }
+    }
+
     fn read_envelope(&self, json: &str, draft: &mut Draft) -> Result<(), DecodeError> {
+        self.read_model(draft);
         let mut may_be_error = self.error.is_some() || (self.choices.is_empty() && self.usage.is_none());
         if let Some(groq) = optional::<Groq<'_>>(self.x_groq) {
             draft.request_id = groq.id.non_empty().map(str::to_owned).or(draft.request_id.take());

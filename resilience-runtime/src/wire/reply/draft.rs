@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::mem::take;
 
+use super::citations::Citations;
 use super::error::DecodeError;
 use super::order::calls::{self, Arguments, Call, is_json};
 use super::order::{Id, Order};
 use super::surrogates::Surrogates;
 use super::{MAX_CALLS, RequestContext};
-use crate::types::{Native, ToolCall, Usage, excerpt};
+use crate::types::{Generation, Native, ToolCall, Usage, excerpt};
 use crate::wire::native::{CallMetadata, Mark, Marked, ProviderMetadata};
 use crate::wire::request::fresh_id;
 use crate::wire::{EXCERPT, Phase, Reply, Stop};
@@ -41,6 +42,9 @@ pub(super) struct Draft {
     /// The finish reason says that the model wants tools to be run.
     pub(super) ended_for_tools: bool,
     pub(super) usage: Usage,
+    pub(super) citations: Citations,
+    model_version: Option<String>,
+    finish_reason: Option<String>,
     pub(super) request_id: Option<String>,
     pub(super) phase: Phase,
     /// Real output has arrived since this was last cleared.
@@ -72,6 +76,17 @@ impl Draft {
             // The answer is under way, whether or not the server closed what came before it.
             (self.token, self.open_blocks) = (true, 0);
         }
+    }
+
+    /// The first name counts.
+    pub(super) fn name_model(&mut self, name: &str) {
+        if self.model_version.is_none() && !name.is_empty() {
+            self.model_version = Some(label(name));
+        }
+    }
+
+    pub(super) fn name_finish_reason(&mut self, reason: &str) {
+        self.finish_reason = Some(label(reason));
     }
 
     pub(super) fn push_reasoning(&mut self, text: &str) {
@@ -197,7 +212,18 @@ impl Draft {
             (refusal, _) => Stop::Filtered(format!("the model refused: {}", excerpt(refusal, EXCERPT))),
         };
         let (text, reasoning) = (take(&mut self.text), take(&mut self.reasoning));
-        Ok(Reply { text, reasoning, answer_from: self.answer_from, calls, native, stop, vectors: Vec::new() })
+        let (model_version, finish_reason) = (self.model_version.take(), self.finish_reason.take());
+        let generation = Generation { model_version, finish_reason, citations: self.citations.take(&text) };
+        Ok(Reply {
+            text,
+            reasoning,
+            answer_from: self.answer_from,
+            calls,
+            native,
+            stop,
+            generation,
+            vectors: Vec::new(),
+        })
     }
 
     /// Whether the reply used every token that it was allowed, and does not show by its form that it is whole.
@@ -245,6 +271,15 @@ impl Draft {
 /// Whether the text is more than white space, which a model that is stuck may write for ever.
 pub(super) fn is_visible(text: &str) -> bool {
     text.as_bytes().last().is_some_and(u8::is_ascii_graphic) || !text.trim_start().is_empty()
+}
+
+/// A provider's word, fit for a log.
+fn label(word: &str) -> String {
+    if word.len() <= 200 && word.bytes().all(|byte| byte.is_ascii_graphic()) {
+        word.to_owned()
+    } else {
+        excerpt(word, 200)
+    }
 }
 
 /// Returns whether `more` is a token.

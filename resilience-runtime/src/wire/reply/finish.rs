@@ -22,6 +22,7 @@ pub(super) fn read(reason: &str, detail: &str, draft: &mut Draft) -> Result<(), 
         "stop" | "STOP" | "end_turn" | "completed" => Stop::Done,
         _ => unusual(reason, detail, draft)?,
     };
+    draft.name_finish_reason(reason);
     draft.stop(stop);
     Ok(())
 }

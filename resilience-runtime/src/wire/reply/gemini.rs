@@ -22,6 +22,7 @@ struct Response<'a> {
     prompt_feedback: Raw<'a>,
     usage_metadata: Option<Counts>,
     response_id: Text<'a>,
+    model_version: Text<'a>,
     error: Raw<'a>,
 }
 
@@ -33,6 +34,7 @@ struct Candidate<'a> {
     content: Option<Content<'a>>,
     finish_reason: Text<'a>,
     finish_message: Text<'a>,
+    grounding_metadata: Raw<'a>,
 }
 
 #[derive(Deserialize)]
@@ -106,6 +108,7 @@ fn response(json: &str, draft: &mut Draft) -> Result<bool, DecodeError> {
     if draft.request_id.is_none() {
         draft.request_id = response.response_id.non_empty().map(str::to_owned);
     }
+    draft.name_model(&response.model_version);
     draft.order.trust_ids();
     draft.order.name_generation(Id::of(&response.response_id));
     if let Some(counts) = &response.usage_metadata {
@@ -124,6 +127,9 @@ fn response(json: &str, draft: &mut Draft) -> Result<bool, DecodeError> {
     };
     for part in candidate.content.iter().flat_map(|content| content.parts.iter()) {
         read_part(part, draft)?;
+    }
+    if candidate.grounding_metadata.is_some() {
+        draft.citations.set_grounding(candidate.grounding_metadata);
     }
     finish::read(&candidate.finish_reason, &candidate.finish_message, draft)?;
     Ok(true)

@@ -2,6 +2,7 @@
 
 mod anthropic;
 mod chat;
+mod citations;
 mod cloud_embeddings;
 mod converse;
 mod draft;

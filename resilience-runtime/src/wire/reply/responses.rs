@@ -35,6 +35,7 @@ struct Event<'a> {
 struct Response<'a> {
     #[serde(borrow)]
     status: Text<'a>,
+    model: Text<'a>,
     output: Option<List<Item<'a>>>,
     incomplete_details: Raw<'a>,
     usage: Raw<'a>,
@@ -62,6 +63,7 @@ struct Part<'a> {
     #[serde(borrow)]
     text: Text<'a>,
     refusal: Text<'a>,
+    annotations: Raw<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -194,6 +196,9 @@ impl Reader {
             draft.order.name_text(Id::of(&item.id));
             compare_with_deltas(item, self.messages.from, draft);
         }
+        if !self.messages.is_repeat && item.content.is_some_and(|content| content.get().contains("_citation")) {
+            read_annotations(item, self.messages.from, draft);
+        }
         self.after_commentary |= &*item.phase == "commentary" && !self.messages.is_repeat;
         // `finished` counts distinct messages, so a repeat adds to it only if none had finished.
         let is_counted = self.messages.is_repeat && self.messages.finished > 0;
@@ -293,6 +298,7 @@ impl Reader {
         draft: &mut Draft,
     ) -> Result<(), DecodeError> {
         openai_usage::read(response.usage, &mut draft.usage);
+        draft.name_model(&response.model);
         if response.error.is_some() {
             DecodeError::check(json)?;
         }
@@ -330,6 +336,14 @@ impl Reader {
 impl Item<'_> {
     fn call_id(&self) -> &str {
         self.call_id.non_empty().unwrap_or(&self.id)
+    }
+}
+
+/// The item's text starts at `from`.
+fn read_annotations(item: &Item<'_>, mut from: usize, draft: &mut Draft) {
+    for part in optional::<List<Part<'_>>>(item.content).unwrap_or_default().iter() {
+        draft.citations.add_annotations(part.annotations, from);
+        from += part.text.len();
     }
 }
 

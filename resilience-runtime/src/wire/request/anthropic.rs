@@ -5,7 +5,7 @@ use resilience_policy::ThinkingMode;
 use super::format::{self, Format};
 use super::history::{History, Piece, Turn};
 use super::{Json, Model, Options, require_user_content, user_message};
-use crate::types::{Attachment, Failure, Message, Part, Role, ToolResult};
+use crate::types::{Attachment, Failure, Message, Part, Prefix, Role, ToolResult};
 use crate::wire::schema::Allowance;
 use crate::wire::{ChatRequest, native};
 
@@ -25,7 +25,7 @@ pub(super) fn encode(
     json.raw(&model.opening).optional(r#""max_tokens":"#, options.max_tokens);
     match system {
         // A breakpoint of its own lets different conversations share the tools and the system text.
-        Some(system) if options.capabilities.prompt_caching => {
+        Some(system) if options.capabilities.prompt_caching || chat.prefix.is_some_and(|it| it.messages == 0) => {
             json.raw(r#","system":[{"type":"text","text":"#).value(&system).raw(CACHE_CONTROL).raw("}]")
         }
         system => json.optional(r#""system":"#, system),
@@ -66,7 +66,7 @@ pub(super) fn encode(
     if options.capabilities.prompt_caching && !options.capabilities.caches_by_block {
         json.raw(CACHE_CONTROL);
     }
-    json.optional(r#""temperature":"#, options.temperature).raw(r#","stream":"#).value(&model.stream).raw("}");
+    options.encode_sampling(model.api, json).raw(r#","stream":"#).value(&model.stream).raw("}");
     Ok(())
 }
 
@@ -75,12 +75,20 @@ fn messages(model: &Model, chat: &ChatRequest<'_>, options: &Options<'_>, positi
     let marks_last = options.capabilities.prompt_caching && options.capabilities.caches_by_block;
     json.raw(r#","messages":["#);
     for (position, message) in chat.messages.iter().enumerate() {
+        let cached = chat.prefix.and_then(|prefix| prefix.ends_in(position));
+        // The last block cannot be marked twice.
+        let is_marked_anyway = marks_last && chat.prefix == Some(Prefix::of_all(chat.messages));
+        let cached = cached.filter(|_| !is_marked_anyway);
         match message.role {
             // A string has no place for the mark.
-            Role::User if marks_last && let [Part::Text(text)] = &message.parts[..] => {
+            Role::User
+                if marks_last
+                    && cached.is_none()
+                    && let [Part::Text(text)] = &message.parts[..] =>
+            {
                 json.next(r#"{"role":"user","content":[{"type":"text","text":"#).value(text).raw("}]}");
             }
-            Role::User => user(message, json),
+            Role::User => user(message, cached, json),
             Role::Assistant => {
                 let mut turn = history.turn(message);
                 let position = positions.get(position).copied().unwrap_or(position);
@@ -105,6 +113,9 @@ fn messages(model: &Model, chat: &ChatRequest<'_>, options: &Options<'_>, positi
                 json.raw("]}");
             }
         }
+        if cached.is_some() && message.role != Role::User {
+            json.insert_before("}]}", CACHE_CONTROL);
+        }
     }
     if marks_last && chat.messages.last().is_some_and(|last| last.role != Role::Assistant) {
         json.insert_before("}]}", CACHE_CONTROL);
@@ -112,8 +123,8 @@ fn messages(model: &Model, chat: &ChatRequest<'_>, options: &Options<'_>, positi
     json.raw("]");
 }
 
-fn user(message: &Message, json: &mut Json) {
-    user_message(message, json, |part, json| match part {
+fn user(message: &Message, cached: Option<usize>, json: &mut Json) {
+    user_message(message, cached, json, |part, json| match part {
         Part::Text(text) if !text.trim().is_empty() => _ = json.next(r#"{"type":"text","text":"#).value(text).raw("}"),
         Part::Attachment(file) => attachment(file, json),
         _ => {}
@@ -122,6 +133,10 @@ fn user(message: &Message, json: &mut Json) {
 
 fn attachment(file: &Attachment, json: &mut Json) {
     json.next(r#"{"type":"#).value(if file.is_pdf() { "document" } else { "image" });
+    if let Some(url) = file.url() {
+        json.raw(r#","source":{"type":"url","url":"#).value(url).raw("}}");
+        return;
+    }
     json.raw(r#","source":{"type":"base64","media_type":"#).value(file.media_type());
     json.raw(r#","data":"#).value(file.base64()).raw("}}");
 }

@@ -3,20 +3,33 @@
 use super::format::{self, Format};
 use super::history::{History, Piece, Turn, is_object};
 use super::{Json, Model, Options, user_message};
-use crate::types::{Message, Part, Role};
+use crate::types::{Media, Message, Part, Prefix, Role};
 use crate::wire::{ChatRequest, ToolSpec};
 
 pub(super) fn encode(model: &Model, chat: &ChatRequest<'_>, options: &Options<'_>, json: &mut Json) {
     let quirks = &options.capabilities.chat;
     let (format, system) = format::choose(options.capabilities, chat);
     json.raw(&model.opening).raw(r#","messages":["#);
-    if let Some(system) = system {
-        json.raw(r#"{"role":"system","content":"#).value(&*system).raw("}");
+    // Here only the system text and a user's message can be marked, so the mark moves back to the last of those.
+    let marked = chat.prefix.map(|prefix| {
+        let mut within = chat.messages.iter().take(prefix.messages);
+        within.rposition(|message| message.role == Role::User).map_or_else(Prefix::default, |at| Prefix {
+            messages: at + 1,
+            parts: prefix.ends_in(at).unwrap_or(chat.messages[at].parts.len()),
+        })
+    });
+    match system {
+        Some(system) if marked.is_some_and(|prefix| prefix.messages == 0) => {
+            json.raw(r#"{"role":"system","content":[{"type":"text","text":"#).value(&*system);
+            json.raw(super::anthropic::CACHE_CONTROL).raw("}]}");
+        }
+        Some(system) => _ = json.raw(r#"{"role":"system","content":"#).value(&*system).raw("}"),
+        None => {}
     }
     let mut history = History::new(options.origin(model));
-    for message in chat.messages {
+    for (position, message) in chat.messages.iter().enumerate() {
         match message.role {
-            Role::User => user(model, message, json),
+            Role::User => user(model, message, marked.and_then(|prefix| prefix.ends_in(position)), json),
             Role::Assistant => {
                 assistant(&history.turn(message), quirks.reasoning_in_history && !chat.tools.is_empty(), json)
             }
@@ -48,7 +61,7 @@ pub(super) fn encode(model: &Model, chat: &ChatRequest<'_>, options: &Options<'_
         }
     }
     let limit = if quirks.max_completion_tokens { r#""max_completion_tokens":"# } else { r#""max_tokens":"# };
-    json.optional(limit, options.max_tokens).optional(r#""temperature":"#, options.temperature);
+    options.encode_sampling(model.api, json.optional(limit, options.max_tokens));
     json.optional(r#""reasoning_effort":"#, options.effort);
     if options.thinking.is_some() {
         json.raw(r#","thinking":{"type":"disabled"}"#);
@@ -81,18 +94,22 @@ pub(super) fn named_schema<'j>(format: Format<'_>, json: &'j mut Json) -> &'j mu
     }
 }
 
-fn user(model: &Model, message: &Message, json: &mut Json) {
-    user_message(message, json, |part, json| {
+fn user(model: &Model, message: &Message, cached: Option<usize>, json: &mut Json) {
+    user_message(message, cached, json, |part, json| {
         match part {
             Part::Text(text) => json.next(r#"{"type":"text","text":"#).value(text).raw("}"),
+            Part::Attachment(audio) if audio.media() == Media::Audio => {
+                json.next(r#"{"type":"input_audio","input_audio":{"data":"#).value(audio.base64());
+                json.raw(r#","format":"#).value(audio.extension()).raw("}}")
+            }
             Part::Attachment(image) if !image.is_pdf() => {
-                json.next(r#"{"type":"image_url","image_url":{"url":"#).data_url(image).raw("}}")
+                json.next(r#"{"type":"image_url","image_url":{"url":"#).file_url(image).raw("}}")
             }
             Part::Attachment(pdf) if model.capabilities.chat.document_url => {
-                json.next(r#"{"type":"document_url","document_url":"#).data_url(pdf).raw("}")
+                json.next(r#"{"type":"document_url","document_url":"#).file_url(pdf).raw("}")
             }
             Part::Attachment(pdf) => {
-                json.next(r#"{"type":"file","file":{"filename":"document.pdf","file_data":"#).data_url(pdf).raw("}}")
+                json.next(r#"{"type":"file","file":{"filename":"document.pdf","file_data":"#).file_url(pdf).raw("}}")
             }
             Part::ToolCall(_) | Part::ToolResult(_) => json,
         };

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use resilience_policy::Structured;
 
 use crate::wire::capabilities::Capabilities;
-use crate::wire::schema::Translation;
+use crate::wire::schema::{Dialect, Translation};
 use crate::wire::{ChatRequest, ToolSpec};
 
 const INSTRUCTION: &str = "Answer with one JSON object that matches this JSON Schema, and with nothing else:\n";
@@ -35,11 +35,17 @@ pub(super) fn choose<'a>(capabilities: &Capabilities, chat: &ChatRequest<'a>) ->
             None => Format::Json,
         },
     };
+    // Claude cannot cite its sources under a format, and no provider's tools go with a JSON mode.
+    let goes_with_provider_tools = matches!(format, Format::Strict(_))
+        && capabilities.format_with_tools
+        && capabilities.dialect != Dialect::Anthropic;
+    let format =
+        if chat.parameters.provider_tools.is_empty() || goes_with_provider_tools { format } else { Format::Text };
     if matches!(format, Format::Strict(_)) && !capabilities.hides_schema {
         return (format, system.map(Cow::Borrowed));
     }
     let gap = if system.is_some() { "\n\n" } else { "" };
-    let lead = if chat.tools.is_empty() { "" } else { AFTER_TOOLS };
+    let lead = if chat.tools.is_empty() && chat.parameters.provider_tools.is_empty() { "" } else { AFTER_TOOLS };
     (format, Some([system.unwrap_or_default(), gap, lead, INSTRUCTION, shape.plain()].concat().into()))
 }
 

@@ -70,7 +70,7 @@ pub(super) fn encode(
         super::tool_use::encode(model.api, chat.tool_use, options.capabilities, json);
     }
     json.raw(r#","generationConfig":{"#);
-    json.optional(r#""maxOutputTokens":"#, options.max_tokens).optional(r#""temperature":"#, options.temperature);
+    options.encode_sampling(model.api, json.optional(r#""maxOutputTokens":"#, options.max_tokens));
     if !matches!(format, Format::Text) {
         json.next(r#""responseMimeType":"application/json""#);
     }
@@ -105,8 +105,11 @@ fn user(message: &Message, json: &mut Json) {
 }
 
 fn attachment(file: &Attachment, json: &mut Json) {
-    json.next(r#"{"inlineData":{"mimeType":"#).value(file.media_type());
-    json.raw(r#","data":"#).value(file.base64()).raw("}}");
+    let (opening, field) = match file.url() {
+        Some(_) => (r#"{"fileData":{"mimeType":"#, r#","fileUri":"#),
+        None => (r#"{"inlineData":{"mimeType":"#, r#","data":"#),
+    };
+    json.next(opening).value(file.media_type()).raw(field).value(file.identity()).raw("}}");
 }
 
 fn assistant(turn: &Turn<'_>, has_ids: bool, json: &mut Json) {

@@ -55,7 +55,11 @@ impl Json {
         }
     }
 
-    pub(super) fn data_url(&mut self, attachment: &Attachment) -> &mut Self {
+    /// The attachment's own URL, or else a `data:` URL of its bytes.
+    pub(super) fn file_url(&mut self, attachment: &Attachment) -> &mut Self {
+        if let Some(url) = attachment.url() {
+            return self.value(url);
+        }
         self.value(&format_args!("data:{};base64,{}", attachment.media_type(), attachment.base64()))
     }
 

@@ -1,16 +1,20 @@
 //! Request bodies, one protocol a file.
 
 mod anthropic;
+mod attachments;
 mod chat;
 mod cloud_embeddings;
 mod converse;
 mod embeddings;
 mod format;
+mod function;
 mod gemini;
 mod history;
 mod json;
 mod options;
+mod provider_tools;
 mod responses;
+mod sampling;
 mod tool_images;
 mod tool_use;
 mod transcript;
@@ -25,17 +29,18 @@ use super::embedder::Embedder;
 use super::refusal::Lessons;
 use super::{BatchLimits, ChatRequest, ModelRequest, RequestBody};
 use crate::ErrorKind;
-use crate::types::{Adaptations, Attachment, Failure, Message, Part, Role, excerpt};
+use crate::types::{Adaptation, Adaptations, Failure, Message, Part, Role, excerpt};
 pub(super) use gemini::resource as gemini_resource;
 pub(super) use history::fresh_id;
 use json::Json;
 use options::Options;
 
 /// Everything about a model that shapes its requests.
+#[derive(Clone)]
 pub(super) struct Model {
     pub(super) api: Api,
     pub(super) capabilities: Capabilities,
-    pub(super) lessons: Lessons,
+    pub(super) lessons: Arc<Lessons>,
     /// Marks the turns that this model wrote.
     pub(super) origin: Arc<str>,
     pub(super) batch: BatchLimits,
@@ -48,6 +53,8 @@ pub(super) struct Model {
     effort: Option<Effort>,
     /// The host's fields, and then the user's.
     pub(super) extra: Map<String, Value>,
+    /// It is sent a function's `body` only if that was written for this protocol.
+    body_api: Option<Api>,
     /// Set if `extra` replaces the token limit, or removes it.
     token_limit_in_body: Option<Option<u64>>,
 }
@@ -68,15 +75,11 @@ impl Model {
         };
         let usual = capabilities.embeddings.map_or((usize::MAX, usize::MAX), |batch| (batch.texts, batch.bytes));
         extra.extend(spec.body.iter().map(field).collect::<Result<Vec<_>, _>>()?);
-        let token_limit = (["max_tokens", "max_completion_tokens", "max_output_tokens"].iter())
-            .find_map(|name| extra.get(*name))
-            .or_else(|| extra.get("generationConfig")?.get("maxOutputTokens"))
-            .or_else(|| extra.get("inferenceConfig")?.get("maxTokens"));
         let texts = spec.batch_size.map_or(usual.0, |size| size.max(1) as usize);
         Ok(Self {
             api,
             capabilities,
-            token_limit_in_body: token_limit.map(Value::as_u64),
+            token_limit_in_body: token_limit_in(&extra),
             origin,
             batch: BatchLimits {
                 texts: texts.min(capabilities.embedder.map_or(1, Embedder::most_texts)),
@@ -88,30 +91,33 @@ impl Model {
             provider: spec.provider.clone(),
             reasoning_effort: spec.reasoning_effort.as_ref().map(|effort| effort.trim().to_lowercase()),
             effort: spec.effort(),
-            lessons: Lessons::default(),
+            lessons: Arc::default(),
+            body_api: spec.body_api(),
             extra,
         })
     }
 
     pub(super) fn encode(&self, model_request: &ModelRequest<'_>) -> Result<RequestBody, Failure> {
+        let mut adaptations = Adaptations::default();
+        adaptations.add_if(self.leaves_out_body(model_request.parameters()), Adaptation::BodyLeftOut);
         let chat = match model_request {
             ModelRequest::Chat(chat) => chat,
-            ModelRequest::Embed { texts, dimensions } => {
-                let bytes = embeddings::encode(self, texts, *dimensions)?.into();
-                return Ok(RequestBody { bytes, adaptations: Adaptations::default() });
+            ModelRequest::Embed { texts, dimensions, parameters } => {
+                let bytes = embeddings::encode(self, texts, *dimensions, parameters.input_type)?.into();
+                return Ok(RequestBody { bytes, adaptations });
             }
         };
-        let fitted =
-            chat.messages.iter().any(Message::has_tool_images).then(|| tool_images::fitted(self, chat.messages));
-        let chat = &ChatRequest { messages: fitted.as_deref().unwrap_or(chat.messages), ..*chat };
+        let mut prefix = chat.prefix;
+        let has_tool_images = chat.messages.iter().any(Message::has_tool_images);
+        let fitted = has_tool_images.then(|| tool_images::fitted(self, chat.messages, &mut prefix));
+        let chat = &ChatRequest { messages: fitted.as_deref().unwrap_or(chat.messages), prefix, ..*chat };
         self.with_options(chat, |options| {
-            let body = match transcript::alternate(chat.messages) {
-                None => self.encode_turn(chat, options, &[]),
-                Some(changed) => {
-                    self.encode_turn(&ChatRequest { messages: &changed.messages, ..*chat }, options, &changed.positions)
-                }
-            };
-            Ok(RequestBody { bytes: body?.into(), adaptations: options.adaptations })
+            let mut prefix = prefix.filter(|_| options.capabilities.marks_prefix);
+            let changed = transcript::alternate(chat.messages, &mut prefix);
+            let (messages, positions) =
+                changed.as_ref().map_or((chat.messages, &[][..]), |changed| (&changed.messages, &changed.positions));
+            let body = self.encode_turn(&ChatRequest { messages, prefix, ..*chat }, options, positions)?;
+            Ok(RequestBody { bytes: body.into(), adaptations: Adaptations(adaptations.0 | options.adaptations.0) })
         })
     }
 
@@ -157,6 +163,9 @@ impl Model {
             Api::Gemini => gemini::encode(self, chat, options, &mut json)?,
             Api::Converse => converse::encode(self, chat, options, positions, &mut json)?,
         }
+        if !chat.parameters.provider_tools.is_empty() {
+            json = provider_tools::add(self, &chat.parameters.provider_tools, json)?;
+        }
         let body = self.with_extra_fields(json);
         if self.api == Api::Anthropic && body.len() > anthropic::MAX_BODY {
             let message = format!("the request has {} bytes, and Anthropic's limit is 32 MB", body.len());
@@ -186,7 +195,7 @@ impl Model {
                 size += 64
                     + match (part, message.role) {
                         (Part::Text(text), Role::User | Role::Assistant) => text.len() + text.len() / 16,
-                        (Part::Attachment(attachment), Role::User) => self.check_attachment(attachment)?,
+                        (Part::Attachment(attachment), Role::User) => attachments::check(self, attachment)?,
                         (Part::ToolCall(call), Role::Assistant) => call.arguments.len(),
                         (Part::ToolResult(result), Role::Tool) => result.content.len(),
                         (_, role) => {
@@ -197,23 +206,15 @@ impl Model {
         }
         Ok(size)
     }
+}
 
-    fn check_attachment(&self, attachment: &Attachment) -> Result<usize, Failure> {
-        let (takes, what, key) = match attachment.is_pdf() {
-            true => (self.capabilities.pdfs, "PDFs", "pdfs"),
-            false => (self.capabilities.images, "images", "images"),
-        };
-        if !takes {
-            return Err(refuse(format!("this model takes no {what}; if it does, give it `{key} = true`")));
-        }
-        if !self.capabilities.gifs && attachment.media_type() == "image/gif" {
-            return Err(refuse("this model takes no GIF images; convert it to PNG, JPEG or WebP"));
-        }
-        if self.api == Api::Converse {
-            converse::check_size(attachment)?;
-        }
-        Ok(attachment.base64().len() + 64)
-    }
+/// Set if these fields replace the token limit, or remove it.
+fn token_limit_in(fields: &Map<String, Value>) -> Option<Option<u64>> {
+    (["max_tokens", "max_completion_tokens", "max_output_tokens"].iter())
+        .find_map(|name| fields.get(*name))
+        .or_else(|| fields.get("generationConfig")?.get("maxOutputTokens"))
+        .or_else(|| fields.get("inferenceConfig")?.get("maxTokens"))
+        .map(Value::as_u64)
 }
 
 fn refuse(message: impl Into<String>) -> Failure {
@@ -231,13 +232,20 @@ fn require_user_content(chat: &ChatRequest<'_>) -> Result<(), Failure> {
 }
 
 /// A user's message in the form that three protocols share: a string if it is one text, and otherwise a list.
-fn user_message(message: &Message, json: &mut Json, write_part: impl Fn(&Part, &mut Json)) {
+///
+/// `cached` is the number of its parts that end the prefix to cache.
+fn user_message(message: &Message, cached: Option<usize>, json: &mut Json, write_part: impl Fn(&Part, &mut Json)) {
     json.next(r#"{"role":"user","content":"#);
-    if let [Part::Text(text)] = &message.parts[..] {
+    if let ([Part::Text(text)], None) = (&message.parts[..], cached) {
         json.value(text).raw("}");
         return;
     }
     json.raw("[");
-    message.parts.iter().for_each(|part| write_part(part, json));
+    for (at, part) in message.parts.iter().enumerate() {
+        write_part(part, json);
+        if cached == Some(at + 1) {
+            json.insert_before("}", anthropic::CACHE_CONTROL);
+        }
+    }
     json.raw("]}");
 }

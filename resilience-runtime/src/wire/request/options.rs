@@ -2,7 +2,8 @@
 
 use resilience_policy::{Api, Effort, Efforts, OnChat, Structured, ThinkingMode};
 
-use super::Model;
+use super::sampling::Sampling;
+use super::{Json, Model};
 use crate::types::{Adaptation, Adaptations, Role};
 use crate::wire::capabilities::Capabilities;
 use crate::wire::{ChatRequest, native};
@@ -18,7 +19,8 @@ const GEMINI_LEAST_BUDGET: u32 = 128;
 pub(super) struct Options<'a> {
     /// The model's, with what refusals have taught.
     pub(super) capabilities: &'a Capabilities,
-    pub(super) temperature: Option<f64>,
+    temperature: Option<f64>,
+    sampling: Option<Box<Sampling>>,
     pub(super) max_tokens: Option<u32>,
     /// For the protocol's field for an effort.
     pub(super) effort: Option<&'a str>,
@@ -33,11 +35,16 @@ impl<'a> Options<'a> {
         let facts = &capabilities.facts;
         let must_not_think = facts.on_chat == OnChat::ToolsWithoutThinking && !chat.tools.is_empty();
         let effort = if must_not_think { Some(Effort::None) } else { model.effort };
+        // On Converse, the lowest effort would turn thinking on.
+        let is_off_unasked =
+            capabilities.rules == Api::Converse && !facts.thinks && !facts.efforts.contains(Effort::None);
+        let effort = effort.filter(|wanted| *wanted != Effort::None || !is_off_unasked);
         let effort = effort.and_then(|wanted| facts.effort_for(wanted));
         let mut is_thinking = facts.thinks_at(effort);
         let mut this = Self {
             capabilities,
             temperature: None,
+            sampling: None,
             max_tokens: None,
             effort: None,
             thinking: None,
@@ -60,7 +67,19 @@ impl<'a> Options<'a> {
                 this.adaptations.add_if(this.temperature.is_none(), Adaptation::TemperatureLeftOut);
             }
         }
+        let has_temperature = this.temperature.is_some();
+        this.sampling =
+            Sampling::new(chat.parameters, capabilities, is_thinking, has_temperature, &mut this.adaptations);
         this
+    }
+
+    /// Writes the temperature, and the settings that stand beside it in every protocol.
+    pub(super) fn encode_sampling<'j>(&self, api: Api, json: &'j mut Json) -> &'j mut Json {
+        json.optional(r#""temperature":"#, self.temperature);
+        if let Some(sampling) = &self.sampling {
+            sampling.encode(api, json);
+        }
+        json
     }
 
     fn limit_tokens(&mut self, model: &Model, chat: &ChatRequest<'_>, is_thinking: bool) {
@@ -143,6 +162,7 @@ impl<'a> Options<'a> {
             (super::tool_use::taken(chat.tool_use, now) != chat.tool_use, Adaptation::ToolOptionLeftOut),
             (before.chat.stream_options != now.chat.stream_options, Adaptation::StreamOptionsLeftOut),
             (before.prompt_caching != now.prompt_caching, Adaptation::PromptCachingLeftOut),
+            (chat.prefix.is_some() && before.marks_prefix != now.marks_prefix, Adaptation::PromptCachingLeftOut),
             (!now.takes_reasoning, Adaptation::EarlierReasoningLeftOut),
         ] {
             self.adaptations.add_if(happened, adaptation);

@@ -49,12 +49,12 @@ pub(super) fn encode(model: &Model, chat: &ChatRequest<'_>, options: &Options<'_
     if let Some(effort) = options.effort {
         json.raw(r#","reasoning":{"effort":"#).value(effort).raw("}");
     }
-    json.optional(r#""max_output_tokens":"#, options.max_tokens).optional(r#""temperature":"#, options.temperature);
+    options.encode_sampling(model.api, json.optional(r#""max_output_tokens":"#, options.max_tokens));
     json.raw(r#","store":false,"stream":"#).value(&model.stream).raw("}");
 }
 
 fn user(message: &Message, json: &mut Json) {
-    user_message(message, json, |part, json| match part {
+    user_message(message, None, json, |part, json| match part {
         Part::Text(text) => _ = json.next(r#"{"type":"input_text","text":"#).value(text).raw("}"),
         Part::Attachment(file) => attachment(file, json),
         Part::ToolCall(_) | Part::ToolResult(_) => {}
@@ -63,10 +63,11 @@ fn user(message: &Message, json: &mut Json) {
 
 fn attachment(file: &Attachment, json: &mut Json) {
     let opening = match file.is_pdf() {
+        true if file.url().is_some() => r#"{"type":"input_file","file_url":"#,
         true => r#"{"type":"input_file","filename":"document.pdf","file_data":"#,
         false => r#"{"type":"input_image","detail":"auto","image_url":"#,
     };
-    json.next(opening).data_url(file).raw("}");
+    json.next(opening).file_url(file).raw("}");
 }
 
 fn assistant(piece: &Piece<'_>, json: &mut Json) {

@@ -3,18 +3,19 @@
 use resilience_policy::Api;
 
 use super::{Json, Model};
-use crate::types::{Attachment, Message, Part, Role};
+use crate::types::{Attachment, Message, Part, Prefix, Role};
 
 /// The conversation with only the images that the model takes. Chat Completions has no place for one in a result,
 /// nor have most models on Converse, so there they follow as a user's message.
 #[cold]
-pub(super) fn fitted(model: &Model, original: &[Message]) -> Vec<Message> {
+pub(super) fn fitted(model: &Model, original: &[Message], prefix: &mut Option<Prefix>) -> Vec<Message> {
     let mut messages = Vec::with_capacity(original.len());
     let moves =
         model.api == Api::Chat || (model.api == Api::Converse && !model.capabilities.vendor.takes_rich_results());
-    for message in original {
+    let written = *prefix;
+    for (position, message) in original.iter().enumerate() {
         let (mut message, mut moved) = (message.clone(), Vec::new());
-        message.keep_tool_images(|image| model.check_attachment(image).is_ok());
+        message.keep_tool_images(|image| super::attachments::check(model, image).is_ok());
         for part in message.parts.iter_mut().filter(|_| moves) {
             let Part::ToolResult(result) = part else { continue };
             if !result.images.is_empty() {
@@ -27,6 +28,9 @@ pub(super) fn fitted(model: &Model, original: &[Message]) -> Vec<Message> {
             }
         }
         messages.push(message);
+        if let Some(parts) = written.and_then(|prefix| prefix.ends_in(position)) {
+            *prefix = Some(Prefix { messages: messages.len(), parts });
+        }
         messages.extend((!moved.is_empty()).then(|| Message::new(Role::User, moved)));
     }
     messages

@@ -2,7 +2,7 @@
 //!
 //! A re-ask after an empty answer puts a user's turn straight after another, or after a tool's result.
 
-use crate::types::{Message, Part, Role};
+use crate::types::{Message, Part, Prefix, Role};
 
 /// Stands between a tool's result and a user's turn.
 const NO_ANSWER: &str = "(no answer)";
@@ -13,27 +13,36 @@ pub(super) struct Alternating {
     pub(super) positions: Vec<usize>,
 }
 
-/// `None` if the conversation can be sent as it is.
-pub(super) fn alternate(original: &[Message]) -> Option<Alternating> {
+/// `None` if the conversation can be sent as it is. `prefix` is moved to where its end comes to stand.
+pub(super) fn alternate(original: &[Message], prefix: &mut Option<Prefix>) -> Option<Alternating> {
     let is_in_order = |pair: &[Message]| !merges(&pair[0], &pair[1]) && !lacks_answer(&pair[0], &pair[1]);
     if original.windows(2).all(is_in_order) && !original.iter().any(is_empty_answer) {
         return None;
     }
     let (mut messages, mut positions) = (Vec::<Message>::new(), Vec::new());
-    for (position, message) in original.iter().enumerate().filter(|(_, message)| !is_empty_answer(message)) {
+    let written = *prefix;
+    for (position, message) in original.iter().enumerate() {
+        let follows_prefix =
+            written.is_some_and(|it| it.messages <= position) && *prefix == Some(Prefix::of_all(&messages));
         match messages.last_mut() {
-            Some(last) if merges(last, message) => {
-                append(last, message);
-                continue;
-            }
-            Some(last) if lacks_answer(last, message) => {
-                messages.push(Message::assistant(NO_ANSWER));
+            _ if is_empty_answer(message) => {}
+            // Text that may change must not be joined to the text that is cached.
+            Some(last) if merges(last, message) && follows_prefix => last.parts.extend_from_slice(&message.parts),
+            Some(last) if merges(last, message) => append(last, message),
+            last => {
+                if last.is_some_and(|last| lacks_answer(last, message)) {
+                    messages.push(Message::assistant(NO_ANSWER));
+                    positions.push(position);
+                }
+                messages.push(message.clone());
                 positions.push(position);
             }
-            _ => {}
         }
-        messages.push(message.clone());
-        positions.push(position);
+        if let Some(parts) = written.and_then(|prefix| prefix.ends_in(position)) {
+            let all = Prefix::of_all(&messages);
+            *prefix =
+                Some(Prefix { parts: all.parts.saturating_sub(message.parts.len().saturating_sub(parts)), ..all });
+        }
     }
     Some(Alternating { messages, positions })
 }

@@ -3,13 +3,19 @@
 use super::*;
 
 fn encode(spec: &ModelSpec, texts: [&str; 2]) -> Result<Value, Failure> {
-    let body =
-        endpoint(spec).encode(&ModelRequest::Embed { texts: &texts.map(String::from), dimensions: Some(2) })?.bytes;
+    let body = endpoint(spec)
+        .encode(&ModelRequest::Embed {
+            texts: &texts.map(String::from),
+            dimensions: Some(2),
+            parameters: Default::default(),
+        })?
+        .bytes;
     Ok(serde_json::from_slice(&body).unwrap())
 }
 
 fn vectors(body: &Value) -> Result<Vec<Vec<f32>>, Failure> {
-    let model_request = ModelRequest::Embed { texts: &["a".into(), "b".into()], dimensions: Some(2) };
+    let model_request =
+        ModelRequest::Embed { texts: &["a".into(), "b".into()], dimensions: Some(2), parameters: Default::default() };
     let mut decoder = endpoint(&spec("openai")).decoder(&model_request, 200, &HeaderMap::new(), 8);
     drive(&mut decoder, body.to_string().as_bytes().chunks(5)).map(|reply| reply.vectors)
 }

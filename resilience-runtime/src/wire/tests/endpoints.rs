@@ -123,7 +123,7 @@ fn the_sdks_variable_for_headers_goes_where_its_key_does() {
 
 #[test]
 fn together_has_another_host_for_embeddings() {
-    let embed = ModelRequest::Embed { texts: &[], dimensions: None };
+    let embed = ModelRequest::Embed { texts: &[], dimensions: None, parameters: Default::default() };
     assert_eq!(endpoint(&spec("together")).url(&embed).as_str(), "https://api.together.ai/v1/embeddings");
 }
 
@@ -131,7 +131,7 @@ fn together_has_another_host_for_embeddings() {
 fn an_address_in_a_variable_can_hide_a_models_thinking() {
     let luna = ModelSpec { name: "gpt-6-luna".into(), ..spec("openai") };
     let behind_relay = Endpoint::new(&luna, &env(&[("OPENAI_BASE_URL", "https://relay.example/v1")])).unwrap();
-    assert!(behind_relay.thinks_unseen && !endpoint(&luna).thinks_unseen);
+    assert!(behind_relay.thinks_unseen.at(None) && !endpoint(&luna).thinks_unseen.at(None));
 }
 
 #[test]
@@ -231,7 +231,7 @@ fn an_address_that_was_pasted_whole_is_used_as_it_is() {
         assert_eq!(url(&at(provider, address)), address);
     }
     assert!(body(&at("compatible", "https://h/v1/responses"), ask(&[Message::user("a")]))["input"].is_array());
-    let embed = ModelRequest::Embed { texts: &[], dimensions: None };
+    let embed = ModelRequest::Embed { texts: &[], dimensions: None, parameters: Default::default() };
     assert_eq!(endpoint(&at("azure", "https://h/r/embeddings")).url(&embed).path(), "/r/embeddings");
     let shared = env(&[("AZURE_OPENAI_ENDPOINT", "https://h/openai/deployments/x/chat/completions?api-version=1")]);
     let endpoint = Endpoint::new(&spec("azure"), &shared).unwrap();

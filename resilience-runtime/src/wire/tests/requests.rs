@@ -11,7 +11,7 @@ fn a_conversation_takes_each_protocols_translation() {
     let messages = [Message::user("a\"\n"), Message::assistant("b"), Message::user("c")];
     let ask = ChatRequest {
         system: Some("s"),
-        parameters: &Parameters { temperature: Some(0.5), max_tokens: Some(90) },
+        parameters: &Parameters { temperature: Some(0.5), max_tokens: Some(90), ..Parameters::default() },
         ..ask(&messages)
     };
     let said = |role, content: Value| json!({ "role": role, "content": content });
@@ -37,7 +37,10 @@ fn compatible_servers_get_only_fields_that_they_know() {
     let keys = |spec: &ModelSpec| {
         let body = body(
             spec,
-            ChatRequest { parameters: &Parameters { temperature: None, max_tokens: Some(9) }, ..ask(&messages) },
+            ChatRequest {
+                parameters: &Parameters { temperature: None, max_tokens: Some(9), ..Parameters::default() },
+                ..ask(&messages)
+            },
         );
         body.as_object().unwrap().keys().skip(2).cloned().collect::<Vec<_>>().join(" ")
     };
@@ -81,7 +84,7 @@ fn extra_fields_override_and_merge_without_duplicates() {
     let spec = ModelSpec { body: fields.map(|(name, json)| (name.into(), json.into())).into(), ..spec("gemini") };
     let (messages, output) = ([Message::user("a")], shape::<bool>());
     let ask = ChatRequest {
-        parameters: &Parameters { temperature: Some(1.0), max_tokens: Some(9) },
+        parameters: &Parameters { temperature: Some(1.0), max_tokens: Some(9), ..Parameters::default() },
         output: Some(&output),
         ..ask(&messages)
     };

@@ -4,7 +4,7 @@
 use resilience_policy::is_transient;
 use tokio::time::Instant;
 
-use super::{Ending, InFlight, State};
+use super::{Ending, InFlight, State, stop};
 use crate::ErrorKind;
 use crate::decide::breaker::{Recorded, Verdict};
 use crate::decide::cost;
@@ -27,6 +27,9 @@ impl InFlight<'_> {
         if state.permits.pace.is_some() {
             let (tokens, allowances) = state.incoming.allowances();
             state.permits.learn_limit(&mut result, tokens, allowances, at);
+        }
+        if let Ok(reply) = &mut result {
+            state.tidy(reply);
         }
         let unusable = result.as_ref().ok().and_then(|reply| state.why_unusable(reply));
         let verdict = unusable.as_ref().or(result.as_ref().err()).map(|failure| state.verdict(failure, alarm, at));
@@ -130,6 +133,16 @@ impl State<'_> {
             intercepted.response = self.response(attempt, result);
         }
         recorded
+    }
+
+    fn tidy(&self, reply: &mut Reply) {
+        let sequences = &self.job.policy().parameters.stop;
+        if !sequences.is_empty() {
+            stop::cut(reply, sequences);
+        }
+        // These two go into the report.
+        let (secrets, generation) = (self.incoming.secrets(), &mut reply.generation);
+        generation.model_version.iter_mut().chain(&mut generation.finish_reason).for_each(|said| secrets.redact(said));
     }
 
     /// Fills in the tokens that the provider will bill and has not told us of.

@@ -2,6 +2,7 @@
 
 mod end;
 mod read;
+mod stop;
 
 use std::future::poll_fn;
 use std::pin::Pin;
@@ -175,6 +176,9 @@ impl State<'_> {
     fn show(&mut self, whole: Option<&Reply>) {
         let Some(sink) = &self.job.sink else { return };
         let (text, reasoning) = whole.map_or_else(|| self.incoming.written(), |reply| (&reply.text, &reply.reasoning));
+        let sequences = &self.job.policy().parameters.stop;
+        let text =
+            if whole.is_some() || sequences.is_empty() { text } else { stop::settled(text, self.shown.0, sequences) };
         // White space alone is held back, so that an answer that turns out to be empty can still be asked for again.
         let text = if self.shown.0 == 0 && text.trim_start().is_empty() { "" } else { text };
         sink.write(text.get(self.shown.0..).unwrap_or_default(), reasoning.get(self.shown.1..).unwrap_or_default());

@@ -1,7 +1,7 @@
 //! A conversation in the form that every vendor on Converse takes: the user first, roles by turns, no blank text.
 
 use super::CACHE_POINT;
-use crate::types::{Attachment, Message, Part, Role};
+use crate::types::{Attachment, Part, Prefix, Role};
 use crate::wire::request::history::{CallResult, History, Piece};
 use crate::wire::request::{Json, Model, Options};
 use crate::wire::vendor::Vendor;
@@ -24,8 +24,16 @@ pub(super) fn encode(
     let mut history = History::new(options.origin(model));
     let mut turns = Turns { json: json.next(r#""messages":["#), role: None, documents: 0 };
     for (position, message) in chat.messages.iter().enumerate() {
+        // Two cache points cannot follow each other.
+        let is_marked_anyway = caches && chat.prefix == Some(Prefix::of_all(chat.messages));
+        let cached = chat.prefix.filter(|_| !is_marked_anyway).and_then(|prefix| prefix.ends_in(position));
         match message.role {
-            Role::User => turns.user(message, caches),
+            Role::User if let Some((start, rest)) = cached.and_then(|parts| message.parts.split_at_checked(parts)) => {
+                turns.user(start, true);
+                turns.cache_point();
+                turns.user(rest, caches);
+            }
+            Role::User => turns.user(&message.parts, caches),
             Role::Assistant => {
                 let turn = history.turn(message);
                 let position = positions.get(position).copied().unwrap_or(position);
@@ -35,10 +43,15 @@ pub(super) fn encode(
             Role::Tool if has_tools => history.results(message).for_each(|it| turns.result(&it, vendor)),
             Role::Tool => history.results(message).for_each(|it| turns.result_in_words(&it)),
         }
+        if cached.is_some()
+            && (message.role == Role::Assistant || (message.role, vendor) == (Role::Tool, Vendor::Claude))
+        {
+            turns.cache_point();
+        }
     }
     let last = chat.messages.last().map(|message| message.role);
     if caches && (last == Some(Role::User) || (last == Some(Role::Tool) && vendor == Vendor::Claude)) {
-        turns.json.next(CACHE_POINT);
+        turns.cache_point();
     }
     turns.json.raw("]}]");
 }
@@ -63,6 +76,12 @@ impl Turns<'_> {
         self.json
     }
 
+    fn cache_point(&mut self) {
+        if self.role.is_some() {
+            self.json.next(CACHE_POINT);
+        }
+    }
+
     fn text(&mut self, role: &'static str, text: &str) {
         if !text.trim().is_empty() {
             self.turn(role).next(r#"{"text":"#).value(text).raw("}");
@@ -80,9 +99,9 @@ impl Turns<'_> {
         json.raw(r#","source":{"bytes":"#).value(file.base64()).raw("}}}");
     }
 
-    fn user(&mut self, message: &Message, caches: bool) {
+    fn user(&mut self, parts: &[Part], caches: bool) {
         let (mut has_text, mut has_document, mut ends_in_document) = (false, false, false);
-        for part in &message.parts {
+        for part in parts {
             match part {
                 Part::Text(text) if !text.trim().is_empty() => {
                     self.text("user", text);

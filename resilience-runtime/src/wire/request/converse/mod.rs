@@ -41,7 +41,7 @@ pub(super) fn encode(
     json.raw("{");
     if let Some(system) = system {
         json.raw(r#""system":[{"text":"#).value(&system).raw("}");
-        if options.capabilities.prompt_caching {
+        if options.capabilities.prompt_caching || chat.prefix.is_some_and(|prefix| prefix.messages == 0) {
             json.next(CACHE_POINT);
         }
         json.raw("]");
@@ -51,7 +51,7 @@ pub(super) fn encode(
         tool_config(model, chat, options, schema, json);
     }
     json.raw(r#","inferenceConfig":{"#).optional(r#""maxTokens":"#, options.max_tokens);
-    json.optional(r#""temperature":"#, options.temperature).raw("}");
+    options.encode_sampling(model.api, json).raw("}");
     let effort = thinking(options, json);
     if effort.is_some() || schema.is_some() {
         json.raw(r#","outputConfig":{"#).optional(r#""effort":"#, effort);
