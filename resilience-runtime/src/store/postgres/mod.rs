@@ -39,7 +39,7 @@ struct Shared {
     prefix: String,
     terms: Terms,
     order: journals::Order,
-    standbys: standby::Standbys,
+    allow_volatile: bool,
     queues: spending::Queues,
 }
 
@@ -57,7 +57,7 @@ pub(super) fn open(address: &str, spec: &StoreSpec, env: &dyn Fn(&str) -> Option
         prefix: spec.prefix.clone(),
         terms: spec.into(),
         order: journals::Order::default(),
-        standbys: standby::Standbys::new(spec.allow_volatile),
+        allow_volatile: spec.allow_volatile,
         queues: spending::Queues::default(),
     };
     let store = Arc::new(Postgres { io: IoThread::default(), shared: Arc::new(shared) });

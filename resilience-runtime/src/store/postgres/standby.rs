@@ -1,7 +1,6 @@
 //! A commit waits only for synchronous standbys. Where there are only others, an effect waits for one of them here.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
@@ -18,8 +17,8 @@ const WAIT: Duration = Duration::from_secs(2);
 /// Some services revoke the view, and a query that named it would then fail.
 const LOOK: &str = "SELECT
     EXISTS(SELECT FROM resilience_journals WHERE prefix = $1 AND id = $2 AND token = $3 AND length >= $4),
-    current_setting('synchronous_standby_names') = '' AND has_table_privilege('pg_stat_replication', 'SELECT')
-        AND has_table_privilege('pg_replication_slots', 'SELECT')";
+    current_setting('synchronous_standby_names') <> '',
+    has_table_privilege('pg_stat_replication', 'SELECT') AND has_table_privilege('pg_replication_slots', 'SELECT')";
 
 /// Logical subscribers and archivers cannot be promoted, so they do not count. A role without `pg_monitor` sees no
 /// state: it has only a standby's slot to go by, and knows an archiver only by its name. Some servers refuse to give
@@ -37,16 +36,9 @@ const PROGRESS: &str = "SELECT count(*) FILTER (WHERE state IS NULL AND flushed 
             OR concat(application_name, ' ', slot_name) !~* 'receive_?wal|pg_basebackup|barman|pghoard|wal.?g')
     ) AS standbys";
 
-pub(super) struct Standbys {
-    allow_volatile: bool,
-    has_warned: AtomicBool,
-}
-
-impl Standbys {
-    pub(super) fn new(allow_volatile: bool) -> Self {
-        Self { allow_volatile, has_warned: false.into() }
-    }
-}
+const HIDDEN: &str = "this role cannot see whether a PostgreSQL standby has the journal, so a failover could repeat the \
+    side effect, and it has not run; grant the role `pg_monitor`, give the standby a replication slot, or accept that \
+    risk with `allow_volatile = true` under `[store]`";
 
 /// Positions in the write-ahead log.
 struct Progress {
@@ -57,7 +49,7 @@ struct Progress {
 impl Shared {
     /// It holds no connection between its looks.
     pub(super) async fn wait_for_standby(&self, id: &str, token: &str, length: usize) -> Result<(), Failure> {
-        if self.standbys.allow_volatile {
+        if self.allow_volatile {
             return Ok(());
         }
         let (mut goal, mut pause) = (None, Duration::from_millis(2));
@@ -92,18 +84,20 @@ impl Shared {
         if !only(&rows)?.try_get::<_, bool>(0)? {
             return Err(Failure::store("the journal has lost its last write, or another call has taken it over").into());
         }
-        if !only(&rows)?.try_get::<_, bool>(1)? {
+        let (is_synchronous, may_look): (bool, bool) = (only(&rows)?.try_get(1)?, only(&rows)?.try_get(2)?);
+        if is_synchronous {
             return Ok(None);
+        }
+        if !may_look {
+            return Err(Failure::store(HIDDEN).into());
         }
         let rows = connection.query(Statement::new(PROGRESS)).await?;
         let row = only(&rows)?;
-        if row.try_get(0)? && !self.standbys.has_warned.swap(true, Relaxed) {
-            tracing::warn!(
-                "the PostgreSQL store has an asynchronous standby whose progress this role cannot see, so a failover \
-                 could repeat a side effect; grant the role `pg_monitor`, or give the standby a replication slot"
-            );
+        let (some_are_hidden, best_standby, primary): (bool, Option<i64>, Option<i64>) =
+            (row.try_get(0)?, row.try_get(1)?, row.try_get(2)?);
+        if some_are_hidden && best_standby.is_none() {
+            return Err(Failure::store(HIDDEN).into());
         }
-        let (best_standby, primary): (Option<i64>, Option<i64>) = (row.try_get(1)?, row.try_get(2)?);
         Ok(primary.zip(best_standby).map(|(primary, best_standby)| Progress { primary, best_standby }))
     }
 }

@@ -101,7 +101,7 @@ async fn a_role_that_may_not_create_works_on_the_shipped_tables() {
     server.sql(&grants.concat().replace("TO app", "TO web"));
     server.sql("REVOKE ALL ON pg_stat_replication FROM PUBLIC");
     suite::only_its_owner_deletes_a_journal_and_nothing_of_it_stays(&url).await;
-    assert_eq!(store.wait_for_replica(&id(1), "a", 1).await, Ok(()));
+    assert!(failure(store.wait_for_replica(&id(1), "a", 1).await).contains("allow_volatile"));
     agrees_with_memory(budgets(&url)).await;
     assert_eq!(server.sql("SELECT count(*) FROM information_schema.table_privileges WHERE grantee = 'anon'"), "0");
 }

@@ -44,7 +44,7 @@ async fn what_an_asynchronous_standby_confirmed_is_there_after_its_promotion() {
 
     standby.freeze();
     assert!(failure(start(&id(1)).await).contains("no standby confirmed"));
-    assert_eq!(blind.wait_for_replica(&id(1), "a", 1).await, Ok(()));
+    assert!(failure(blind.wait_for_replica(&id(1), "a", 1).await).contains("grant the role `pg_monitor`"));
     assert_eq!(volatile.wait_for_replica(&id(1), "a", 1).await, Ok(()));
     standby.thaw();
     assert_eq!(start(&id(2)).await, Ok(()));
