@@ -43,7 +43,7 @@ pub fn run(figures: &mut Figures) -> Result<()> {
     figures.check(
         "kB for each of 10,000 open streams",
         (last - at_start) / 1e3 / CALLS as f64,
-        Bound::Under(64.0),
+        Bound::Under(45.0),
         &detail,
     );
     let peaks: Vec<_> = peak_after_round.iter().map(|peak| format!("{:.0}", peak / 1e6)).collect();

@@ -50,11 +50,11 @@ pub struct Orders {
 pub fn run(figures: &mut Figures) -> Result<()> {
     let chunks = |chunks| Delivery::Stream { chunks, together: 1 };
     let cases =
-        [("whole reply", Delivery::Whole, 1.3), ("20 chunks", chunks(20), 1.3), ("200 chunks", chunks(200), 1.2)];
-    for (case, delivery, most) in cases {
+        [("whole reply", Delivery::Whole, 1.25), ("20 chunks", chunks(20), 1.0), ("200 chunks", chunks(200), 0.95)];
+    for (case, delivery, most_for_text) in cases {
         let (_server, base_url) = canned::start(delivery)?;
         let stream = matches!(delivery, Delivery::Stream { .. });
-        for typed in [false, true] {
+        for (typed, kind, most) in [(false, "text", most_for_text), (true, "typed", 1.5)] {
             let orders = |annotated, calls| Orders { base_url: base_url.clone(), stream, typed, annotated, calls };
             let per_call = |annotated| -> Result<f64> {
                 let [few, many] = CALLS.map(|calls| instructions(&orders(annotated, calls)));
@@ -62,12 +62,8 @@ pub fn run(figures: &mut Figures) -> Result<()> {
             };
             let (ours, floor) = (per_call(true)?, per_call(false)?);
             let detail = format!("{:.0}k instructions against {:.0}k", ours / 1e3, floor / 1e3);
-            if typed {
-                figures.note(&format!("{case}, typed: times the hand-written"), ours / floor, &detail);
-            } else {
-                let what = format!("{case}, text: times the hand-written");
-                figures.check(&what, ours / floor, Bound::AtMost(most), &detail);
-            }
+            let what = format!("{case}, {kind}: times the hand-written");
+            figures.check(&what, ours / floor, Bound::AtMost(most), &detail);
         }
     }
     Ok(())
