@@ -35,6 +35,8 @@
 //! | Cargo feature | Adds |
 //! | --- | --- |
 //! | `sqlite` | journals in a file |
+//! | `postgres` | journals on PostgreSQL |
+//! | `aws`, `gcp` | the machine's own credentials, for Bedrock and Vertex AI |
 //! | `redis` | journals, breakers, rate limits and the cache on Redis or Valkey |
 //! | `mcp` | the module `mcp`: the tools of MCP servers |
 //! | `testing` | the modules `testing` and `rehearse`: scripted providers, recordings, game days and evals |

@@ -55,7 +55,9 @@
 /// | `model` | the file's `default`, else `RESILIENCE_MODEL` | an alias from the file, or `"provider/name"` |
 /// | `fallback` | none | models to try next, in order |
 /// | `fallback_on`, `stop_on` | none | [kinds of error](crate::ErrorKind) that move on, or stop, against their default |
-/// | `system`, `temperature`, `max_tokens` | unset | sent only when set |
+/// | `system`, `temperature`, `top_p`, `seed`, `stop`, `reasoning_effort`, `max_tokens` | unset | sent only when set, in each model's own words |
+/// | `body(name = ..)`, `headers(name = "..")` | none | further fields and headers of each request |
+/// | `provider_tools` | none | tools that the provider runs, such as `["web_search"]` |
 /// | `timeout_connect`, `timeout_first_token`, `timeout_idle` | `"2s"`, `"30s"`, `"15s"` | the clocks of one attempt |
 /// | `timeout_thinking` | `"5m"` | silence while the provider says that the model is thinking |
 /// | `timeout_attempt` | none | one whole attempt |
@@ -78,18 +80,19 @@
 /// | `max_concurrency`, `max_queue`, `bulkhead` | no limit | this function's bulkhead, or a shared one |
 /// | `when_busy` | `move_on` | `wait` waits for room, within the deadline |
 /// | `hedge_after` | none | with no first token by then, race the next model |
+/// | `budget`, `max_cost`, `max_input_tokens` | none | the budget that pays; the most for one call; a bound on input of unknown size |
 /// | `cache`, `stale_if_error` | none | how long an answer is reused, and then may stand in for a failure |
 /// | `policy`, `name` | none, the function's path | a set of keys from the file; the name in stores and telemetry |
 /// | `client` | the scoped, installed or embedded one | an expression that gives a [`Client`](crate::Client) |
 /// | `exempt(rule = "reason")` | none | lifts one of the file's `[rules]` |
 /// | `crate` | `::resilience_runtime` | this crate's path, if you renamed it |
 ///
-/// `model`, `system`, `max_tokens` and `deadline` also take an expression, which is evaluated before the body and
-/// checked when the call is made. A literal `system` is sent as it is: write `system = format!("..")` to fill in an
-/// argument.
+/// `model`, `fallback`, `deadline`, and the keys from `system` to `provider_tools`, also take an expression. It is
+/// evaluated before the body, and checked when the call is made. A literal `system` is sent as it is: write
+/// `system = format!("..")` to fill in an argument.
 ///
 /// With no `deadline` written, the 60 seconds stand still while a model answers or thinks, and start afresh with each
-/// tool step. The manual's page `docs/faults.md` has every clock.
+/// tool step. The manual's page `docs/timeouts.md` has every timeout.
 ///
 /// # Hooks
 ///
@@ -139,12 +142,15 @@ pub use resilience_macros::llm_call;
 /// text, `Vec<Vec<f32>>` for a batch in its order, or an [`Answer`](crate::Answer) of either. A batch is split to the
 /// provider's limits.
 ///
-/// It takes the keys of [`llm_call`] that choose models, set clocks and retry, as well as `degrade`, and two of its
-/// own:
+/// It takes the keys of [`llm_call`] that choose models, set clocks and retry, as well as `body`, `headers` and
+/// `degrade`, and these of its own:
 ///
 /// | Key | Meaning |
 /// | --- | --- |
 /// | `dimensions` | the length of each vector, for a model that can shorten them |
+/// | `input_type` | `query` or `document`, for a model that tells them apart |
+/// | `parallel_batches` | the most requests that one call has in flight, by default 4 |
+/// | `corpus` | a [`&Corpus`](crate::Corpus), which reports progress and lets a failed call go on |
 /// | `same_vector_space` | allows a `fallback` to a model of another name, or on another self-hosted server |
 ///
 /// Vectors from two models cannot be compared, and mixing them ruins an index without any error. So a fallback to a

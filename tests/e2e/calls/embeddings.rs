@@ -20,7 +20,7 @@ async fn a_batch_is_split_and_keeps_its_order_through_a_fallback() {
     rig.b.script_fn(echo);
     let answer = rig.client.embed(["0", "1", "2", "3", "4"]).policy(policy()).send().await.unwrap();
     assert_eq!(answer.value, [[0.0], [1.0], [2.0], [3.0], [4.0]]);
-    assert_eq!(story(&answer.report), ["a:ok", "a:timeout", "b:ok", "b:ok"]);
+    assert_eq!(story(&answer.report), ["a:ok", "a:timeout", "a:timeout", "b:ok", "b:ok"]);
     assert_eq!(answer.report.duration, secs(5));
 }
 
