@@ -10,3 +10,6 @@ pub async fn unknown_policy() -> Result<String, Error> { "hi" }
 
 #[llm_call(policy = "interactive", timeout_first_token = "20s")]
 pub async fn against_its_policy() -> Result<String, Error> { "hi" }
+
+#[llm_call(model = "eithr", budget = "mnothly")]
+pub async fn unknown_pool_and_budget() -> Result<String, Error> { "hi" }
