@@ -1,7 +1,10 @@
 use std::sync::Arc;
 
 use resilience_runtime::testing::Reply;
-use resilience_runtime::{Client, Error, ErrorKind, Outcome, Policy, Price, Source, TenantLimits, Usage, tool};
+use resilience_runtime::{
+    Client, DynamicTool, EffectState, Error, ErrorKind, Outcome, Policy, Price, Source, TenantLimits, Usage, tool,
+};
+use serde_json::json;
 use tokio::time::{sleep, timeout};
 
 use super::{Reports, keeping, reporting_rig, taken, using};
@@ -54,6 +57,22 @@ async fn a_shared_request_is_billed_once_when_the_call_that_began_it_is_dropped(
     let mut billed: Vec<_> = taken(&rig, &reports).await.iter().map(|it| (it.dropped, it.usage.input_tokens)).collect();
     billed.sort_unstable();
     assert_eq!(billed, [(false, 0), (true, 7)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_is_dropped_amid_its_tools_lists_their_effects() {
+    let (rig, reports) = reporting_rig();
+    let pay = DynamicTool::side_effect("pay", "Pays.", json!({"type": "object"}), |arguments| async move {
+        sleep(secs(arguments["seconds"].as_u64().unwrap())).await;
+        Ok("paid")
+    });
+    rig.a.script([Reply::tool_call("pay", json!({"seconds": 1})).and_tool_call("pay", json!({"seconds": 5}))]);
+    let call = rig.client.call::<String>("Pay twice.").policy(Policy::new().name("payer")).idempotency_key("k");
+    timeout(secs(3), call.toolset(pay).send()).await.unwrap_err();
+
+    let [report] = &taken(&rig, &reports).await[..] else { panic!("one report") };
+    let states: Vec<_> = report.effects.iter().map(|effect| effect.state).collect();
+    assert_eq!((report.dropped, states), (true, vec![EffectState::Done, EffectState::InDoubt]));
 }
 
 /// Asks another model.

@@ -48,8 +48,10 @@ pub(super) async fn perform(
         limit: job.plan.config.limits.tool_result_bytes,
     };
     let task = job.client.state.tasks.spawn(effect.execute(unwritten, stored_start, arguments.clone(), result_sender));
+    let mut spawned = Spawned { journal, start: Some(start) };
     let outcome = job.in_time(&format!("`{name}` was running; it will run to its end"), task).await;
-    if !matches!(outcome, Ok(Ok(Err(EffectError::NotStarted(_))))) {
+    let (start, journal) = (spawned.start.take(), &mut *spawned.journal);
+    if let Some(start) = start.filter(|_| !matches!(outcome, Ok(Ok(Err(EffectError::NotStarted(_)))))) {
         journal.history.apply(start)?;
     }
     if let Ok(result) = result_receiver.try_recv() {
@@ -60,6 +62,20 @@ pub(super) async fn perform(
         Ok(Err(EffectError::NotStarted(failure) | EffectError::NotRecorded(failure))) => Err(failure),
         Ok(Err(EffectError::InDoubt(cause))) => Err(in_doubt(name, &cause, tool.info.keyed)),
         Err(_) => Err(in_doubt(name, "its task was stopped", tool.info.keyed)),
+    }
+}
+
+/// An effect whose task is running. If the call is dropped meanwhile, its report lists the effect as in doubt.
+struct Spawned<'a> {
+    journal: &'a mut Journal,
+    start: Option<Entry>,
+}
+
+impl Drop for Spawned<'_> {
+    fn drop(&mut self) {
+        if let Some(start) = self.start.take() {
+            _ = self.journal.history.apply(start);
+        }
     }
 }
 

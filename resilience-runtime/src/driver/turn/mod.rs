@@ -23,12 +23,26 @@ pub(super) async fn finish(job: &Job, journal: &mut Journal, call_state: &mut Ca
     if journal.history.latest_calls().iter().all(|call| call.result.is_some()) {
         return Ok(());
     }
-    let outcome = call_state.wait(WaitCause::Tools, None, run_calls(job, journal)).await;
-    journal.list_effects(&mut call_state.report);
+    let outcome = {
+        let running = RunningTurn { journal, call_state: &mut *call_state };
+        running.call_state.wait(WaitCause::Tools, None, run_calls(job, running.journal)).await
+    };
     // Whoever has the journal now, or a write that was lost, may have effects that this call cannot list.
     call_state.effects_unknown =
         outcome.as_ref().is_err_and(|failure| failure.kind == ErrorKind::Store) && tools::have_side_effects(&job.tools);
     outcome
+}
+
+/// Lists the effects in the report however the turn ends, also when the call is dropped.
+struct RunningTurn<'a> {
+    journal: &'a mut Journal,
+    call_state: &'a mut CallState,
+}
+
+impl Drop for RunningTurn<'_> {
+    fn drop(&mut self) {
+        self.journal.list_effects(&mut self.call_state.report);
+    }
 }
 
 async fn run_calls(job: &Job, journal: &mut Journal) -> Result<(), Failure> {
