@@ -77,8 +77,8 @@ pub struct Request {
     pub tools: Vec<ToolDefinition>,
     /// Whether it must call one in this turn. A reply that does otherwise is asked for again.
     pub tool_choice: crate::ToolChoice,
-    /// It should call at most one.
-    pub one_tool_at_a_time: bool,
+    /// Whether it may call several in one turn.
+    pub parallel_tools: bool,
     /// The policy's `reasoning_effort`, or else the model's.
     pub reasoning_effort: Option<String>,
     /// The model's `prompt_caching`.

@@ -51,7 +51,8 @@ pub(super) fn check_chain(draft: &mut Draft, chain: &[Link], mode: Mode) {
             }
             continue;
         }
-        let table = if link.label.contains('/') { "a `[models.NAME]` table for it" } else { "its table" };
+        let table =
+            if link.label.contains('/') { "a `[models.NAME]` table for it" } else { "its table or its `Model`" };
         let message = format!(
             "{limit} needs a price for every model, and `{}` has none: write \
              `price = {{ input = 3.0, output = 15.0 }}`, for a million tokens, in {table}",

@@ -62,7 +62,7 @@ impl Encoded {
                     schema,
                     tools,
                     tool_choice,
-                    one_tool_at_a_time,
+                    parallel_tools,
                     reasoning_effort,
                     prompt_caching,
                     body,
@@ -73,9 +73,8 @@ impl Encoded {
                 let tools: Vec<_> =
                     tools.iter().map(|tool| (&tool.name, &tool.description, &tool.parameters)).collect();
                 let rest = json!([temperature, max_tokens, schema, tools, reasoning_effort, prompt_caching, body]);
-                let is_usual = *tool_choice == crate::ToolChoice::Auto && !one_tool_at_a_time;
-                let digest =
-                    if is_usual { digest } else { digest.part(format!("{tool_choice:?} {one_tool_at_a_time}")) };
+                let is_usual = *tool_choice == crate::ToolChoice::Auto && *parallel_tools;
+                let digest = if is_usual { digest } else { digest.part(format!("{tool_choice:?} {parallel_tools}")) };
                 let is_usual = top_p.is_none() && stop.is_empty() && seed.is_none();
                 let digest = if is_usual { digest } else { digest.part(json!([top_p, stop, seed]).to_string()) };
                 digest.part(model).optional(system.as_ref()).messages(messages).part(rest.to_string())
@@ -134,7 +133,7 @@ impl Custom {
             schema: chat.output.map(|shape| shape.original().clone()),
             tools: tools.collect(),
             tool_choice: chat.tool_use.choice.cloned().unwrap_or_default(),
-            one_tool_at_a_time: chat.tool_use.one_at_a_time,
+            parallel_tools: !chat.tool_use.one_at_a_time,
             reasoning_effort: self.spec.at_effort(parameters.effort).reasoning_effort.clone(),
             prompt_caching: self.spec.prompt_caching.unwrap_or_default(),
             body,

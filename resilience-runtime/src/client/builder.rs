@@ -190,7 +190,7 @@ impl ClientBuilder {
         self
     }
 
-    /// How long a journal is kept after its last write. The default is 7 days.
+    /// How long a journal is kept after its last lease ends. The default is 7 days.
     pub fn store_retention(mut self, retention: Duration) -> Self {
         self.config.store.retention = retention;
         self

@@ -182,6 +182,10 @@ pub(crate) fn spec_of(config: &Config, label: &str) -> Result<ModelSpec, Failure
     if label.contains('/') {
         return ModelSpec::from_shorthand(label).map_err(Failure::config);
     }
+    if let Some(pool) = config.pools.get(label) {
+        let members: Vec<_> = pool.members.iter().map(|(member, _)| format!("`{member}`")).collect();
+        return Err(Failure::config(format!("`{label}` is a pool; name each of its members: {}", members.join(", "))));
+    }
     let advice = match resilience_policy::nearest(label, config.models.keys().map(String::as_str)) {
         Some(nearest) => format!("did you mean `{nearest}`?"),
         None => "write an alias of this client, or \"provider/name\"".to_owned(),

@@ -37,7 +37,7 @@ pub struct Unfinished {
     /// side effect is [in doubt](Client::in_doubt).
     pub tasks: usize,
     /// A hook had not been given all of its reports and alerts.
-    pub hooks: bool,
+    pub hooks_pending: bool,
 }
 
 impl Unfinished {
@@ -53,7 +53,7 @@ impl fmt::Display for Unfinished {
         if self.is_empty() {
             return f.write_str("nothing was left unfinished");
         }
-        let hooks = if self.hooks { "; the hooks are behind" } else { "" };
+        let hooks = if self.hooks_pending { "; the hooks are behind" } else { "" };
         write!(f, "calls still running: {}; side effects and other tasks: {}{hooks}", self.calls, self.tasks)
     }
 }
@@ -78,8 +78,8 @@ impl Client {
         _ = timeout(within - (within / 10).min(KEPT_FOR_HOOKS), drained).await;
         // Counted first, so that a call which is not counted has its report flushed.
         let (calls, tasks) = (calls.len(), tasks.len());
-        let hooks = timeout(within.saturating_sub(began.elapsed()), self.flush_hooks()).await.is_err();
-        Unfinished { calls, tasks, hooks }
+        let hooks_pending = timeout(within.saturating_sub(began.elapsed()), self.flush_hooks()).await.is_err();
+        Unfinished { calls, tasks, hooks_pending }
     }
 
     /// Counts a call as running until the token is dropped.

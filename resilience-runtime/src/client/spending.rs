@@ -20,7 +20,8 @@ pub struct Spending {
     pub spent: f64,
     /// The worst case of the requests that are running.
     pub held: f64,
-    /// When the next period begins.
+    /// When the next period begins. It is serialized as `resets_at_ms`, in milliseconds since 1970.
+    #[serde(rename = "resets_at_ms", serialize_with = "crate::types::serialize_time")]
     pub resets_at: SystemTime,
 }
 

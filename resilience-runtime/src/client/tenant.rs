@@ -25,6 +25,8 @@ const LONGEST_ID: usize = 1024;
 #[derive(Clone, Default)]
 pub(super) struct Tenant {
     id: Option<String>,
+    /// [`Client::tenant`] was given what looks like a report's id, so this may not be the tenant that was meant.
+    is_ambiguous: bool,
     /// By the label that each was given for.
     pub(super) keys: BTreeMap<String, (ModelSpec, ApiKey)>,
     pub(super) models: OwnModels,
@@ -50,13 +52,43 @@ impl Client {
     /// With an id of over 1,024 bytes, counting those of its parents, each of its calls is `config`.
     #[must_use]
     pub fn tenant(&self, id: impl fmt::Display) -> Self {
-        let own = id.to_string().replace(MARK, ESCAPED_MARK);
+        let given = id.to_string();
+        let own = given.replace(MARK, ESCAPED_MARK);
         let mut tenant = self.tenant.as_deref().cloned().unwrap_or_default();
+        tenant.is_ambiguous |= given.contains(SEPARATOR) || given.contains(ESCAPED_MARK);
         tenant.id = Some(match tenant.id {
             Some(parent) => parent + SEPARATOR + &own,
             None => own,
         });
         Self { state: Arc::clone(&self.state), tenant: Some(Arc::new(tenant)) }
+    }
+
+    /// The tenant that an [`Approval`](crate::Approval), an [`InDoubt`](crate::InDoubt), a report or an alert names.
+    ///
+    /// Such an id also holds those of the tenant's parents, which [`Client::tenant`] would take for part of one name.
+    /// The result has the keys, models and limits of `self`, so give it its own again.
+    ///
+    /// # Errors
+    ///
+    /// `config`, if `self` is a tenant's and the id is neither its own nor one below it.
+    pub fn tenant_from_id(&self, id: &str) -> Result<Self, Error> {
+        if !self.oversees(Some(id)) {
+            return Err(Failure::config("that id names neither this client's tenant nor one below it").into());
+        }
+        let inherited = self.tenant.as_deref().cloned().unwrap_or_default();
+        let tenant = Tenant { id: Some(id.to_owned()), is_ambiguous: false, ..inherited };
+        Ok(Self { state: Arc::clone(&self.state), tenant: Some(Arc::new(tenant)) })
+    }
+
+    /// Refuses side effects that were perhaps meant to resume another tenant's journal.
+    pub(crate) fn check_tenant_is_unambiguous(&self) -> Result<(), Failure> {
+        if !self.tenant.as_ref().is_some_and(|tenant| tenant.is_ambiguous) {
+            return Ok(());
+        }
+        Err(Failure::config(
+            "`tenant(..)` was given the joined id of a tenant of a tenant, so this call would not find that tenant's \
+             journal, and would repeat its side effects; write `client.tenant_from_id(id)?`",
+        ))
     }
 
     /// This client with another key for one model, which is an alias or `"provider/name"`. The key also serves that

@@ -51,11 +51,12 @@ pub(super) async fn call(
     }
 }
 
-/// Refuses side effects whose journal would not outlast a restart.
+/// Refuses side effects whose journal would not be found again.
 async fn check_store(job: &Job, call_state: &mut CallState) -> Result<(), Failure> {
     if !tools::need_a_store(&job.tools) {
         return Ok(());
     }
+    job.client.check_tenant_is_unambiguous()?;
     let state = &job.client.state;
     if job.plan.config.store.url.is_none() && job.plan.config.store.url_env.is_none() {
         return Err(Failure::config(

@@ -25,7 +25,7 @@ pub use adaptation::{Adaptation, Adaptations};
 pub(crate) use allowance::Allowance;
 pub use answer::Answer;
 pub use approval::Approval;
-pub(crate) use approval::unix_millis;
+pub(crate) use approval::{serialize_time, unix_millis};
 pub use attachment::Attachment;
 pub(crate) use attachment::Media;
 pub use citation::Citation;

@@ -77,7 +77,8 @@ impl Capabilities {
         let (vendor, is_vertex) = (Vendor::of(spec), preset.name == "vertex");
         // Bedrock enforces schemas for few of the models whose vendors do.
         let enforced = facts.schema_dialect.filter(|_| api != Api::Converse);
-        let fetches = !matches!(preset.name, "bedrock" | "ollama") && !(is_vertex && api == Api::Anthropic);
+        let is_claude_on_vertex = is_vertex && api == Api::Anthropic;
+        let fetches = !is_claude_on_vertex && !matches!(preset.name, "bedrock" | "ollama");
         let mut this = Self {
             rules: if api == Api::Converse && vendor == Vendor::Claude { Api::Anthropic } else { api },
             vendor,

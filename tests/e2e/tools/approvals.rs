@@ -191,6 +191,21 @@ async fn a_doubt_does_not_fit_a_later_journal_under_its_key() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_nested_tenant_resumes_by_its_id_and_never_starts_afresh() {
+    let (rig, shop) = (rig(), Arc::<Shop>::default());
+    rig.a.script_fn(refunds(&[("o1", 20), ("o2", 500)]));
+    let waiting = pauses(&rig.client.tenant("acme").tenant("ann"), &shop).await;
+    approve(&rig.client, &waiting[0]).await.unwrap();
+    let id = waiting[0].tenant.as_deref().unwrap();
+
+    let error = support(&rig.client.tenant(id), &shop, "k").await.unwrap_err();
+    assert!(error.kind() == ErrorKind::Config && error.to_string().contains("tenant_from_id"), "{error}");
+    assert_eq!(rig.client.tenant("other").tenant_from_id(id).unwrap_err().kind(), ErrorKind::Config);
+    support(&rig.client.tenant_from_id(id).unwrap(), &shop, "k").await.unwrap();
+    assert_eq!(shop.items(), ["o1", "o2"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_tenant_sees_and_decides_only_its_own() {
     let (rig, shop) = (rig(), Arc::default());
     rig.a.script_fn(refunds(&[("o1", 250)]));

@@ -34,7 +34,7 @@ async fn journals_never_collide_and_a_key_takes_one_prompt() {
     for (tenant, key) in [("", "k"), ("a:b", "c"), ("a", "b:c"), ("a", "'\"\0🍳")] {
         restock(&rig.client.tenant(tenant), &shop, key, "eggs").await.unwrap();
     }
-    for nested in [rig.client.tenant("x").tenant("a:b"), rig.client.tenant("x\u{1f}/a:b")] {
+    for nested in [rig.client.tenant("x").tenant("a:b"), rig.client.tenant_from_id("x\u{1f}_/a:b").unwrap()] {
         restock(&nested, &shop, "c", "eggs").await.unwrap();
     }
     assert_eq!(shop.keys().iter().collect::<std::collections::HashSet<_>>().len(), 7);

@@ -33,7 +33,7 @@ pub(super) enum Refusal {
     /// The model can never take this request, which never stops the call.
     Unsupported(Failure),
     /// The deadline has passed, or an interceptor has ended the call.
-    OutOfTime(Failure),
+    EndsCall(Failure),
     /// Another member of its pool can start sooner.
     SiblingIsReady,
 }
@@ -158,7 +158,7 @@ impl Chain<'_> {
                 Decision::Go(ticket) => {
                     let breaker = route.health.permit(ticket, target.link.breaker);
                     let confirming = self.job.in_time("asking the shared store", breaker.is_confirmed());
-                    if confirming.await.map_err(Refusal::OutOfTime)? {
+                    if confirming.await.map_err(Refusal::EndsCall)? {
                         let rate = reservation.map(|(room, _)| room);
                         return self.grant(id, route, Permits { breaker, rate, pace: None, money: None }).await;
                     }
@@ -242,7 +242,7 @@ impl Chain<'_> {
             return Err(Refusal::Unsupported(Failure::new(ErrorKind::ContextLength, message)));
         }
         let reserving = limiter.reserve((input + output).min(limit), max_wait);
-        match self.job.in_time("asking the shared store", reserving).await.map_err(Refusal::OutOfTime)? {
+        match self.job.in_time("asking the shared store", reserving).await.map_err(Refusal::EndsCall)? {
             Ok((reservation, wait)) => Ok((reservation, Instant::now() + wait)),
             Err(wait) => {
                 let message = format!("its configured rate limit has no room for another {}", rounded_time(wait));

@@ -59,7 +59,7 @@ impl<'a> Chain<'a> {
         call_state: &mut CallState,
     ) -> Result<InFlight<'a>, Refusal> {
         let now = Instant::now();
-        self.job.check_time("moving on to another attempt", now).map_err(Refusal::OutOfTime)?;
+        self.job.check_time("moving on to another attempt", now).map_err(Refusal::EndsCall)?;
         let next = std::mem::replace(&mut self.selector[id].next, NextAttempt::new(Purpose::First));
         let keeps_out_of_reserve = match next.purpose {
             Purpose::First => {

@@ -32,7 +32,7 @@ impl Chain<'_> {
             return Ok(Funding::Held(None));
         }
         let holding = payer.hold(amount, self.job.deadline.limit() - Instant::now());
-        let held = self.job.in_time("asking the store for the budget", holding).await.map_err(Refusal::OutOfTime)?;
+        let held = self.job.in_time("asking the store for the budget", holding).await.map_err(Refusal::EndsCall)?;
         let shortfall = match held.map_err(Refusal::Unavailable)? {
             Ok(hold) => return Ok(Funding::Held(Some(Box::new(hold)))),
             Err(shortfall) => shortfall,

@@ -27,18 +27,18 @@ impl<'a> Chain<'a> {
     pub(super) async fn intercept(&mut self, id: TargetId, call_state: &mut CallState) -> Result<(), Refusal> {
         let (job, target) = (self.job, &mut self.selector[id]);
         if let Some(veto) = &call_state.veto {
-            return Err(Refusal::OutOfTime(Failure::clone(veto)));
+            return Err(Refusal::EndsCall(Failure::clone(veto)));
         }
         target.route.map_err(|failure| Refusal::Unavailable(failure.clone()))?;
         let mut intercepted = Box::new(Intercepted::new(job, request(job, target, self.model_request)));
         let shown = job.in_time("an interceptor was running", scope_of(job).around(show(job, &mut intercepted))).await;
-        if let Err(Rejection { code, message }) = shown.map_err(Refusal::OutOfTime)? {
+        if let Err(Rejection { code, message }) = shown.map_err(Refusal::EndsCall)? {
             let message = excerpt(&message, 500);
             let failure = Failure { code: Some(code.into()), ..Failure::new(ErrorKind::Interceptor, message) };
             call_state.skip(job, &target.link.label, &failure, false);
             intercepted.response.attempt = call_state.report.attempts.last().cloned().unwrap_or_default();
             call_state.veto = Some(Box::new(failure.clone()));
-            return Err(Refusal::OutOfTime(failure));
+            return Err(Refusal::EndsCall(failure));
         }
         target.intercepted = Some(intercepted);
         let earlier = target.encoded.take();

@@ -28,7 +28,7 @@ impl<'a> Chain<'a> {
                         soonest = Some((until, cause, id));
                     }
                     Ok(Err(_)) => {}
-                    Err(Refusal::OutOfTime(failure)) => return Err(failure),
+                    Err(Refusal::EndsCall(failure)) => return Err(failure),
                     Err(Refusal::Unavailable(failure)) if ends_the_call(failure.kind) => return Err(failure),
                     Err(refusal) => {
                         self.selector[id].is_last_resort = false;

@@ -231,7 +231,7 @@ impl<'a> Chain<'a> {
                 call_state.skip(self.job, &target.link.label, &failure, false);
                 None
             }
-            Refusal::OutOfTime(failure) => Some(failure),
+            Refusal::EndsCall(failure) => Some(failure),
             Refusal::SiblingIsReady => None,
         }
     }

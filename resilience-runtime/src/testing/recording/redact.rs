@@ -72,7 +72,7 @@ impl Secrets {
 
         // Binary frames have checksums, so one cannot be edited.
         reply.base64.take_if(|encoded| {
-            let text = String::from_utf8_lossy(&BASE64_STANDARD.decode(&encoded).unwrap_or_default()).into_owned();
+            let text = String::from_utf8_lossy(&BASE64_STANDARD.decode(encoded).unwrap_or_default()).into_owned();
             let mut cleaned = text.clone();
             clean(&mut [&mut cleaned]);
             cleaned != text

@@ -30,11 +30,14 @@ struct Dates {
     paid: jiff::Timestamp,
     opens: jiff::civil::Time,
     took: jiff::SignedDuration,
+    signed: jiff::Zoned,
+    term: jiff::civil::Date,
 }
 
 const INVOICE: &str = r#"{"id": "67e55044-10b1-426f-9247-bb680e5fe0c8", "link": "https://example.com/München?a[]=1",
     "totalDue": 12345678901234567.890, "tax": 19.90, "sent": "2026-03-01T09:30:00+01:00", "due": "2026-04-01",
-    "seen": "2026-03-02T10:00:00", "paid": "2026-03-03T00:00:00Z", "opens": "09:30:00", "took": "-PT1H0.5S"}"#;
+    "seen": "2026-03-02T10:00:00", "paid": "2026-03-03T00:00:00Z", "opens": "09:30:00", "took": "-PT1H0.5S",
+    "signed": "2026-03-01T09:30:00+01:00[+01:00]", "term": "2027-03-01"}"#;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -96,6 +99,7 @@ fn assert_exact(invoice: &Invoice, stock: &Stock) {
     assert_eq!(invoice.link.path(), "/M%C3%BCnchen");
     assert_eq!(invoice.dates.sent.to_rfc3339(), "2026-03-01T08:30:00+00:00");
     assert_eq!(invoice.dates.took.as_millis(), -3_600_500);
+    assert_eq!(invoice.dates.signed.timestamp().to_string(), "2026-03-01T08:30:00Z");
     assert!(matches!(stock[&-1][&Size::Small], Price::Exact(price) if price.to_string() == "0.10"));
     let range = Price::Range { from: 100.into(), to: Decimal::new(10050, 2) };
     assert_eq!(stock[&7], HashMap::from([(Size::ExtraLarge, range)]));
