@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::{Api, Effort, InputType, Keys, ModelSpec, ProviderTool, Value};
+use crate::{Api, Effort, InputType, Keys, Mode, ModelSpec, ProviderTool, Value};
 
 /// A new parameter is a key, a field here, and a line in each encoder that can send it. Unset ones are not sent.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -18,6 +18,8 @@ pub struct Parameters {
     pub body: Vec<(String, String)>,
     /// The protocol of the first model, in whose words `body` is written.
     pub body_api: Option<Api>,
+    /// A field may change the vectors, so no model of the chain goes without `body`.
+    pub is_for_embeddings: bool,
     /// With their names in lower case, sorted.
     pub headers: Vec<(String, String)>,
     pub provider_tools: Vec<ProviderTool>,
@@ -25,7 +27,7 @@ pub struct Parameters {
 }
 
 impl Parameters {
-    pub(crate) fn of(keys: &Keys, first_api: Option<Api>) -> Self {
+    pub(crate) fn of(keys: &Keys, mode: Mode, first_api: Option<Api>) -> Self {
         let sorted = |fields: &Option<Vec<(String, Value)>>, write: fn(&(String, Value)) -> (String, String)| {
             let mut pairs: Vec<_> = fields.iter().flatten().map(write).collect();
             pairs.sort_by(|one, other| one.0.cmp(&other.0));
@@ -40,12 +42,27 @@ impl Parameters {
             effort: keys.reasoning_effort.as_deref().map(Effort::of),
             body: sorted(&keys.body, |(name, value)| (name.clone(), value.to_json())),
             body_api: first_api,
+            is_for_embeddings: mode == Mode::Embed,
             headers: sorted(&keys.headers, |(name, value)| {
                 (name.to_ascii_lowercase(), value.name(name).unwrap_or_default())
             }),
             provider_tools: keys.provider_tools.iter().flatten().map(ProviderTool::of).collect(),
             input_type: keys.input_type,
         }
+    }
+
+    /// Fields of another protocol would be refused, and nobody would learn of it until the fallback was needed.
+    #[must_use]
+    pub fn leaves_out_body(&self, api: Option<Api>) -> bool {
+        !self.body.is_empty() && !self.is_for_embeddings && self.body_api != api
+    }
+
+    /// Whether a model of this protocol would not understand the `body` of an embedding function.
+    #[must_use]
+    pub fn has_foreign_body(&self, api: Option<Api>) -> bool {
+        // These three have one form for embeddings.
+        let form = |api| if matches!(api, Some(Api::Responses | Api::Anthropic)) { Some(Api::Chat) } else { api };
+        !self.body.is_empty() && form(self.body_api) != form(api)
     }
 
     /// The values as the parts of a digest. Cached answers are stored under it, so a new parameter must add its name
@@ -62,6 +79,7 @@ impl Parameters {
             effort,
             body,
             body_api: _,
+            is_for_embeddings: _,
             headers,
             provider_tools,
             input_type,
@@ -119,6 +137,7 @@ impl Default for &Parameters {
             effort: None,
             body: Vec::new(),
             body_api: None,
+            is_for_embeddings: false,
             headers: Vec::new(),
             provider_tools: Vec::new(),
             input_type: None,

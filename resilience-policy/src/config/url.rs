@@ -29,6 +29,9 @@ pub(crate) fn bad_store_url(url: &str) -> Option<String> {
         }
         // These may name several hosts, or a socket's folder, so the store reads them itself.
         Some(("postgres" | "postgresql", _)) => None,
+        Some((scheme, rest)) if REDIS_SCHEMES.contains(&scheme) && has_bare_slash_in_password(rest) => {
+            Some("`url` has a `/` in its password: write it as %2F".to_owned())
+        }
         Some((scheme, rest)) if REDIS_SCHEMES.contains(&scheme) && hosts(rest).contains(',') => {
             Some(format!("`url` has several hosts, so it must start with {scheme}+cluster:// or {scheme}+sentinel://"))
         }
@@ -49,6 +52,10 @@ pub(crate) fn bad_store_url(url: &str) -> Option<String> {
                 .to_owned(),
         ),
     }
+}
+
+fn has_bare_slash_in_password(rest: &str) -> bool {
+    rest.split_once('/').is_some_and(|(before, after)| !before.contains('@') && after.contains('@'))
 }
 
 fn is_redis_with(scheme: &str, suffix: &str) -> bool {
@@ -91,6 +98,7 @@ mod tests {
             ("Rediss+Cluster://a:7000, b,[::1]:7002/", None),
             ("valkey+sentinel://a,b:26380/app/2", None),
             ("redis://:a,b@host", None),
+            ("redis://:a/b@host", Some("%2F")),
             ("redis://a:7000,b:7001", Some("redis+cluster://")),
             ("redis+cluster://a:x,b:7001", Some("needs a port")),
             ("redis+cluster://a,,b", Some("needs a host")),

@@ -14,6 +14,7 @@ pub const RESERVED_HEADERS: [&str; 7] = [
     "idempotency-key",
     "transfer-encoding",
 ];
+const SHORTEST_CREDENTIAL: usize = 16;
 const MOST_HEADERS: usize = 64;
 const LONGEST_HEADER: usize = 8 << 10;
 
@@ -30,12 +31,21 @@ pub(super) fn check_body(key: &str, fields: &[(String, Value)]) -> Option<String
 }
 
 pub(super) fn unfit_for_json(key: &str, value: &Value) -> Option<String> {
-    if value.contains(&|inner| matches!(inner, Value::Str(text) if secret::is_key(text))) {
+    // A short value under a name such as `key` is ordinary data.
+    let is_credential = |(name, value): &(String, Value)| {
+        secret::names_a_secret(name) && matches!(value, Value::Str(text) if text.len() >= SHORTEST_CREDENTIAL)
+    };
+    let has_secret = |inner: &Value| match inner {
+        Value::Str(text) => secret::is_key(text),
+        Value::Table(fields) => fields.iter().any(is_credential),
+        _ => false,
+    };
+    if value.contains(&has_secret) {
         return Some(holds_secret(key));
     }
     value
         .contains(&|inner| matches!(inner, Value::Float(number) if !number.is_finite()))
-        .then(|| format!("`{key}` holds a number that JSON cannot: write a finite one"))
+        .then(|| format!("`{key}` holds a number that is not finite, or an integer that no `i64` holds"))
 }
 
 pub(super) fn check_headers(key: &str, headers: &[(String, Value)]) -> Option<String> {
@@ -75,10 +85,17 @@ fn holds_secret(key: &str) -> String {
 
 /// Adds the fields of an earlier layer that a later one has not written.
 pub(crate) fn inherit(later: &mut Option<Vec<(String, Value)>>, earlier: Option<Vec<(String, Value)>>) {
-    let Some(later) = later else { return };
-    for (name, value) in earlier.into_iter().flatten() {
-        if !later.iter().any(|(written, _)| written.eq_ignore_ascii_case(&name)) {
-            later.push((name, value));
+    if let Some(later) = later {
+        add_missing(later, earlier.unwrap_or_default());
+    }
+}
+
+fn add_missing(later: &mut Vec<(String, Value)>, earlier: Vec<(String, Value)>) {
+    for (name, value) in earlier {
+        match (later.iter_mut().find(|(written, _)| written.eq_ignore_ascii_case(&name)), value) {
+            (Some((_, Value::Table(later))), Value::Table(earlier)) => add_missing(later, earlier),
+            (Some(_), _) => {}
+            (None, value) => later.push((name, value)),
         }
     }
 }

@@ -89,7 +89,7 @@ fn resolve_with(
     let deadline = clocks::deadline(keys, traits.mode, &models.slowest_of_each_turn(), rules.max_deadline);
     let count = models.turns();
     let first_api = models.list.first().and_then(|model| model.spec.as_ref().ok()?.body_api());
-    let parameters = Parameters::of(keys, first_api);
+    let parameters = Parameters::of(keys, traits.mode, first_api);
     let effort = parameters.effort;
     let client_breaker = context.config.map(|config| config.breaker).unwrap_or_default();
     let link = |model: chain::Model| {

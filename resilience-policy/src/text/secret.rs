@@ -21,7 +21,7 @@ pub(crate) fn is_key(text: &str) -> bool {
         "sk-" | "AIza" => text.len() >= RANDOM_RUN,
         _ => has_random_run(text),
     };
-    !text.contains(' ') && VENDOR_PREFIXES.iter().any(|prefix| text.starts_with(prefix) && long_enough(prefix))
+    !text.contains([' ', '@']) && VENDOR_PREFIXES.iter().any(|prefix| text.starts_with(prefix) && long_enough(prefix))
 }
 
 /// Whether the text might hold a credential. This errs towards yes, so it suits only text that should be a name.

@@ -92,7 +92,11 @@ impl Custom {
         let model = self.spec.name.clone();
         let field = |(name, json): &(String, String)| Some((name.clone(), serde_json::from_str(json).ok()?));
         let parameters = model_request.parameters();
-        let body = self.spec.body.iter().chain(&parameters.body).filter_map(field).collect();
+        let own = parameters.body.iter().filter(|_| !parameters.leaves_out_body(self.spec.body_api()));
+        let mut body = serde_json::Map::new();
+        for (name, value) in self.spec.body.iter().chain(own).filter_map(field) {
+            crate::wire::merge(body.entry(name).or_insert(serde_json::Value::Null), value);
+        }
         let chat = match *model_request {
             ModelRequest::Chat(chat) => chat,
             ModelRequest::Embed { texts, dimensions, .. } => {

@@ -9,7 +9,7 @@ use super::chain::{Chain, TargetId};
 use super::journal::{self, Journal};
 use super::{CallState, Job, tools, turn};
 use crate::ErrorKind;
-use crate::types::{Failure, Message, Part, Prompt, Role, WaitCause};
+use crate::types::{Citation, Failure, Message, Part, Prompt, Role, WaitCause};
 use crate::wire::{ChatRequest, ModelRequest, Reply, Stop, ToolSpec, ToolUse};
 
 enum Turn {
@@ -25,6 +25,8 @@ struct Conversation<'a> {
     identity: Option<String>,
     /// The model that answered last, and so is asked first.
     preferred: TargetId,
+    /// Of the earlier steps, on which the answer rests too.
+    citations: Vec<Citation>,
 }
 
 pub(super) async fn converse(
@@ -35,8 +37,13 @@ pub(super) async fn converse(
 ) -> Result<Accepted, Failure> {
     let _place = if enters_bulkhead_before_claim(job) { None } else { enter_bulkhead(job, call_state).await? };
     let identity = job.key.as_deref().map(|key| journal::identity(job, key));
-    let mut conversation =
-        Conversation { job, tools: tools::specs(&job.tools)?, identity, preferred: TargetId::default() };
+    let mut conversation = Conversation {
+        job,
+        tools: tools::specs(&job.tools)?,
+        identity,
+        preferred: TargetId::default(),
+        citations: Vec::new(),
+    };
     // A journal can hold turns from when the function still had tools, and the model must hear of their effects.
     if !job.tools.is_empty() || journal.as_ref().is_some_and(|journal| !journal.history.turns.is_empty()) {
         return Box::pin(conversation.with_tools(prompt, journal, call_state)).await;
@@ -85,7 +92,10 @@ impl Conversation<'_> {
             journal.history.extend_transcript(&mut prompt.messages);
             let tool_use = tools::tool_use(self.job.policy(), journal.history.turns.len());
             match self.step(prompt, tool_use, call_state).await? {
-                Turn::Answer(answer) => return Ok(answer),
+                Turn::Answer(mut answer) => {
+                    answer.generation.citations.splice(..0, self.citations.drain(..));
+                    return Ok(answer);
+                }
                 // The model could not be given their results, so the tools do not run.
                 Turn::Calls(_) if journal.history.turns.len() + 1 >= self.job.policy().max_steps as usize => {
                     return Err(out_of_steps(self.job));
@@ -121,6 +131,7 @@ impl Conversation<'_> {
                 continue;
             }
             if !reply.calls.is_empty() && !self.tools.is_empty() {
+                self.citations.append(&mut reply.generation.citations);
                 return Ok(Turn::Calls(calling(reply)));
             }
             if job.schema.is_some() && reply.answer_from > 0 {

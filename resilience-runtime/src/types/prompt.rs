@@ -112,24 +112,31 @@ impl Prompt {
     /// Drops the oldest exchanges until the prompt is estimated at no more than this many tokens.
     ///
     /// It cuts only before a user's turn, so a tool's call keeps its result. The system text, the examples and the last
-    /// of the user's turns always stay, even if they alone are over the size.
+    /// of the user's turns always stay, even if they alone are over the size. So does a [marked](Self::cache_prefix)
+    /// prefix that holds no turn of the model's.
     pub fn trim_to(mut self, tokens: usize) -> Self {
         let of_example = |(input, output): &(String, Result<Value, String>)| {
             tokens_in(input) + output.as_ref().map_or(0, |output| tokens_in(&output.to_string()))
         };
-        let mut size =
-            self.system.as_deref().map_or(0, tokens_in) + self.examples.iter().map(of_example).sum::<usize>();
-        let mut keep_from = None;
-        for (at, message) in self.messages.iter().enumerate().rev() {
+        let marked = self.prefix.and_then(|prefix| self.messages.get(..prefix.messages)).unwrap_or_default();
+        let pinned = if marked.iter().all(|message| message.role == Role::User) { marked } else { &[] };
+        let mut size = self.system.as_deref().map_or(0, tokens_in)
+            + self.examples.iter().map(of_example).sum::<usize>()
+            + pinned.iter().flat_map(|message| &message.parts).map(tokens_of).sum::<usize>();
+        let (first, mut keep_from) = (pinned.len(), None);
+        for (at, message) in self.messages.iter().enumerate().skip(first).rev() {
             size += message.parts.iter().map(tokens_of).sum::<usize>();
             if size > tokens && keep_from.is_some() {
                 break;
             }
-            if at == 0 || (message.role == Role::User && self.messages[at - 1].role != Role::User) {
+            if at == first || (message.role == Role::User && self.messages[at - 1].role != Role::User) {
                 keep_from = Some(at);
             }
         }
-        let dropped = self.messages.drain(..keep_from.unwrap_or(0)).len();
+        let dropped = self.messages.drain(first..keep_from.unwrap_or(first)).len();
+        if first > 0 {
+            return self;
+        }
         self.prefix = self.prefix.map(|prefix| match prefix.messages.saturating_sub(dropped) {
             0 => Prefix::default(),
             messages => Prefix { messages, ..prefix },

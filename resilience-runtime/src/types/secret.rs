@@ -18,6 +18,15 @@ impl Secret {
         Self(value.trim().into())
     }
 
+    /// The signature and the tokens in the query of a signed URL, as they are written there.
+    pub(crate) fn in_url(url: &str) -> impl Iterator<Item = Self> {
+        let pairs = url.split_once('?').into_iter().flat_map(|(_, query)| query.split('&'));
+        let signs = |name: &str| ["signature", "sig"].iter().any(|end| name.to_ascii_lowercase().ends_with(end));
+        (pairs.filter_map(|pair| pair.split_once('=')))
+            .filter(move |(name, _)| signs(name) || resilience_policy::names_a_secret(name))
+            .map(|(_, value)| Self::new(value))
+    }
+
     pub(crate) fn expose(&self) -> &str {
         &self.0
     }

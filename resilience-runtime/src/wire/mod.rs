@@ -31,6 +31,7 @@ pub(crate) use host::Cloud;
 pub(crate) use notices::Notices;
 pub(crate) use refusal::Lesson;
 pub(crate) use reply::Decoder;
+pub(crate) use request::merge;
 pub(crate) use schema::Shape;
 
 use resilience_policy::{Parameters, ToolChoice};

@@ -48,6 +48,7 @@ async fn an_unknown_vendor_is_sent_only_what_all_take_until_it_has_a_family() {
 
 #[tokio::test(start_paused = true)]
 async fn each_vendor_is_told_the_effort_in_its_own_field() {
+    let nova_2 = json!({"reasoningConfig": {"type": "enabled", "maxReasoningEffort": "medium"}});
     for (name, effort, additional, output) in [
         ("global.anthropic.claude-opus-5", "max", json!({"thinking": {"type": "adaptive"}}), json!({"effort": "max"})),
         ("global.anthropic.claude-opus-5", "none", json!({"thinking": {"type": "disabled"}}), json!(null)),
@@ -56,6 +57,8 @@ async fn each_vendor_is_told_the_effort_in_its_own_field() {
         ("qwen.qwen3-32b-v1:0", "none", json!(null), json!(null)),
         ("openai.gpt-6-luna", "minimal", json!(null), json!({"effort": "low"})),
         (NOVA, "high", json!(null), json!(null)),
+        ("us.amazon.nova-2-lite-v1:0", "high", nova_2, json!(null)),
+        ("us.amazon.nova-2-lite-v1:0", "none", json!(null), json!(null)),
     ] {
         let (client, fake) = on(bedrock(name).reasoning_effort(effort), [Reply::text("ok")]);
         client.call::<String>("hi").send().await.unwrap();

@@ -71,3 +71,19 @@ async fn a_model_that_needs_a_profile_says_so() {
         on(bedrock(NOVA), [refusal("Invocation of model ID m with on-demand throughput isn’t supported.")]);
     assert!(client.call::<String>("hi").send().await.unwrap_err().to_string().contains("inference profile"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn claude_on_vertex_does_without_structured_outputs_where_an_organization_forbids_them() {
+    let message = "Organization Policy constraint constraints/vertexai.allowedPartnerModelFeatures violated for \
+                   `projects/1` attempting to use a disallowed feature structured_outputs for Partner model claude.";
+    let body = json!([{ "error": { "code": 400, "message": message, "status": "FAILED_PRECONDITION" } }]).to_string();
+    let (client, fake) = on(vertex("claude-sonnet-4-6"), []);
+    fake.script_fn(move |request| match ["output_config", r#""strict":true"#].map(|it| request.body().contains(it)) {
+        [false, false] => Reply::json(&json!({"degrees": 160})),
+        _ => Reply::raw(400, "application/json", body.clone()),
+    });
+    for _ in 0..2 {
+        assert_eq!(client.call::<Oven>("Flan?").tool::<pantry>().send().await.unwrap().value.degrees, 160);
+    }
+    assert_eq!(fake.hits(), 3);
+}

@@ -2,7 +2,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use resilience_runtime::testing::{FakeModel, Reply};
-use resilience_runtime::{Answer, ApiKey, Client, ClientBuilder, Error, ErrorKind, Model, Policy, llm_call, tool};
+use resilience_runtime::{
+    Answer, ApiKey, Attachment, Client, ClientBuilder, Error, ErrorKind, Model, Policy, Prompt, llm_call, tool,
+};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -200,4 +202,36 @@ fn the_variable_records_and_a_machine_with_no_variables_replays() {
     in_own_process(&[file]);
     assert_eq!(fake.hits(), 1);
     assert!(!fs::read_to_string(path).unwrap().contains("Tok3n"));
+}
+
+#[tokio::test]
+async fn a_signed_url_is_not_written_and_replays_under_a_new_signature() {
+    let (_folder, path) = scratch();
+    let server = FakeModel::new([Reply::text("a cat")]).listen().await.unwrap();
+    let model = Model::new("openai", "m").base_url(server.base_url()).api_key(KEY);
+    let look = async |builder: ClientBuilder, signature: &str| {
+        let photo = Attachment::from_url(format!("https://x.invalid/a.png?sig={signature}"), None).unwrap();
+        builder.build().unwrap().call::<String>(Prompt::from("hi").attach(photo)).send().await.unwrap().value
+    };
+    look(with(model.clone()).record(&path).unwrap(), "first-signature").await;
+    assert!(!fs::read_to_string(&path).unwrap().contains("first-signature"));
+    assert_eq!(look(with(model).replay(&path).unwrap(), "second-signature").await, "a cat");
+}
+
+#[tokio::test]
+async fn replies_that_end_out_of_order_replace_a_longer_recording() {
+    let (_folder, path) = scratch();
+    _ = record(&path, [Reply::text("old ".repeat(2000))], &["old"]).await;
+    let fake = FakeModel::new([]);
+    fake.script_fn(
+        |request| if request.body().contains("slow") { Reply::text("1").after(ms(200)) } else { Reply::text("2") },
+    );
+    let server = fake.listen().await.unwrap();
+    let model = Model::new("openai", "m").base_url(server.base_url()).api_key(KEY);
+    for mode in [ClientBuilder::record, ClientBuilder::replay] {
+        let client = mode(with(model.clone()), &path).unwrap().build().unwrap();
+        let answers = tokio::join!(ask(&client, "slow"), ask(&client, "quick"));
+        assert_eq!([answers.0.unwrap(), answers.1.unwrap()], ["1", "2"]);
+    }
+    assert_eq!(fake.hits(), 2);
 }

@@ -94,3 +94,13 @@ async fn urls_count_in_the_cache_and_in_a_budget() {
     assert!(pair.ask(at("a.pdf"), capped()).await.unwrap_err().to_string().contains("max_input_tokens"));
     assert_eq!(pair.a.hits(), 2);
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_signature_of_a_url_reaches_no_error() {
+    let (pair, url) = (Pair::new(RESPONSES), "https://x.invalid/a.png?X-Amz-Date=1&X-Amz-Signature=0123456789abcdef");
+    let body = serde_json::json!({ "error": { "message": format!("Cannot download {url}.") } });
+    pair.a.script([Reply::raw(400, "application/json", body.to_string())]);
+    let prompt = Prompt::from("hi").attach(Attachment::from_url(url, None).unwrap());
+    let said = format!("{:?}", pair.ask(prompt, Policy::new()).await.unwrap_err());
+    assert!(said.contains("x.invalid/a.png") && !said.contains("0123456789"), "{said}");
+}

@@ -122,3 +122,27 @@ async fn a_query_is_told_from_a_document_where_the_provider_cares() {
         }
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_short_outage_does_not_slow_the_rest_of_a_corpus() {
+    let (rig, began) = (in_batches_of(1), tokio::time::Instant::now());
+    rig.a.script_fn(move |request| match began.elapsed().as_secs() {
+        3..5 => Reply::status(503),
+        _ => echo(request).after(secs(1)),
+    });
+    let answer = rig.client.scope(embed_all(&texts(400), &Corpus::new())).await.unwrap();
+    assert!(is_in_order(&answer.value, 400) && answer.report.duration < secs(120), "{:?}", answer.report.duration);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fallback_gets_the_functions_body_or_is_not_asked() {
+    let policy = crate::rig::once().model("a").same_vector_space(true).body_field("task", "search");
+    for (fallback, is_asked) in [("azure/text-embedding-3-small", true), ("gemini/gemini-embedding-001", false)] {
+        let pair = Pair::with("openai/text-embedding-3-small", fallback, "");
+        pair.a.script([Reply::status(500)]);
+        pair.b.script([Reply::embeddings([[1.0]])]);
+        assert_eq!(pair.client.embed(["feta"]).policy(policy.clone()).send().await.is_ok(), is_asked);
+        let tasks: Vec<_> = pair.b.requests().iter().map(|request| request.json()["task"].clone()).collect();
+        assert_eq!(tasks, Vec::from_iter(is_asked.then_some("search")));
+    }
+}

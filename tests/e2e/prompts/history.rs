@@ -82,7 +82,7 @@ async fn a_relay_that_refuses_the_mark_is_asked_without_it() {
 
 /// Lists what is in stock.
 #[tool(read_only)]
-async fn stock() -> Result<String, String> {
+pub(super) async fn stock() -> Result<String, String> {
     Ok("eggs ".repeat(40))
 }
 
@@ -104,4 +104,12 @@ async fn trimming_to_any_size_keeps_whole_exchanges() {
         .collect();
     lengths.dedup();
     assert_eq!(lengths, [2, 6, 10, 14, 18]);
+}
+
+#[test]
+fn trimming_keeps_a_marked_document_and_not_a_marked_chat() {
+    let chat = || ["q1", "q2"].into_iter().flat_map(|said| [Message::user(said), Message::assistant("Eggs.")]);
+    let texts = |prompt: Prompt| Vec::from_iter(prompt.trim_to(1).messages().iter().map(Message::text));
+    assert_eq!(texts(Prompt::from("book").cache_prefix().history(chat()).user("q3")), ["book", "q3"]);
+    assert_eq!(texts(Prompt::new().history(chat()).cache_prefix().user("q3")), ["q3"]);
 }

@@ -128,3 +128,31 @@ async fn claude_gives_a_typed_answer_after_its_search() {
     assert_eq!(pair.client.call::<Vec<u8>>("hi").policy(searching()).send().await.unwrap().value, [2]);
     assert!(pair.sent().get("output_config").is_none() && pair.sent()["system"].to_string().contains("JSON Schema"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_list_in_the_body_does_not_replace_the_search() {
+    let pair = Pair::with("openrouter/meta/llama", CHAT, "body = { plugins = [{ id = 'file-parser' }] }");
+    pair.ask("hi", searching()).await.unwrap();
+    assert_eq!(pair.sent()["plugins"], json!([{ "id": "file-parser" }, { "id": "web" }]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_local_server_is_not_sent_a_definition_that_it_could_ignore() {
+    let pair = Pair::with("ollama/llama3", RESPONSES, "");
+    let answer = pair.ask("hi", once().provider_tools([json!({ "type": "code_interpreter" })])).await.unwrap();
+    assert_eq!((&*answer.value, pair.a.hits()), ("from b", 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_answer_of_a_tool_loop_has_the_citations_of_every_step() {
+    let pair = Pair::new("openrouter/meta/llama");
+    let call = json!({ "index": 0, "id": "c", "function": { "name": "stock", "arguments": "{}" } });
+    let delta =
+        json!({ "content": "Greek.", "annotations": [{ "url_citation": { "url": URL } }], "tool_calls": [call] });
+    pair.a.script([
+        events(&[json!({ "choices": [{ "delta": delta, "finish_reason": "tool_calls" }] })]),
+        Reply::text("ok"),
+    ]);
+    let answer = pair.client.call::<String>("hi").policy(searching()).tool::<history::stock>().send().await.unwrap();
+    assert_eq!((&*answer.value, cited(&answer.citations)), ("ok", vec![[Some(URL), None, None, None]]));
+}

@@ -82,6 +82,18 @@ async fn an_answer_ends_at_a_stop_sequence_that_the_model_wrote_past() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn what_goes_wrong_after_a_stop_sequence_costs_no_answer() {
+    let past = || Reply::text(format!("Feta END{}", " and more".repeat(500)));
+    for reply in [past().stall(), past().chunks(500).gap(crate::rig::ms(100))] {
+        let pair = Pair::new(RESPONSES);
+        pair.a.script([reply]);
+        let answer = pair.ask("hi", Policy::new().stop([" END"])).await.unwrap();
+        assert_eq!((&*answer.value, pair.a.hits()), ("Feta", 1));
+        assert!(answer.report.duration < secs(2) && answer.report.attempts[0].estimated_usage.is_some());
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn text_that_only_began_like_a_stop_sequence_is_not_lost() {
     let pair = Pair::new(RESPONSES);
     pair.a.script([Reply::text("the EN").chunks(6).gap(secs(1))]);
@@ -120,13 +132,15 @@ async fn a_body_for_one_protocol_does_not_kill_a_fallback_on_another() {
 
 #[tokio::test(start_paused = true)]
 async fn each_layer_adds_to_the_headers_and_the_body() {
-    let file =
-        "headers = { x-job = 'model' }\n[defaults]\nheaders = { X-Team = 'a', X-Job = 'b' }\nbody = { top_k = 4 }";
+    let file = "headers = { x-job = 'model' }\n[defaults]\nheaders = { X-Team = 'a', X-Job = 'b' }\nbody = { top_k = 4, more = { a = 1 } }";
     let pair = Pair::with(CHAT, CHAT, file);
-    pair.ask("hi", Policy::new().header("x-job", "c").body_field("min_p", 0.5)).await.unwrap();
+    pair.ask("hi", Policy::new().header("x-job", "c").body_field("min_p", 0.5).body_field("more", json!({ "b": 2 })))
+        .await
+        .unwrap();
     let request = &pair.a.requests()[0];
     assert_eq!((request.header("x-team"), request.header("x-job")), (Some("a"), Some("c")));
     assert_eq!((&request.json()["top_k"], &request.json()["min_p"]), (&json!(4), &json!(0.5)));
+    assert_eq!(request.json()["more"], json!({ "a": 1, "b": 2 }));
 }
 
 #[tokio::test(start_paused = true)]
@@ -159,6 +173,8 @@ async fn a_mistaken_setting_is_refused_before_any_request() {
         (Policy::new().header("Host", "x"), "written by the runtime"),
         (Policy::new().header("x-note", "a\r\nx-other: b"), "one line"),
         (Policy::new().header("x-api-key", "hunter2"), "holds a secret"),
+        (Policy::new().body_field("extra", json!({ "Authorization": "Bearer hunter2hunter2" })), "holds a secret"),
+        (Policy::new().body_field("id", u64::MAX), "no `i64` holds"),
     ] {
         let error = pair.ask("hi", policy).await.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Config);

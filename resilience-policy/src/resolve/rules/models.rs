@@ -75,7 +75,7 @@ fn refused(spec: &ModelSpec, parameters: &Parameters, has_tools: bool) -> Vec<(&
     if !parameters.stop.is_empty() && api == Some(Api::Responses) {
         refused.push(("stop", "takes no stop sequences".to_owned()));
     }
-    if !parameters.body.is_empty() && api.is_some() && spec.body_api() != parameters.body_api {
+    if api.is_some() && parameters.leaves_out_body(spec.body_api()) {
         refused.push(("body", "speaks another protocol than the first model".to_owned()));
     }
     let mode = facts.thinking_modes.and_then(|modes| modes.first_of([ThinkingMode::Adaptive, ThinkingMode::Budget]));

@@ -175,9 +175,11 @@ pub(crate) fn plain_value(json: serde_json::Value) -> Value {
     match json {
         Json::Null => Value::Null,
         Json::Bool(flag) => Value::Bool(flag),
-        Json::Number(number) => {
-            number.as_i64().map_or_else(|| Value::Float(number.as_f64().unwrap_or(f64::NAN)), Value::Int)
-        }
+        Json::Number(number) => match number.as_i64() {
+            Some(integer) => Value::Int(integer),
+            // As a float, a larger integer would lose digits. The key's check refuses a NaN.
+            None => Value::Float(number.as_f64().filter(|_| number.is_f64()).unwrap_or(f64::NAN)),
+        },
         Json::String(text) => Value::Str(text),
         Json::Array(items) => Value::List(items.into_iter().map(plain_value).collect()),
         Json::Object(fields) => {

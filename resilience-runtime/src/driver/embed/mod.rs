@@ -81,29 +81,61 @@ async fn embed_rest(
     call_state: &mut CallState,
 ) -> Result<(), Failure> {
     let whole = Mutex::new(call_state);
-    let (mut running, mut width, mut stopped) = (FuturesUnordered::new(), job.policy().parallel_batches as usize, None);
+    let (mut running, mut stopped) = (FuturesUnordered::new(), None);
+    let mut width = Width::new(job.policy().parallel_batches as usize);
     loop {
-        while running.len() < width
+        while running.len() < width.now
             && stopped.is_none()
             && let Some(range) = batches.pop_front()
         {
             let own_job = Job { deadline: job.deadline.for_batch(outer_deadline, Instant::now()), ..job.clone() };
             let embedding = Concurrent::new(own_job, &whole).embed(&texts[range.clone()], progress.learned);
-            let had_company = width > 1;
-            running.push(async move { (range, had_company, embedding.await) });
+            let width_at_start = width.now;
+            running.push(async move { (range, width_at_start, embedding.await) });
         }
         match running.next().await {
             None => return stopped.map_or(Ok(()), Err),
-            Some((range, _, Ok(embedded))) => progress.add(texts, range, embedded),
+            Some((range, _, Ok(embedded))) => {
+                width.succeeded();
+                progress.add(texts, range, embedded);
+            }
             // Our own other batches may be the cause, so the call fails only once it has tried one at a time.
-            Some((range, true, Err(failure))) if may_come_of_load(failure.kind) => {
-                width = width.div_ceil(2);
+            Some((range, width_at_start @ 2.., Err(failure))) if may_come_of_load(failure.kind) => {
+                width.failed_at(width_at_start);
                 batches.push_front(range);
             }
             // The batches in flight are paid for, so they are waited for if their vectors can be kept.
             Some((_, _, Err(failure))) if progress.is_kept() => _ = stopped.get_or_insert(failure),
             Some((_, _, Err(failure))) => return Err(failure),
         }
+    }
+}
+
+/// How many batches run at once. It halves under load, and grows back by one after a run of successes.
+struct Width {
+    now: usize,
+    most: usize,
+    successes: usize,
+}
+
+impl Width {
+    /// Each step up may cost a batch all of its retries, so it is not tried often.
+    const ROUNDS_TO_GROW: usize = 4;
+
+    fn new(most: usize) -> Self {
+        Self { now: most, most, successes: 0 }
+    }
+
+    fn succeeded(&mut self) {
+        self.successes += 1;
+        if self.successes >= self.now * Self::ROUNDS_TO_GROW {
+            (self.now, self.successes) = (self.most.min(self.now + 1), 0);
+        }
+    }
+
+    /// Batches that fail together halve it once.
+    fn failed_at(&mut self, width: usize) {
+        (self.now, self.successes) = (self.now.min(width.div_ceil(2)), 0);
     }
 }
 

@@ -66,7 +66,9 @@ impl Address {
         if connections == 0 {
             return Err(Failure::config("`connection_limit` in the store's URL must be at least 1"));
         }
-        let schema = given.take("schema").or(given.take("currentschema"));
+        // JDBC's parameter is a search path, whose first schema gets new tables.
+        let first = |path: String| path.split(',').next().unwrap_or_default().trim().to_owned();
+        let schema = given.take("schema").or(given.take("currentschema").map(first));
         given.refuse_the_rest()?;
         let server = |(host, port): &(String, u16)| {
             let mut config = config.clone();

@@ -3,7 +3,9 @@
 use std::error::Error as _;
 use std::time::Duration;
 
-use futures_util::future::{select_ok, try_join_all, try_join3};
+use futures_util::StreamExt as _;
+use futures_util::future::{try_join_all, try_join3};
+use futures_util::stream::FuturesUnordered;
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 use tokio_postgres::error::SqlState;
@@ -42,15 +44,15 @@ impl Connection {
     /// To the first host that lets us in and takes writes.
     pub(super) async fn open(address: &Address) -> Result<Self, Fault> {
         let tls = address.tls.connector()?;
-        let mut attempts = Vec::new();
+        let attempts = FuturesUnordered::new();
         for (position, server) in (0..).zip(&address.servers) {
             let tls = tls.clone();
-            attempts.push(Box::pin(async move {
+            attempts.push(async move {
                 sleep(NEXT_HOST_AFTER * position).await;
                 server.connect(tls).await
-            }));
+            });
         }
-        let ((client, connection), _) = select_ok(attempts).await?;
+        let (client, connection) = first_success(attempts).await?;
         let begin = match &address.schema {
             Some(schema) => format!("{BEGIN}; SET LOCAL search_path = \"{}\"", schema.replace('"', "\"\"")),
             None => BEGIN.to_owned(),
@@ -165,4 +167,22 @@ impl Fault {
         };
         text + advice
     }
+}
+
+/// If all fail, a host that refuses our login or whose certificate is bad says more than one that is down.
+async fn first_success<T, E: Into<Fault>>(
+    mut attempts: FuturesUnordered<impl Future<Output = Result<T, E>>>,
+) -> Result<T, Fault> {
+    let mut faults = Vec::new();
+    while let Some(outcome) = attempts.next().await {
+        match outcome {
+            Ok(connected) => return Ok(connected),
+            Err(fault) => faults.push(fault.into()),
+        }
+    }
+    let says_why = |fault: &Fault| {
+        matches!(fault, Fault::Driver(error) if error.as_db_error().is_some())
+            || fault.explain().contains("certificate")
+    };
+    Err(faults.into_iter().max_by_key(says_why).unwrap_or_else(|| Failure::store("the URL names no host").into()))
 }

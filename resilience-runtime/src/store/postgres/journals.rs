@@ -127,7 +127,17 @@ impl Postgres {
 impl Journals for Postgres {
     fn ping(&self) -> Fut<'_, ()> {
         // No token owns this journal, so it is only read, which shows that the role may.
-        Box::pin(async move { self.keep_lease("", "", true).await.map(drop) })
+        Box::pin(async move {
+            self.keep_lease("", "", true).await?;
+            if let Err(failure) = self.check_durability().await {
+                tracing::warn!(cause = failure.message, "keyed calls with side effects will be refused");
+            }
+            Ok(())
+        })
+    }
+
+    fn check_durability(&self) -> Fut<'_, ()> {
+        self.run(|shared| async move { shared.check_standbys().await })
     }
 
     fn peek<'a>(&'a self, claimant: Claimant<'a>) -> Fut<'a, Claim> {

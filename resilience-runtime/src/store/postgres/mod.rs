@@ -40,6 +40,7 @@ struct Shared {
     terms: Terms,
     order: journals::Order,
     allow_volatile: bool,
+    standbys: standby::Memory,
     queues: spending::Queues,
 }
 
@@ -58,6 +59,7 @@ pub(super) fn open(address: &str, spec: &StoreSpec, env: &dyn Fn(&str) -> Option
         terms: spec.into(),
         order: journals::Order::default(),
         allow_volatile: spec.allow_volatile,
+        standbys: standby::Memory::default(),
         queues: spending::Queues::default(),
     };
     let store = Arc::new(Postgres { io: IoThread::default(), shared: Arc::new(shared) });

@@ -4,17 +4,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_rustls::rustls::client::WebPkiServerVerifier;
 use tokio_rustls::rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use tokio_rustls::rustls::client::{WebPkiServerVerifier, verify_server_name};
 use tokio_rustls::rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
 use tokio_rustls::rustls::pki_types::pem::PemObject as _;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
-use tokio_rustls::rustls::server::ParsedCertificate;
 use tokio_rustls::rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
 };
 
-use crate::tls::read_authorities;
+use crate::tls::{AcceptsSelfSigned, read_authorities};
 use crate::types::Failure;
 
 type Certificates = Vec<CertificateDer<'static>>;
@@ -74,7 +73,12 @@ impl Tls {
         };
         let checks_signature = chain.is_some() || self.binds_channel;
         let algorithms = provider.signature_verification_algorithms;
-        Ok(Verifier { chain, named, waives_name, checks_signature, algorithms })
+        Ok(Verifier {
+            chain: chain.map(|chain| AcceptsSelfSigned { chain, named }),
+            waives_name,
+            checks_signature,
+            algorithms,
+        })
     }
 
     fn authorities(&self) -> Result<Certificates, Failure> {
@@ -102,8 +106,7 @@ fn certificates(setting: &str, file: &Path) -> Result<Certificates, Failure> {
 #[derive(Debug)]
 struct Verifier {
     /// `None` accepts any certificate.
-    chain: Option<Arc<dyn ServerCertVerifier>>,
-    named: Certificates,
+    chain: Option<AcceptsSelfSigned>,
     waives_name: bool,
     /// It proves nothing about a certificate that nothing vouches for, and would refuse those of X.509 version 1.
     checks_signature: bool,
@@ -120,22 +123,12 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         let Some(chain) = &self.chain else { return Ok(ServerCertVerified::assertion()) };
-        let verdict = match chain.verify_server_cert(certificate, intermediates, name, ocsp, now) {
-            // A self-signed certificate usually calls itself an authority, which is refused once its dates have passed
-            // their check. Here it is the very one that the user named.
-            Err(Error::InvalidCertificate(CertificateError::Other(_)))
-                if self.named.iter().any(|named| named.as_ref() == certificate.as_ref()) =>
-            {
-                verify_server_name(&ParsedCertificate::try_from(certificate)?, name)
-            }
-            verdict => verdict.map(drop),
-        };
-        match verdict {
+        match chain.verify_server_cert(certificate, intermediates, name, ocsp, now) {
             // The name is checked last, so the chain is good.
             Err(Error::InvalidCertificate(
                 CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
             )) if self.waives_name => Ok(ServerCertVerified::assertion()),
-            verdict => verdict.map(|()| ServerCertVerified::assertion()),
+            verdict => verdict,
         }
     }
 

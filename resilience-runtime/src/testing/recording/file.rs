@@ -1,6 +1,7 @@
 //! The file: JSON, with each event of a stream on a line of its own. People keep these, so fields may only be added.
 
 use std::collections::BTreeMap;
+use std::io::{Seek as _, Write as _};
 use std::path::Path;
 use std::{fs, io};
 
@@ -15,14 +16,17 @@ use serde_json::value::{RawValue, to_raw_value};
 const FORMAT: u32 = 1;
 const MOST_BYTES: u64 = 256 << 20;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 pub(super) struct File {
     format: u32,
     /// The addresses that came from the environment, since an address can decide the protocol.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default)]
     pub(super) variables: BTreeMap<String, String>,
     /// In the order in which they began.
     pub(super) exchanges: Vec<Exchange>,
+    /// Where on disk the head ends, and then each exchange. Empty if all must be written anew.
+    #[serde(skip)]
+    ends: Vec<u64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -64,7 +68,7 @@ pub(super) enum Interruption {
 
 impl File {
     pub(super) fn new() -> Self {
-        Self { format: FORMAT, variables: BTreeMap::new(), exchanges: Vec::new() }
+        Self { format: FORMAT, variables: BTreeMap::new(), exchanges: Vec::new(), ends: Vec::new() }
     }
 
     pub(super) fn read(path: &Path) -> io::Result<Self> {
@@ -82,11 +86,36 @@ impl File {
         Ok(file)
     }
 
-    /// By way of another file, so that a test which is killed leaves a whole one.
-    pub(super) fn write(&self, path: &Path) -> io::Result<()> {
-        let draft = draft_of(path);
-        fs::write(&draft, serde_json::to_string_pretty(self)? + "\n")?;
-        fs::rename(&draft, path).inspect_err(|_| _ = fs::remove_file(&draft))
+    pub(super) fn set_variable(&mut self, name: String, address: String) {
+        if self.variables.insert(name, address.clone()) != Some(address) {
+            self.ends.clear();
+        }
+    }
+
+    /// Writes the exchange at `changed` and those after it, so that a long recording takes linear time.
+    pub(super) fn write(&mut self, path: &Path, changed: usize) -> io::Result<()> {
+        let mut ends = std::mem::take(&mut self.ends);
+        ends.truncate(changed + 1);
+        let (start, mut text) = (ends.last().copied().unwrap_or(0), String::new());
+        if ends.is_empty() {
+            text = format!("{{\n  \"format\": {},\n", self.format);
+            if !self.variables.is_empty() {
+                text += &format!("  \"variables\": {},\n", indented(&self.variables, "\n  ")?);
+            }
+            text += "  \"exchanges\": [";
+            ends.push(text.len() as u64);
+        }
+        for (at, exchange) in self.exchanges.iter().enumerate().skip(ends.len() - 1) {
+            text.extend([if at == 0 { "\n    " } else { ",\n    " }, &indented(exchange, "\n    ")?]);
+            ends.push(start + text.len() as u64);
+        }
+        text += "\n  ]\n}\n";
+        let mut file = fs::File::options().write(true).create(true).truncate(false).open(path)?;
+        file.seek(io::SeekFrom::Start(start))?;
+        file.write_all(text.as_bytes())?;
+        file.set_len(start + text.len() as u64)?;
+        self.ends = ends;
+        Ok(())
     }
 
     /// Makes sure that `write` will work, and leaves an earlier recording as it is.
@@ -95,13 +124,13 @@ impl File {
             return Err(io::Error::other("it is a folder"));
         }
         path.parent().into_iter().try_for_each(fs::create_dir_all)?;
-        let draft = draft_of(path);
+        let draft = path.with_added_extension(format!("{:x}.tmp", fastrand::u64(..)));
         fs::write(&draft, "").and_then(|()| fs::remove_file(draft))
     }
 }
 
-fn draft_of(path: &Path) -> std::path::PathBuf {
-    path.with_added_extension(format!("{:x}.tmp", fastrand::u64(..)))
+fn indented(value: &impl Serialize, line_break: &str) -> io::Result<String> {
+    Ok(serde_json::to_string_pretty(value)?.replace('\n', line_break))
 }
 
 impl Reply {

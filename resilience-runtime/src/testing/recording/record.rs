@@ -69,7 +69,7 @@ impl Recording for Recorder {
         let variable =
             preset(&spec.provider).and_then(|preset| preset.base_url_env).filter(|_| spec.base_url.is_none());
         let address = variable.and_then(|name| Some((name.to_owned(), plain_address(&std::env::var(name).ok()?))));
-        state.file.variables.extend(address);
+        address.into_iter().for_each(|(name, address)| state.file.set_variable(name, address));
         real.endpoint.secrets().iter().for_each(|secret| state.secrets.add(secret.expose()));
         Arc::new(Recorded { recorder: self.clone(), model: model_name(spec), real: Arc::clone(&real.transport) })
     }
@@ -156,7 +156,8 @@ impl Arriving {
         let mut state = lock(&self.recorder.0);
         state.secrets.clean_reply(&mut reply);
         state.file.exchanges[self.index].reply = reply;
-        state.file.write(&state.path).map_err(|error| unwritable(&state.path, &error))
+        let State { file, path, .. } = &mut *state;
+        file.write(path, self.index).map_err(|error| unwritable(path, &error))
     }
 }
 

@@ -119,7 +119,24 @@ fn gather_texts<'a>(value: &'a mut Value, place: String, texts: &mut BTreeMap<St
 pub(super) fn without_secret_fields(body: &[u8], found: &mut impl FnMut(&str)) -> Value {
     let mut body = serde_json::from_slice(body).unwrap_or_else(|_| String::from_utf8_lossy(body).into());
     remove_secret_fields(&mut body, found);
+    remove_signatures(&mut body, found);
     body
+}
+
+/// A signed URL loses its whole query, which differs each time that it is signed.
+fn remove_signatures(value: &mut Value, found: &mut impl FnMut(&str)) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| remove_signatures(item, found)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| remove_signatures(field, found)),
+        Value::String(url) if url.starts_with("http") && !url.contains(char::is_whitespace) => {
+            let secrets: Vec<_> = Secret::in_url(url).collect();
+            secrets.iter().for_each(|secret| found(secret.expose()));
+            if let Some(query) = url.find('?').filter(|_| !secrets.is_empty()) {
+                url.replace_range(query + 1.., MARK);
+            }
+        }
+        _ => {}
+    }
 }
 
 fn remove_secret_fields(value: &mut Value, found: &mut impl FnMut(&str)) {

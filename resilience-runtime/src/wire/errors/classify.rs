@@ -42,6 +42,8 @@ const BUSY: &str = "overloaded|capacity exceeded|over capacity|server busy|high 
 /// Causes that some vendors give in words alone, and that gateways pass on under any status.
 const PHRASES: &Table = &[
     (ContextLength, "contextwindowexceeded"),
+    // An organization's policy on Vertex AI, which the request can do without.
+    (InvalidRequest, "disallowed feature structured_outputs"),
     (ContentFilter, "contentpolicyviolationerror|content filtering policy|content management policy"),
     (ContentFilter, "content exists risk|violating our usage policy|rejected as a result of our safety system"),
     (ContentFilter, "requires moderation|violates usage guidelines|blocked by guardrail|blocked by a guardrail"),

@@ -31,7 +31,10 @@ const NAMES: [(Subject, &str); 11] = [
         "max tokens|max completion tokens|max output tokens|max new tokens|maxtokens|maxoutputtokens|\
          maxcompletiontokens|maximum tokens|output tokens|completion tokens|output token limit|output limit",
     ),
-    (Subject::Effort, "effort*|reasoningeffort|reasoning config|thinking level|thinkinglevel|reasoning level"),
+    (
+        Subject::Effort,
+        "effort*|reasoningeffort|reasoning config|reasoningconfig|maxreasoningeffort|thinking level|thinkinglevel|reasoning level",
+    ),
     (Subject::Thinking, "thinking*|think|reasoning|adaptive|budget|includethoughts|include thoughts"),
     (Subject::Format, FORMAT),
     (Subject::StrictTools, "strict"),

@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 
 /// Where an option is in Converse, and its usual name.
-const PLACES: [(&str, &str); 9] = [
+const PLACES: [(&str, &str); 10] = [
     ("/inferenceConfig/topP", "top_p"),
     ("/inferenceConfig/stopSequences", "stop"),
     ("/inferenceConfig/maxTokens", "max_tokens"),
@@ -12,6 +12,7 @@ const PLACES: [(&str, &str); 9] = [
     ("/additionalModelRequestFields/thinking", "thinking"),
     ("/additionalModelRequestFields/reasoning_effort", "reasoning_effort"),
     ("/additionalModelRequestFields/reasoning_config", "reasoning_effort"),
+    ("/additionalModelRequestFields/reasoningConfig/maxReasoningEffort", "reasoning_effort"),
     ("/outputConfig/effort", "reasoning_effort"),
     ("/toolConfig/toolChoice", "tool_choice"),
 ];

@@ -84,6 +84,10 @@ pub(in crate::wire) fn diagnose(
     if subjects.contains(&Subject::Format) && !complaint.sentence_says(TOOLS) {
         subjects.retain(|subject| *subject != Subject::StrictTools);
     }
+    // To Vertex AI's policies, strict tools are structured outputs too.
+    if subjects == [Subject::Format] && complaint.sentence_says("disallowed feature") {
+        subjects.push(Subject::StrictTools);
+    }
     let changes = subjects.into_iter().flat_map(|subject| match subject {
         Subject::Temperature => Vec::from_iter(sent.temperature(&complaint)),
         Subject::TopP => Vec::from_iter(sent.ours(&TOP_P).map(|_| Change::NoTopP)),

@@ -18,21 +18,17 @@ impl Model {
         }
     }
 
-    /// Fields of another protocol would be refused, and nobody would learn of it until the fallback was needed.
-    pub(super) fn leaves_out_body(&self, parameters: &Parameters) -> bool {
-        !parameters.body.is_empty() && parameters.body_api != self.body_api
-    }
-
     fn with(&self, parameters: &Parameters) -> Self {
         let mut model = Self { effort: parameters.effort.or(self.effort), ..self.clone() };
-        for (name, json) in parameters.body.iter().filter(|_| !self.leaves_out_body(parameters)) {
+        for (name, json) in parameters.body.iter().filter(|_| !parameters.leaves_out_body(self.body_api)) {
             merge(model.extra.entry(name).or_insert(Value::Null), serde_json::from_str(json).unwrap_or_default());
         }
         Self { token_limit_in_body: token_limit_in(&model.extra), ..model }
     }
 }
 
-fn merge(known: &mut Value, more: Value) {
+/// Objects merge, and any other value replaces what was there.
+pub(crate) fn merge(known: &mut Value, more: Value) {
     match (known, more) {
         (Value::Object(known), Value::Object(more)) => {
             more.into_iter().for_each(|(name, value)| merge(known.entry(name).or_insert(Value::Null), value));

@@ -30,6 +30,7 @@ use super::refusal::Lessons;
 use super::{BatchLimits, ChatRequest, ModelRequest, RequestBody};
 use crate::ErrorKind;
 use crate::types::{Adaptation, Adaptations, Failure, Message, Part, Role, excerpt};
+pub(crate) use function::merge;
 pub(super) use gemini::resource as gemini_resource;
 pub(super) use history::fresh_id;
 use json::Json;
@@ -99,9 +100,15 @@ impl Model {
 
     pub(super) fn encode(&self, model_request: &ModelRequest<'_>) -> Result<RequestBody, Failure> {
         let mut adaptations = Adaptations::default();
-        adaptations.add_if(self.leaves_out_body(model_request.parameters()), Adaptation::BodyLeftOut);
+        adaptations.add_if(model_request.parameters().leaves_out_body(self.body_api), Adaptation::BodyLeftOut);
         let chat = match model_request {
             ModelRequest::Chat(chat) => chat,
+            ModelRequest::Embed { parameters, .. } if parameters.has_foreign_body(self.body_api) => {
+                return Err(refuse(
+                    "`body` is written for the first model's protocol, and this one's vectors could differ without it; \
+                     give each model a `body` in its own table",
+                ));
+            }
             ModelRequest::Embed { texts, dimensions, parameters } => {
                 let bytes = embeddings::encode(self, texts, *dimensions, parameters.input_type)?.into();
                 return Ok(RequestBody { bytes, adaptations });
@@ -163,10 +170,11 @@ impl Model {
             Api::Gemini => gemini::encode(self, chat, options, &mut json)?,
             Api::Converse => converse::encode(self, chat, options, positions, &mut json)?,
         }
+        let mut body = self.with_extra_fields(json);
+        // These come last, since a list in `body` would replace them.
         if !chat.parameters.provider_tools.is_empty() {
-            json = provider_tools::add(self, &chat.parameters.provider_tools, json)?;
+            body = provider_tools::add(self, &chat.parameters.provider_tools, &body)?;
         }
-        let body = self.with_extra_fields(json);
         if self.api == Api::Anthropic && body.len() > anthropic::MAX_BODY {
             let message = format!("the request has {} bytes, and Anthropic's limit is 32 MB", body.len());
             return Err(Failure::new(ErrorKind::ContextLength, message));

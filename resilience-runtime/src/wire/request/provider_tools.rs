@@ -1,27 +1,27 @@
 //! Adds the tools that a provider runs by itself. A model that lacks them is refused, since it would answer from memory.
 
-use resilience_policy::{Api, ProviderTool};
+use resilience_policy::{Api, ProviderTool, preset};
 use serde_json::{Map, Value, json};
 
 use super::{Json, Model, refuse};
 use crate::types::Failure;
 
 #[cold]
-pub(super) fn add(model: &Model, tools: &[ProviderTool], body: Json) -> Result<Json, Failure> {
-    let body = body.into_bytes();
-    let mut fields: Map<String, Value> = serde_json::from_slice(&body)
+pub(super) fn add(model: &Model, tools: &[ProviderTool], body: &[u8]) -> Result<Vec<u8>, Failure> {
+    let mut fields: Map<String, Value> = serde_json::from_slice(body)
         .map_err(|error| refuse(format!("`provider_tools` cannot be added to this request: {error}")))?;
     let mut has_any = false;
     for tool in tools {
         let (field, value) = match tool {
             ProviderTool::WebSearch => web_search(model)?,
-            ProviderTool::Definition(json) => match serde_json::from_str(json).ok().filter(|it| fits(it, model.api)) {
+            ProviderTool::Definition(json) => match serde_json::from_str(json).ok().filter(|it| fits(it, model)) {
                 Some(definition) => ("tools", Value::Array(vec![definition])),
                 None => continue,
             },
         };
         match (fields.entry(field).or_insert(Value::Null), value) {
             (Value::Array(known), Value::Array(more)) => known.extend(more),
+            (Value::Object(_), Value::Object(_)) => {}
             (known, value) => *known = value,
         }
         has_any = true;
@@ -31,7 +31,7 @@ pub(super) fn add(model: &Model, tools: &[ProviderTool], body: Json) -> Result<J
     }
     let mut json = Json::with_capacity(body.len() + 256);
     json.value(&fields);
-    Ok(json)
+    Ok(json.into_bytes())
 }
 
 /// The field that asks for it, and its value.
@@ -51,12 +51,13 @@ fn web_search(model: &Model) -> Result<(&'static str, Value), Failure> {
     })
 }
 
-/// Anthropic's types end in a date, and Gemini's tools have no type.
-fn fits(definition: &Value, api: Api) -> bool {
+/// Anthropic's types end in a date, and Gemini's tools have no type. A local server runs no tool, and may ignore one.
+fn fits(definition: &Value, model: &Model) -> bool {
+    let (api, is_local) = (model.api, preset(&model.provider).is_some_and(|preset| preset.local));
     let is_dated = |kind: &str| kind.rsplit('_').next().is_some_and(|end| end.len() == 8 && end.parse::<u32>().is_ok());
     match definition["type"].as_str() {
         None => api == Api::Gemini,
         Some(kind) if is_dated(kind) => api == Api::Anthropic,
-        Some(_) => matches!(api, Api::Responses | Api::Chat),
+        Some(_) => !is_local && matches!(api, Api::Responses | Api::Chat),
     }
 }

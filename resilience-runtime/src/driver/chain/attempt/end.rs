@@ -14,8 +14,8 @@ use crate::driver::CallState;
 use crate::driver::chain::estimate::Estimate;
 use crate::driver::chain::target::Failed;
 use crate::interceptor::Response;
-use crate::types::{Attempt, Clock, Failure, Outcome, Usage};
-use crate::wire::{Reply, Stop};
+use crate::types::{Attempt, Clock, Failure, Outcome, Part, Secret, Usage};
+use crate::wire::{ModelRequest, Reply, Stop};
 
 impl InFlight<'_> {
     /// Ends an attempt whose reply has been read.
@@ -52,6 +52,7 @@ impl InFlight<'_> {
         };
         let secrets = state.incoming.secrets();
         secrets.redact(&mut failure.message);
+        state.redact_signed_urls(&mut failure.message);
         failure.code = failure.code.map(|code| {
             let mut code = code.into_string();
             secrets.redact(&mut code);
@@ -143,6 +144,16 @@ impl State<'_> {
         // These two go into the report.
         let (secrets, generation) = (self.incoming.secrets(), &mut reply.generation);
         generation.model_version.iter_mut().chain(&mut generation.finish_reason).for_each(|said| secrets.redact(said));
+    }
+
+    /// A provider that cannot fetch an attachment often repeats its URL.
+    #[cold]
+    fn redact_signed_urls(&self, text: &mut String) {
+        let ModelRequest::Chat(chat) = self.model_request else { return };
+        for part in chat.messages.iter().flat_map(|message| &message.parts) {
+            let Part::Attachment(attachment) = part else { continue };
+            attachment.url().into_iter().flat_map(Secret::in_url).for_each(|secret| secret.redact(text));
+        }
     }
 
     /// Fills in the tokens that the provider will bill and has not told us of.

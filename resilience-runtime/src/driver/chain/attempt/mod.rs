@@ -57,6 +57,8 @@ struct State<'a> {
     slot: usize,
     /// How much of the text and of the reasoning a stream's reader has been given.
     shown: (usize, usize),
+    /// How much of the text has been searched for a `stop` sequence.
+    searched: usize,
     tracked: Tracked,
     intercepted: Option<Box<Intercepted>>,
 }
@@ -69,6 +71,8 @@ enum Trailer {
     Until(Instant),
     /// Tokens followed the finish reason, so only the end of the stream will tell.
     Unreliable,
+    /// The model has written past a `stop` sequence, so the answer is whole. The usage is waited for until this time.
+    PastStop(Instant),
 }
 
 struct Ending {
@@ -136,6 +140,7 @@ impl<'a> InFlight<'a> {
             has_ended: false,
             slot,
             shown: (0, 0),
+            searched: 0,
             tracked: job.observed().attempt(target.id.0, route.backend.address(), &as_sent, corrections),
             intercepted,
         });

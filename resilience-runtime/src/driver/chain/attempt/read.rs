@@ -6,7 +6,7 @@ use std::time::Duration;
 use resilience_policy::rounded_time;
 use tokio::time::Instant;
 
-use super::{Ending, State, Trailer};
+use super::{Ending, State, Trailer, stop};
 use crate::ErrorKind;
 use crate::decide::progress::{Progress, TICK};
 use crate::decide::timers::Alarm;
@@ -36,6 +36,7 @@ impl State<'_> {
                 }
                 Poll::Ready(Ok(None)) => self.finish(),
                 Poll::Ready(Err(broken)) if broken.kind == ErrorKind::Connection && self.is_trailing() => self.finish(),
+                Poll::Ready(Err(_)) if matches!(self.trailer, Trailer::PastStop(_)) => self.finish(),
                 Poll::Ready(Err(failure)) => self.ending = Some(Ending::now(Err(failure))),
                 Poll::Pending => {
                     ready!(self.poll_timer(cx));
@@ -57,6 +58,9 @@ impl State<'_> {
     fn take_in(&mut self, decoded: DecodeProgress, now: Instant) {
         if decoded.token {
             self.token(decoded.thinking, now);
+            if !self.job.policy().parameters.stop.is_empty() {
+                self.look_for_stop(now);
+            }
         } else if decoded.phase == Phase::Open && self.permits.breaker.reached() == Progress::SENT {
             self.accepted(now);
         }
@@ -87,6 +91,28 @@ impl State<'_> {
             self.ticks = (self.ticks.0.saturating_add(1), now + TICK);
             self.permits.breaker.advance(Progress::after_ticks(self.ticks.0), now);
         }
+    }
+
+    /// With tools, a call may still follow, and the turn is then no answer.
+    #[cold]
+    fn look_for_stop(&mut self, now: Instant) {
+        let (text, sequences) = (self.incoming.written().0, &self.job.policy().parameters.stop);
+        let is_open = self.job.tools.is_empty() && !matches!(self.trailer, Trailer::PastStop(_));
+        if is_open && stop::is_reached(text, std::mem::replace(&mut self.searched, text.len()), sequences) {
+            self.trailer = Trailer::PastStop(now + TRAILER);
+            self.check_at = self.check_at.min(now + TRAILER);
+        }
+    }
+
+    /// What has been written, if that is an answer however the reply goes on.
+    fn answer_before_stop(&self) -> Option<Reply> {
+        let Trailer::PastStop(_) = self.trailer else { return None };
+        let (text, reasoning) = self.incoming.written();
+        stop::is_reached(text, 0, &self.job.policy().parameters.stop).then(|| Reply {
+            text: text.to_owned(),
+            reasoning: reasoning.to_owned(),
+            ..Reply::default()
+        })
     }
 
     /// Something other than an error has come, so the status was a success.
@@ -120,7 +146,7 @@ impl State<'_> {
         }
         let (due, alarm) = self.timers.due();
         let (due, alarm) = match self.trailer {
-            Trailer::Until(until) => (until.min(due), None),
+            Trailer::Until(until) | Trailer::PastStop(until) => (until.min(due), None),
             _ => (due, Some(alarm)),
         };
         if now < due {
@@ -173,7 +199,8 @@ impl State<'_> {
     }
 
     fn finish(&mut self) {
-        let ending = Ending::now(self.incoming.finish());
+        let answer = self.answer_before_stop();
+        let ending = Ending::now(self.incoming.finish().or_else(|failure| answer.ok_or(failure)));
         // The first token of a reply that came whole is the reply.
         if self.timers.first_token.is_none()
             && matches!(ending.result, Ok(Reply { stop: Stop::Done | Stop::Length, .. }))

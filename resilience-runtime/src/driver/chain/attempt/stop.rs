@@ -8,6 +8,12 @@ fn first(text: &str, from: usize, sequences: &[String]) -> Option<usize> {
     sequences.iter().filter_map(|sequence| rest.find(sequence)).min().map(|at| from + at)
 }
 
+/// Whether the text holds a sequence, given that its first `searched` bytes held none.
+pub(super) fn is_reached(text: &str, searched: usize, sequences: &[String]) -> bool {
+    let longest = sequences.iter().map(String::len).max().unwrap_or_default();
+    first(text, text.floor_char_boundary(searched.saturating_sub(longest)), sequences).is_some()
+}
+
 /// The part of an unfinished answer that no sequence can take back. `shown` bytes of it were that before.
 pub(super) fn settled<'t>(text: &'t str, shown: usize, sequences: &[String]) -> &'t str {
     let longest = sequences.iter().map(String::len).max().unwrap_or_default();
@@ -27,6 +33,8 @@ pub(super) fn settled<'t>(text: &'t str, shown: usize, sequences: &[String]) -> 
 pub(super) fn cut(reply: &mut Reply, sequences: &[String]) {
     if let Some(at) = first(&reply.text, 0, sequences).filter(|_| reply.calls.is_empty()) {
         reply.text.truncate(at);
+        let text = &reply.text;
+        reply.generation.citations.retain(|cited| cited.passage.as_ref().is_none_or(|part| text.contains(part)));
         if reply.stop == Stop::Length {
             reply.stop = Stop::Done;
         }

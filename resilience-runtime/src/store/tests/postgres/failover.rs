@@ -45,19 +45,44 @@ async fn what_an_asynchronous_standby_confirmed_is_there_after_its_promotion() {
     standby.freeze();
     assert!(failure(start(&id(1)).await).contains("no standby confirmed"));
     assert!(failure(blind.wait_for_replica(&id(1), "a", 1).await).contains("grant the role `pg_monitor`"));
+    assert_eq!(blind.check_durability().await.unwrap_err().kind, crate::ErrorKind::Config);
     assert_eq!(volatile.wait_for_replica(&id(1), "a", 1).await, Ok(()));
     standby.thaw();
     assert_eq!(start(&id(2)).await, Ok(()));
 
     // This one is acknowledged by a primary that is then lost.
     standby.crash();
-    store.claim(by(&id(3), "a")).await.unwrap();
-    store.append(&id(3), "a", 0, &entries, InDoubt).await.unwrap();
+    primary.wait_for("SELECT count(*) FROM pg_stat_replication", "0");
+    assert!(failure(start(&id(3)).await).contains("no standby confirmed"));
     primary.crash();
     standby.revive();
     standby.sql("SELECT pg_promote()");
     assert_eq!(store.claim(by(&id(2), "a")).await, granted(&["started"]));
     assert!(failure(store.wait_for_replica(&id(3), "a", 1).await).contains("lost its last write"));
+    assert_eq!(start(&id(4)).await, Ok(()));
+}
+
+#[tokio::test]
+#[ignore = "needs postgres"]
+async fn a_standby_that_has_lost_its_link_holds_effects_back_while_it_has_a_slot() {
+    let primary = Server::start();
+    primary.standby(true).crash();
+    primary.wait_for("SELECT count(*) FROM pg_stat_replication", "0");
+    let before = store(&primary.url);
+    before.claim(by(ID, "a")).await.unwrap();
+    before.append(ID, "a", 0, &texts(&["started"]), InDoubt).await.unwrap();
+    assert!(failure(before.wait_for_replica(ID, "a", 1).await).contains("pg_drop_replication_slot"));
+    primary.sql("SELECT pg_drop_replication_slot('second'), pg_create_physical_replication_slot('barman', true)");
+    assert_eq!(store(&primary.url).wait_for_replica(ID, "a", 1).await, Ok(()));
+}
+
+#[tokio::test]
+#[ignore = "needs postgres"]
+async fn a_host_that_is_down_does_not_hide_why_another_refused() {
+    let (up, mut down) = (Server::start(), Server::start());
+    down.crash();
+    let url = format!("postgres://nobody@127.0.0.1:{},127.0.0.1:{}/postgres", up.port, down.port);
+    assert!(failure(store(&url).ping().await).contains("does not exist"));
 }
 
 #[tokio::test]

@@ -97,6 +97,9 @@ fn thinking<'a>(options: &Options<'a>, json: &mut Json) -> Option<&'a str> {
     let (fields, effort) = match (options.capabilities.vendor, options.effort) {
         (Vendor::GptOss, Some(effort)) => (Some(json!({"reasoning_effort": effort})), None),
         (Vendor::Qwen, Some(effort)) => (Some(json!({"reasoning_config": effort})), None),
+        (Vendor::Nova, Some(effort)) => {
+            (Some(json!({"reasoningConfig": {"type": "enabled", "maxReasoningEffort": effort}})), None)
+        }
         (_, effort) => (mode.map(|mode| json!({"thinking": mode})), effort),
     };
     json.optional(r#""additionalModelRequestFields":"#, fields);
