@@ -87,7 +87,8 @@ mod aws {
         let (machine, relay) = (Machine::new(of_role).await, FakeModel::new([Reply::status(403)]));
         machine.model.script_fn(|request| match request.header("x-amz-security-token") {
             Some("session-2") => Reply::text("ok"),
-            _ => Reply::status(403).header("x-amzn-errortype", "ExpiredTokenException"),
+            _ => Reply::raw(403, "application/json", r#"{"message":"The security token is not valid"}"#)
+                .header("x-amzn-errortype", "ExpiredTokenException"),
         });
         let (elsewhere, [model, issuer]) =
             (relay.listen().await.unwrap(), machine.servers.each_ref().map(Server::origin));

@@ -2,6 +2,7 @@
 
 mod batch;
 mod progress;
+mod width;
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -13,6 +14,7 @@ use tokio::time::Instant;
 
 use self::batch::Concurrent;
 use self::progress::Progress;
+use self::width::Width;
 use super::converse::enter_bulkhead;
 use super::{CallState, Job, Record, Stopped};
 use crate::ErrorKind;
@@ -108,34 +110,6 @@ async fn embed_rest(
             Some((_, _, Err(failure))) if progress.is_kept() => _ = stopped.get_or_insert(failure),
             Some((_, _, Err(failure))) => return Err(failure),
         }
-    }
-}
-
-/// How many batches run at once. It halves under load, and grows back by one after a run of successes.
-struct Width {
-    now: usize,
-    most: usize,
-    successes: usize,
-}
-
-impl Width {
-    /// Each step up may cost a batch all of its retries, so it is not tried often.
-    const ROUNDS_TO_GROW: usize = 4;
-
-    fn new(most: usize) -> Self {
-        Self { now: most, most, successes: 0 }
-    }
-
-    fn succeeded(&mut self) {
-        self.successes += 1;
-        if self.successes >= self.now * Self::ROUNDS_TO_GROW {
-            (self.now, self.successes) = (self.most.min(self.now + 1), 0);
-        }
-    }
-
-    /// Batches that fail together halve it once.
-    fn failed_at(&mut self, width: usize) {
-        (self.now, self.successes) = (self.now.min(width.div_ceil(2)), 0);
     }
 }
 
