@@ -17,9 +17,10 @@ const OPENING: Duration = ms(1500);
 
 pub fn run(figures: &mut Figures) -> Result<()> {
     let (at_once, spread) = on_all_cores(async { tokio::try_join!(requests(Duration::ZERO), requests(ms(10_000))) })?;
-    for (case, requests) in [("at once", at_once), ("over 10 s", spread)] {
+    // The last of the spread calls wait for a retry into the budget's next ten seconds, which allow 20 more.
+    for (case, requests, most) in [("at once", at_once, 1.25), ("over 10 s", spread, 1.29)] {
         let what = format!("no breaker, 500 calls {case}: requests a call");
-        figures.check(&what, requests as f64 / f64::from(CALLS), Bound::AtMost(1.25), &format!("{requests} requests"));
+        figures.check(&what, requests as f64 / f64::from(CALLS), Bound::AtMost(most), &format!("{requests} requests"));
     }
 
     let span = OPENING + COOLDOWN * COOLDOWNS;
