@@ -76,6 +76,8 @@ impl CallState {
 
     /// Adds an attempt, and gives its place in the report.
     pub(super) fn begin_attempt(&mut self, model: &str, now: Instant) -> usize {
+        // Most calls make one attempt, and an open stream holds this list.
+        self.report.attempts.reserve_exact(usize::from(self.report.attempts.is_empty()));
         self.report.attempts.push(Attempt { model: model.to_owned(), start: now - self.started, ..Attempt::default() });
         self.report.attempts.len() - 1
     }

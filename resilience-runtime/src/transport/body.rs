@@ -34,10 +34,10 @@ impl Body {
     }
 
     fn end(&mut self) {
-        if let Source::Http { exchange, back, .. } = std::mem::replace(&mut self.0, Source::Ended)
-            && let Some(connection) = exchange.into_reusable()
+        if let Source::Http { mut exchange, back, .. } = std::mem::replace(&mut self.0, Source::Ended)
+            && exchange.go_idle()
         {
-            back.put(connection);
+            back.put(exchange);
         }
     }
 }

@@ -1,9 +1,9 @@
-//! One request and its reply on a connection. The caller's own task does the I/O, so dropping it hangs up at once.
+//! HTTP on one connection, a request at a time. The caller's own task does the I/O, so dropping it hangs up at once.
 
 use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::pin::pin;
-use std::task::Context;
+use std::task::{Context, Waker};
 
 use bytes::Bytes;
 use http::HeaderValue;
@@ -13,16 +13,18 @@ use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
 
 use super::cause;
-use super::socket::{Connection, Socket};
+use super::socket::{Connection, SharedSocket};
 use crate::types::Failure;
 
 pub(super) const AGENT: HeaderValue = HeaderValue::from_static(concat!("resilience/", env!("CARGO_PKG_VERSION")));
 
 pub(super) type Outgoing = http::Request<Full<Bytes>>;
-type Io = TokioIo<Box<dyn Socket>>;
+type Io = TokioIo<SharedSocket>;
 
+/// It is kept between requests, since making its buffers anew for each one fragments the heap.
 pub(super) struct Exchange {
-    address: SocketAddr,
+    pub(super) address: SocketAddr,
+    socket: SharedSocket,
     sender: http1::SendRequest<Full<Bytes>>,
     /// `None` once the connection can carry no more HTTP.
     protocol: Option<http1::Connection<Io, Full<Bytes>>>,
@@ -39,10 +41,11 @@ pub(super) struct Unanswered {
 
 impl Exchange {
     pub(super) async fn on(Connection { socket, address }: Connection) -> Result<Box<Self>, Failure> {
+        let socket = SharedSocket::new(socket);
         // With vectored writes, hyper is not ready for another request until all of this one's body has gone out.
-        let handshake = http1::Builder::new().writev(true).handshake(TokioIo::new(socket));
+        let handshake = http1::Builder::new().writev(true).handshake(TokioIo::new(socket.clone()));
         let (sender, protocol) = handshake.await.map_err(cause::of_reading)?;
-        Ok(Box::new(Self { address, sender, protocol: Some(protocol), remains: None }))
+        Ok(Box::new(Self { address, socket, sender, protocol: Some(protocol), remains: None }))
     }
 
     pub(super) async fn send(&mut self, request: Outgoing) -> Result<http::Response<Incoming>, Unanswered> {
@@ -66,15 +69,20 @@ impl Exchange {
         }
     }
 
-    /// After the whole reply: the connection, if it can take another request.
-    pub(super) fn into_reusable(self) -> Option<Connection> {
-        let parts = self.protocol.filter(|_| self.sender.is_ready())?.into_parts();
-        parts.read_buf.is_empty().then(|| Connection { socket: parts.io.into_inner(), address: self.address })
+    /// After the whole reply: whether it can take another request.
+    pub(super) fn go_idle(&mut self) -> bool {
+        // This finds bytes that follow the reply, and lets go of the caller's waker, which would keep its task's memory.
+        self.advance(&mut Context::from_waker(Waker::noop()));
+        self.protocol.is_some() && self.sender.is_ready()
+    }
+
+    pub(super) fn is_quiet(&self) -> bool {
+        self.socket.is_quiet()
     }
 
     /// After a proxy has agreed to `CONNECT`: the way to the server.
     pub(super) fn into_tunnel(self) -> Option<Connection> {
-        let parts = self.remains.or_else(|| self.protocol.map(http1::Connection::into_parts))?;
-        Some(Connection { socket: parts.io.into_inner(), address: self.address })
+        drop((self.protocol, self.remains));
+        Some(Connection { socket: self.socket.into_inner()?, address: self.address })
     }
 }

@@ -33,18 +33,17 @@ impl Host {
         let request = self.outgoing(request)?;
         let (idle, back) = self.idle.take(sent);
         let is_reused = idle.is_some();
-        let connection = match idle {
-            Some(connection) => connection,
+        let mut exchange = match idle {
+            Some(exchange) => exchange,
             None => {
                 is_connecting.iter().for_each(|flag| flag.store(true, Ordering::Relaxed));
                 // Boxed, so that a request on an idle connection does not carry a handshake's state.
                 let connection = Box::pin(self.connector.connect(connect_timeout)).await?;
                 is_connecting.iter().for_each(|flag| flag.store(false, Ordering::Relaxed));
-                connection
+                Exchange::on(connection).await?
             }
         };
-        let mut waiting = Waiting { connector: &self.connector, address: Some(connection.address) };
-        let mut exchange = Exchange::on(connection).await?;
+        let mut waiting = Waiting { connector: &self.connector, address: Some(exchange.address) };
         let reply = exchange.send(request).await.map_err(|unanswered| {
             let failure = cause::of_sending(&self.connector.origin, &unanswered, is_reused);
             // Its siblings have been idle for longer, and the retry comes at once.

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::runtime::{Handle, Id};
 use tokio::time::Instant;
 
-use super::socket::Connection;
+use super::exchange::Exchange;
 use crate::types::lock;
 
 /// Under the minute after which many load balancers close an idle connection.
@@ -27,19 +27,19 @@ struct State {
 }
 
 struct Entry {
-    connection: Connection,
+    connection: Box<Exchange>,
     since: Instant,
 }
 
 impl Entry {
     fn is_usable(&self, now: Instant) -> bool {
-        now.duration_since(self.since) < LONGEST_IDLE && self.connection.is_usable()
+        now.duration_since(self.since) < LONGEST_IDLE && self.connection.is_quiet()
     }
 }
 
 impl Idle {
     /// The current runtime's most recently used connection, and the way to give that or a new one back.
-    pub(super) fn take(self: &Arc<Self>, now: Instant) -> (Option<Connection>, Return) {
+    pub(super) fn take(self: &Arc<Self>, now: Instant) -> (Option<Box<Exchange>>, Return) {
         let runtime = Handle::current();
         let id = runtime.id();
         let found =
@@ -74,7 +74,7 @@ pub(super) struct Return {
 }
 
 impl Return {
-    pub(super) fn put(self, connection: Connection) {
+    pub(super) fn put(self, connection: Box<Exchange>) {
         let Some(idle) = self.idle.upgrade() else { return };
         let (id, entry) = (self.runtime.id(), Entry { connection, since: Instant::now() });
         let mut state = lock(&idle.0);
