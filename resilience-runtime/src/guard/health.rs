@@ -240,6 +240,9 @@ impl Permit {
             return;
         }
         self.health.progress.advance(self.ticket.number, self.reached, to, now);
+        if !self.is_recorded && self.reached < Progress::FIRST_TOKEN && to >= Progress::FIRST_TOKEN {
+            self.health.retries.answer_began();
+        }
         self.reached = to;
         if let Some(from) = self.timed_from.take_if(|_| to >= Progress::FIRST_TOKEN) {
             lock(&self.health.performance).first_token(now - from, now);
@@ -266,6 +269,9 @@ impl Permit {
     pub(crate) fn record(&mut self, verdict: Verdict, now: Instant) -> Recorded {
         if std::mem::replace(&mut self.is_recorded, true) {
             return Recorded::default();
+        }
+        if self.reached >= Progress::FIRST_TOKEN {
+            self.health.retries.answer_ended();
         }
         if verdict == Verdict::Success {
             // To the breaker's window, an attempt that succeeded looks like one that is still running.

@@ -233,7 +233,7 @@ impl Checks<'_> {
 
     /// Whether the attempt is paid from the budget, if it may go.
     fn check_retry_budget(&self) -> Result<bool, Decision> {
-        if self.model.retries.has_room(self.candidate.retry_budget.unwrap_or_default(), self.now) {
+        if self.model.retries.has_room(self.candidate.retry_budget, self.now) {
             return Ok(true);
         }
         if self.overrides_protections() {

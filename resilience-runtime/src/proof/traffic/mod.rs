@@ -160,14 +160,24 @@ impl Scenario {
     }
 }
 
+fn compare(seed: u64, scenario: &Scenario) -> Checked {
+    let arrivals = scenario.arrivals();
+    let (ours, plain) = (repeatably(seed, scenario.ours(&arrivals)), scenario.plain(&arrivals));
+    let checked = scenario.answers_as_many(&arrivals, &ours, &plain).and(scenario.spares_the_provider(&ours, &plain));
+    checked.map_err(|broken| format!("{broken}\n{scenario:?}"))
+}
+
+#[test]
+fn a_burst_of_long_thinking_has_its_retries_after_the_traffic_has_stopped() {
+    let (first_token, thinking, answer) = (ms(1_000), ms(40_000), ms(3_000));
+    let failures = vec![Flaw::MidAnswer];
+    let provider = Provider { seed: 1, first_token, thinking, answer, failure_rate: 0.15, failures, outage: None };
+    assert_eq!(compare(1, &Scenario { provider, rate: 300.0, length: ms(8_000) }), Ok(()));
+}
+
 #[test]
 fn we_answer_what_a_plain_client_does_and_spare_a_provider_that_is_down() {
     seeds::check_each(seeds::chosen(SEEDS, USUAL_SEEDS), SEEDS, "proof::traffic", |seed| {
-        let scenario = Scenario::draw(seed);
-        let arrivals = scenario.arrivals();
-        let (ours, plain) = (repeatably(seed, scenario.ours(&arrivals)), scenario.plain(&arrivals));
-        let checked =
-            scenario.answers_as_many(&arrivals, &ours, &plain).and(scenario.spares_the_provider(&ours, &plain));
-        checked.map_err(|broken| format!("{broken}\n{scenario:?}"))
+        compare(seed, &Scenario::draw(seed))
     });
 }
